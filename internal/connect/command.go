@@ -1,0 +1,122 @@
+package connect
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// CommandKind is the Kind of a Command's tickets.
+const CommandKind = "command"
+
+// A Command reaches nodes through any program, such as "rsh %h". It is a shell
+// line in which %h, %u and %p stand for host, user and port, and %% for %. What
+// to run on the node is added as one more argument.
+type Command string
+
+// Check reports a command that could not reach the target as asked.
+func (c Command) Check(target Target) error {
+	has := func(token string) bool { return strings.Contains(strings.ReplaceAll(string(c), "%%", ""), token) }
+	switch {
+	case !has("%h"):
+		return errors.New("it needs %h where the node's name goes")
+	case target.User != "" && !has("%u"):
+		return fmt.Errorf("it needs %%u to log in as %s", target.User)
+	case target.Port != 0 && !has("%p"):
+		return fmt.Errorf("it needs %%p to use port %d", target.Port)
+	}
+	return nil
+}
+
+// CheckSyntax reports a command that the shell cannot read.
+func (c Command) CheckSyntax() error {
+	if out, err := exec.Command("/bin/sh", "-nc", c.expand(Target{Host: "node"})).CombinedOutput(); err != nil {
+		return errors.New(cmp.Or(LastLine(out), err.Error()))
+	}
+	return nil
+}
+
+// expand relies on hosts and users holding no shell metacharacters.
+func (c Command) expand(target Target) string {
+	return strings.NewReplacer("%%", "%", "%h", target.Host,
+		"%u", cmp.Or(target.User, `${USER:-$(id -un)}`), "%p", strconv.Itoa(cmp.Or(target.Port, 22)),
+	).Replace(strings.TrimSpace(string(c))) + ` "$1"`
+}
+
+// Login implements Connector.
+func (c Command) Login(_ context.Context, target Target) (Login, error) {
+	return shellLogin(c.expand(target)), nil
+}
+
+// Delegate implements Connector. The relay runs the command with its own credentials.
+func (c Command) Delegate(target Target) (Ticket, Asker, error) {
+	data, err := json.Marshal(c.expand(target))
+	return Ticket{Kind: CommandKind, Data: data}, nil, err
+}
+
+// RedeemCommand is the Redeemer of a Command's tickets.
+func RedeemCommand(_ context.Context, ticket Ticket, _ Asker) (Login, error) {
+	var line string
+	err := json.Unmarshal(ticket.Data, &line)
+	return shellLogin(line), err
+}
+
+func shellLogin(line string) Login { return Argv("/bin/sh", "-c", line, "sh") }
+
+// Argv is a login that runs argv, with the command line as one more argument.
+func Argv(argv ...string) Login { return &argvLogin{argv: argv} }
+
+type argvLogin struct {
+	argv []string
+	dir  string
+	env  []string
+
+	mu       sync.Mutex
+	children []Process
+}
+
+func (l *argvLogin) Start(_ context.Context, line string) (Process, error) {
+	return l.spawn(slices.Concat(l.argv, []string{line})...)
+}
+
+func (l *argvLogin) spawn(argv ...string) (Process, error) {
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Dir = l.dir
+	if l.env != nil {
+		cmd.Env = append(os.Environ(), l.env...)
+	}
+	child, err := Spawn(cmd)
+	if err == nil {
+		l.mu.Lock()
+		l.children = append(l.children, child)
+		l.mu.Unlock()
+	}
+	return child, err
+}
+
+func (l *argvLogin) Files() int { return spawnFiles }
+
+func (l *argvLogin) Close() {
+	l.mu.Lock()
+	children := l.children
+	l.mu.Unlock()
+	for _, child := range children {
+		child.Close()
+	}
+}
+
+// LastLine returns the last line that is not blank, which is where programs say
+// why they gave up.
+func LastLine(output []byte) string {
+	output = bytes.TrimSpace(output)
+	return string(output[bytes.LastIndexAny(output, "\r\n")+1:])
+}

@@ -1,0 +1,75 @@
+package connect
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// AgentArgument makes the huddle program act as an agent.
+const AgentArgument = "agent"
+
+// Local makes virtual nodes on this machine: each is an agent with its own
+// working folder, which stays from one command to the next.
+type Local struct {
+	agent, folder string
+}
+
+// NewLocal returns a connector whose nodes run the given program.
+func NewLocal(agent string) (*Local, error) {
+	folder := filepath.Join(os.TempDir(), fmt.Sprintf("huddle-local-%d", os.Geteuid()))
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return nil, err
+	}
+	// Anybody could have made that name in a shared folder.
+	info, err := os.Lstat(folder)
+	if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() || info.Mode().Perm()&0o022 != 0 || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		return nil, fmt.Errorf("%s is not a folder that only you can write; remove it or set TMPDIR", folder)
+	}
+	folder, err = filepath.Abs(folder)
+	return &Local{agent: agent, folder: folder}, err
+}
+
+// Login implements Connector.
+func (l *Local) Login(_ context.Context, target Target) (Login, error) {
+	dir := filepath.Join(l.folder, target.Host)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	return localLogin{&argvLogin{argv: []string{"/bin/sh", "-c"}, dir: dir, env: []string{"PWD=" + dir}}, l.agent}, nil
+}
+
+// Delegate implements Connector.
+func (l *Local) Delegate(target Target) (Ticket, Asker, error) {
+	data, err := json.Marshal(localTicket{l.agent, l.folder, target.Host})
+	return Ticket{Kind: LocalKind, Data: data}, nil, err
+}
+
+// LocalKind is the Kind of Local's tickets.
+const LocalKind = "local"
+
+type localTicket struct{ Agent, Folder, Host string }
+
+// RedeemLocal is the Redeemer of Local's tickets.
+func RedeemLocal(ctx context.Context, ticket Ticket, _ Asker) (Login, error) {
+	var t localTicket
+	if err := json.Unmarshal(ticket.Data, &t); err != nil {
+		return nil, err
+	}
+	return (&Local{agent: t.Agent, folder: t.Folder}).Login(ctx, Target{Host: t.Host})
+}
+
+type localLogin struct {
+	*argvLogin
+	agent string
+}
+
+func (l localLogin) StartAgent(context.Context) (Process, error) {
+	return l.spawn(l.agent, AgentArgument)
+}

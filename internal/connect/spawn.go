@@ -1,0 +1,128 @@
+package connect
+
+import (
+	"cmp"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// spawnFiles is three pipes and a pidfd.
+	spawnFiles = 4
+	// A closed process gets this long to see the end of its input, then this
+	// long to obey SIGTERM.
+	closeGrace, termGrace = 250 * time.Millisecond, 3 * time.Second
+)
+
+// Child is a process on this machine.
+type Child struct {
+	cmd                   *exec.Cmd
+	stdin, stdout, stderr *os.File
+
+	// Waiting holds a thread, so it begins only when somebody asks.
+	reap  sync.Once
+	ended chan struct{}
+	err   error
+}
+
+// Spawn starts cmd with pipes, in a session of its own: it can neither touch
+// the terminal nor receive the Ctrl-C that is meant for this program.
+func Spawn(cmd *exec.Cmd) (Process, error) {
+	child, err := SpawnChild(cmd)
+	if err != nil {
+		return nil, err
+	}
+	return child, nil
+}
+
+// SpawnChild is Spawn for callers that need the pid or the pipes themselves.
+func SpawnChild(cmd *exec.Cmd) (*Child, error) {
+	inR, inW, inErr := os.Pipe()
+	outR, outW, outErr := os.Pipe()
+	errR, errW, errErr := os.Pipe()
+	defer closeFiles(inR, outW, errW)
+
+	err := cmp.Or(inErr, outErr, errErr)
+	if err == nil {
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = inR, outW, errW
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGTERM}
+		err = cmd.Start()
+	}
+	if err != nil {
+		closeFiles(inW, outR, errR)
+		return nil, err
+	}
+	return &Child{cmd: cmd, stdin: inW, stdout: outR, stderr: errR, ended: make(chan struct{})}, nil
+}
+
+func closeFiles(files ...*os.File) {
+	for _, file := range files {
+		file.Close()
+	}
+}
+
+// Pid is also the id of the child's session and process group.
+func (c *Child) Pid() int { return c.cmd.Process.Pid }
+
+// Pipes returns the ends of the child's stdout and stderr.
+func (c *Child) Pipes() (stdout, stderr *os.File) { return c.stdout, c.stderr }
+
+// Stdin implements Process.
+func (c *Child) Stdin() io.WriteCloser { return c.stdin }
+
+// Stdout implements Process.
+func (c *Child) Stdout() io.Reader { return c.stdout }
+
+// Stderr implements Process.
+func (c *Child) Stderr() io.Reader { return c.stderr }
+
+func (c *Child) done() <-chan struct{} {
+	c.reap.Do(func() {
+		go func() {
+			c.err = c.cmd.Wait()
+			close(c.ended)
+		}()
+	})
+	return c.ended
+}
+
+// Wait implements Process.
+func (c *Child) Wait() (Exit, error) {
+	<-c.done()
+	if c.cmd.ProcessState == nil {
+		return Exit{}, c.err
+	}
+	status := c.cmd.ProcessState.Sys().(syscall.WaitStatus)
+	if !status.Signaled() {
+		return Exit{Code: status.ExitStatus()}, nil
+	}
+	name := strings.TrimPrefix(unix.SignalName(status.Signal()), "SIG")
+	if name == "" {
+		name = status.Signal().String()
+	}
+	return Exit{Signal: name}, nil
+}
+
+// Close ends the child's input, and the child itself if that is not enough.
+func (c *Child) Close() {
+	defer closeFiles(c.stdout, c.stderr)
+	c.stdin.Close()
+	for _, step := range []struct {
+		wait time.Duration
+		then syscall.Signal
+	}{{closeGrace, syscall.SIGTERM}, {termGrace, syscall.SIGKILL}} {
+		select {
+		case <-c.done():
+			return
+		case <-time.After(step.wait):
+			_ = syscall.Kill(-c.Pid(), step.then) // it may have just ended
+		}
+	}
+}
