@@ -83,7 +83,8 @@ func (c *Child) Stdout() io.Reader { return c.stdout }
 // Stderr implements Process.
 func (c *Child) Stderr() io.Reader { return c.stderr }
 
-func (c *Child) done() <-chan struct{} {
+// Done is closed once the child has exited.
+func (c *Child) Done() <-chan struct{} {
 	c.reap.Do(func() {
 		go func() {
 			c.err = c.cmd.Wait()
@@ -95,7 +96,7 @@ func (c *Child) done() <-chan struct{} {
 
 // Wait implements Process.
 func (c *Child) Wait() (Exit, error) {
-	<-c.done()
+	<-c.Done()
 	if c.cmd.ProcessState == nil {
 		return Exit{}, c.err
 	}
@@ -119,7 +120,7 @@ func (c *Child) Close() {
 		then syscall.Signal
 	}{{closeGrace, syscall.SIGTERM}, {termGrace, syscall.SIGKILL}} {
 		select {
-		case <-c.done():
+		case <-c.Done():
 			return
 		case <-time.After(step.wait):
 			_ = syscall.Kill(-c.Pid(), step.then) // it may have just ended

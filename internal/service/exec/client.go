@@ -1,0 +1,91 @@
+package exec
+
+import (
+	"context"
+
+	"github.com/huddle-hpc/huddle/internal/link"
+	"github.com/huddle-hpc/huddle/internal/tree"
+)
+
+const (
+	// From the root.
+	kindStart link.Kind = iota
+	kindStdin
+	kindStdinEnd
+	kindStop
+
+	// From the node.
+	kindStdout
+	kindStderr
+	kindTaken // one piece of input
+	kindEnding
+)
+
+// stdinPieces may wait on the node. With so few, it can always read on to a stop.
+const stdinPieces = 8
+
+type request struct {
+	Line        []byte // not a string, which JSON would force into UTF-8
+	Environment []string
+}
+
+// A client is the root's end of an execution by an agent.
+type client struct {
+	stream  *link.Stream
+	command Command
+	unread  chan struct{}
+}
+
+func startThroughAgent(ctx context.Context, contact tree.Contact, command Command, flow *flow) (execution, error) {
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	c := &client{contact.Stream, command, make(chan struct{}, stdinPieces)}
+	if err := c.stream.SendJSON(kindStart, request{[]byte(command.Line), command.environment()}); err != nil {
+		return nil, err
+	}
+	go func() {
+		if flow.feed(command.Stdin, c.sendInput) {
+			_ = c.stream.Send(kindStdinEnd, nil) // wait learns of a dead stream
+		}
+	}()
+	return c, nil
+}
+
+func (c *client) sendInput(piece []byte) error {
+	select {
+	case c.unread <- struct{}{}:
+	case <-c.stream.Context().Done():
+	}
+	return c.stream.Send(kindStdin, piece)
+}
+
+func (c *client) stop() { go func() { _ = c.stream.Send(kindStop, nil) }() }
+
+func (c *client) abandon() { c.stream.Close(link.ErrClosed) }
+
+func (c *client) wait() (end ending, err error) {
+	for {
+		m, err := c.stream.Recv()
+		if err != nil {
+			return end, err
+		}
+		switch m.Kind {
+		case kindStdout:
+			_, _ = c.command.Stdout.Write(m.Data) // a flow's writer never fails
+		case kindStderr:
+			_, _ = c.command.Stderr.Write(m.Data)
+		case kindTaken:
+			select {
+			case <-c.unread:
+			default:
+			}
+		case kindEnding:
+			err := m.Decode(&end)
+			end.NotRun = end.NotRun[:min(len(end.NotRun), link.MaxReason)]
+			return end, err
+		default:
+			return end, m.Unexpected()
+		}
+	}
+}

@@ -1,0 +1,133 @@
+package exec
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/huddle-hpc/huddle/internal/connect"
+	"github.com/huddle-hpc/huddle/internal/tree"
+)
+
+// A direct execution has no agent: the ssh server runs the command.
+type direct struct {
+	contact tree.Contact
+	command Command
+	flow    *flow
+	shell   connect.Process
+	prelude prelude
+	guard   *guard
+
+	ctx    context.Context // ends when it is abandoned
+	cancel context.CancelFunc
+}
+
+func startDirectly(ctx context.Context, contact tree.Contact, command Command, flow *flow) (execution, error) {
+	timeout := cmp.Or(contact.Target.Timeout, connect.DefaultTimeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the login shell did not start in %v", timeout))
+	defer cancel()
+	shell, err := contact.Direct.Start(ctx, exporting(command.environment())+preamble+command.Line)
+	if err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
+	}
+	stop := context.AfterFunc(ctx, shell.Close)
+	d := &direct{contact: contact, command: command, flow: flow, shell: shell, prelude: readPrelude(shell)}
+	if d.prelude.pid == 0 {
+		_, err = shell.Wait()
+	}
+	stop()
+	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+		shell.Close()
+		return nil, err
+	}
+	d.ctx, d.cancel = context.WithCancel(contact.Direct.Context())
+	d.guard = newGuard(d.ctx, contact, d.prelude.pid)
+	return d, nil
+}
+
+func (d *direct) stop() { d.guard.trip() }
+
+func (d *direct) abandon() {
+	d.cancel()
+	d.shell.Close()
+}
+
+func (d *direct) wait() (ending, error) {
+	defer d.abandon()
+	if d.prelude.pid == 0 {
+		exit, err := d.shell.Wait()
+		return d.prelude.refusal(exit, d.command.Stdout, d.command.Stderr), err
+	}
+	letGo(d.shell)
+	go d.guard.keep()
+	go d.feed()
+	var copying sync.WaitGroup
+	copying.Go(func() { _ = pump(d.command.Stdout, d.shell.Stdout()) })
+	copying.Go(func() { _ = pump(d.command.Stderr, d.shell.Stderr()) })
+	copied := make(chan struct{})
+	go func() {
+		copying.Wait()
+		close(copied)
+	}()
+	defer func() { <-copied }()
+
+	exit, err := d.shell.Wait()
+	if err != nil {
+		d.shell.Close()
+		return ending{}, err
+	}
+	stopped, err := d.guard.dismiss()
+	d.drain(copied)
+	// A dropped connection looks like the end of the output, so make sure.
+	if lost := d.contact.Direct.RoundTrip(d.ctx); lost != nil {
+		err = cmp.Or(err, fmt.Errorf("the command ended, but its output may be cut short: %w", lost))
+	}
+	d.shell.Close()
+	return ending{Exit: exit, Stopped: stopped}, err
+}
+
+// drain waits for the end of the output, or until all that is left open belongs
+// to a daemon. A server with a backlog sends whole packets between its replies, so
+// next to nothing over two round trips means that the command's own output is in.
+func (d *direct) drain(copied <-chan struct{}) {
+	atExit := d.flow.written.Load()
+	for pause := linger; !d.flow.await(copied, pause); pause = 1 {
+		before, idle := d.flow.written.Load(), d.flow.writing.Load() == 0
+		if before-atExit > maxInFlight || d.contact.Direct.RoundTrip(d.ctx) != nil {
+			return
+		}
+		if d.flow.await(copied, 1) || d.contact.Direct.RoundTrip(d.ctx) != nil {
+			return
+		}
+		if idle && d.flow.writing.Load() == 0 && d.flow.written.Load()-before < 4<<10 {
+			return
+		}
+	}
+}
+
+// feed keeps about a second of input on its way. The guard's heartbeats share the
+// connection, and on a slow link they would be late behind more.
+func (d *direct) feed() {
+	burst, sent := 16<<10, 0
+	whole := d.flow.feed(d.command.Stdin, func(piece []byte) error {
+		if _, err := d.shell.Stdin().Write(piece); err != nil {
+			return err
+		}
+		if sent += len(piece); sent < burst {
+			return nil
+		}
+		began := time.Now()
+		err := d.contact.Direct.RoundTrip(d.ctx)
+		if sent = 0; time.Since(began) < time.Second/2 {
+			burst = min(2*burst, 1<<20)
+		} else {
+			burst = max(burst/2, 16<<10)
+		}
+		return err
+	})
+	if whole {
+		d.shell.Stdin().Close()
+	}
+}

@@ -1,0 +1,151 @@
+package exec
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"fmt"
+	"io"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/huddle-hpc/huddle/internal/connect"
+	"github.com/huddle-hpc/huddle/internal/tree"
+)
+
+//go:embed guard.sh
+var guardScript string
+
+// guardDelay spares short commands the cost of a guard.
+const guardDelay = 100 * time.Millisecond
+
+// A guard is a second shell on the node, which ends the command when the root
+// says so or falls silent. sshd does neither, and refuses signals on root logins.
+type guard struct {
+	ctx     context.Context
+	contact tree.Contact
+	session int
+
+	decision sync.Once
+	decided  chan struct{}
+	tripped  bool
+
+	mu    sync.Mutex // held while the guard is being armed
+	armed bool
+	done  chan struct{}
+	err   error
+}
+
+func newGuard(ctx context.Context, contact tree.Contact, session int) *guard {
+	return &guard{ctx: ctx, contact: contact, session: session, decided: make(chan struct{}), done: make(chan struct{})}
+}
+
+func (g *guard) decide(trip bool) {
+	g.decision.Do(func() {
+		g.tripped = trip
+		close(g.decided)
+	})
+}
+
+// trip ends the command, unless it has ended already.
+func (g *guard) trip() { g.decide(true) }
+
+// dismiss is called once the command has exited, and tells whether it was made to.
+func (g *guard) dismiss() (tripped bool, err error) {
+	g.decide(false)
+	g.mu.Lock()
+	armed := g.armed
+	g.mu.Unlock()
+	if !armed && !g.tripped {
+		return false, nil
+	}
+	<-g.done
+	return g.tripped, g.err
+}
+
+// arm reports whether a guard is still wanted. If so, dismiss will wait for it.
+func (g *guard) arm(now bool) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	select {
+	case <-g.decided:
+		return g.tripped
+	default:
+		g.armed = now
+		return true
+	}
+}
+
+// keep guards the command until it is tripped or dismissed.
+func (g *guard) keep() {
+	defer close(g.done)
+	select {
+	case <-time.After(guardDelay):
+	case <-g.decided:
+	}
+	if !g.arm(false) {
+		return
+	}
+	shell, err := g.contact.Direct.Start(g.ctx, "/bin/sh")
+	if err != nil && g.ctx.Err() == nil {
+		// The server allows one session a connection.
+		var second connect.Login
+		if second, err = g.contact.Relogin(g.ctx); err == nil {
+			defer second.Close()
+			shell, err = second.Start(g.ctx, "/bin/sh")
+		}
+	}
+	if err != nil {
+		g.err = fmt.Errorf("no second session to end it with: %w", err)
+		return
+	}
+	defer shell.Close()
+	defer context.AfterFunc(g.ctx, shell.Close)()
+	if g.arm(true) {
+		g.err = g.converse(shell)
+	}
+}
+
+func (g *guard) converse(shell connect.Process) error {
+	began, silence := time.Now(), g.contact.Target.Silence
+	fired := make(chan bool, 1)
+	go func() { _, _ = io.Copy(io.Discard, shell.Stderr()) }()
+	go func() {
+		_, said := readToMark(shell.Stdout())
+		fired <- bytes.Contains(said, []byte("huddle-guard-fired"))
+	}()
+	// A failed write needs no answer: the guard then acts by itself.
+	say := func(line string) { _, _ = io.WriteString(shell.Stdin(), line+"\n") }
+	say(fmt.Sprintf("{ g_session=%d g_silence=%.0f\n%s}", g.session, math.Ceil(silence.Seconds()), guardScript))
+
+	beats := time.NewTicker(silence / 6)
+	defer beats.Stop()
+	for {
+		select {
+		case <-g.decided:
+		default:
+			say("beat")
+		}
+		select {
+		case <-beats.C:
+			continue
+		case <-g.ctx.Done():
+			return context.Cause(g.ctx)
+		case <-g.decided:
+		}
+		break
+	}
+	if !g.tripped {
+		say("dismiss")
+		if time.Since(began) < silence {
+			// It cannot have fired, so its shell, which may be slow to start, need not answer.
+			return nil
+		}
+	}
+	shell.Stdin().Close()
+	if <-fired && !g.tripped {
+		return fmt.Errorf("the node heard nothing from here for %v and ended the command", silence)
+	}
+	return context.Cause(g.ctx)
+}

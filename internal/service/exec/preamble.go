@@ -1,0 +1,81 @@
+package exec
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/huddle-hpc/huddle/internal/connect"
+)
+
+// The preamble goes before the command, and reads the same in sh, csh and fish.
+// It marks the end of the start-up files' noise on both outputs, tells the shell's
+// pid, and holds the command back until a line comes on stdin. So a command whose
+// pid is unknown never runs.
+const (
+	preamble = `/bin/sh -c 'm=huddle; echo $m-ready $PPID; echo $m-ready 0 >&2; read m' || exit; `
+	ready    = "huddle-ready "
+	maxNoise = 4 << 10
+)
+
+// exporting returns a line for any of those shells that sets variables. One of
+// its halves may fail, and that is noise too.
+func exporting(environment []string) string {
+	setenv := strings.ReplaceAll("setenv "+strings.Join(environment, "; setenv "), "=", " ")
+	return "export " + strings.Join(environment, " ") + " || eval '" + setenv + "'; "
+}
+
+// A prelude is what a shell printed before the command.
+type prelude struct {
+	pid            int // zero if the shell ended first
+	stdout, stderr []byte
+}
+
+// readPrelude reads both outputs up to their marks. Nothing follows the marks
+// before the command is let go, so no output of its own is swallowed.
+func readPrelude(shell connect.Process) (p prelude) {
+	var other sync.WaitGroup
+	other.Go(func() { _, p.stderr = readToMark(shell.Stderr()) })
+	p.pid, p.stdout = readToMark(shell.Stdout())
+	other.Wait()
+	return p
+}
+
+func readToMark(output io.Reader) (pid int, noise []byte) {
+	for in := bufio.NewReaderSize(output, 256); ; {
+		piece, err := in.ReadSlice('\n')
+		noise = append(noise[max(0, len(noise)-maxNoise):], piece...)
+		if errors.Is(err, bufio.ErrBufferFull) {
+			continue
+		}
+		if err != nil {
+			return 0, noise
+		}
+		if at := bytes.LastIndex(noise, []byte(ready)); at >= 0 {
+			if pid, err := strconv.Atoi(string(bytes.TrimSpace(noise[at+len(ready):]))); err == nil {
+				return pid, noise[:at]
+			}
+		}
+	}
+}
+
+func letGo(shell connect.Process) {
+	_, _ = shell.Stdin().Write([]byte{'\n'}) // if the shell is gone, waiting for it says so
+}
+
+// refusal reports a shell that ended before the command. If it failed, as at a
+// syntax error, what it printed is the explanation.
+func (p prelude) refusal(exit connect.Exit, stdout, stderr io.Writer) ending {
+	if exit == (connect.Exit{}) {
+		said := cmp.Or(connect.LastLine(p.stderr), connect.LastLine(p.stdout), "it said nothing")
+		return ending{NotRun: "the login shell ended without running the command: " + said}
+	}
+	_, _ = stdout.Write(p.stdout)
+	_, _ = stderr.Write(p.stderr)
+	return ending{Exit: exit}
+}

@@ -1,0 +1,144 @@
+package exec
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	osexec "os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/huddle-hpc/huddle/internal/connect"
+	"github.com/huddle-hpc/huddle/internal/link"
+)
+
+// quietShells read no start-up file for -c, so they need no preamble.
+var quietShells = []string{"sh", "dash", "ash"}
+
+// Serve is the node's side: it runs one command.
+func Serve(stream *link.Stream) error {
+	var r request
+	if err := stream.RecvJSON(kindStart, &r); err != nil {
+		return err
+	}
+	shell, line := cmp.Or(os.Getenv("SHELL"), "/bin/sh"), string(r.Line)
+	noisy := !slices.Contains(quietShells, filepath.Base(shell))
+	if noisy {
+		line = preamble + line
+	}
+	cmd := osexec.Command(shell, "-c", line)
+	cmd.Args[0], cmd.Env = filepath.Base(shell), append(os.Environ(), r.Environment...)
+	child, err := connect.SpawnChild(cmd)
+	if err != nil {
+		return stream.SendJSON(kindEnding, ending{NotRun: err.Error()})
+	}
+	defer child.Close()
+
+	stopping, stop := context.WithCancel(stream.Context())
+	defer stop()
+	input := make(chan []byte, stdinPieces)
+	go listen(stream, input, stop)
+
+	stdout, stderr := child.Pipes()
+	var refused *prelude
+	var copying sync.WaitGroup
+	copying.Go(func() {
+		if noisy {
+			p := readPrelude(child)
+			if p.pid == 0 {
+				refused = &p
+				return
+			}
+			letGo(child)
+		}
+		go feedChild(stream, input, child.Stdin())
+		copying.Go(func() { sendOutput(stream.Writer(kindStderr), stderr) })
+		sendOutput(stream.Writer(kindStdout), stdout)
+	})
+
+	end, err := outlast(stopping, stream.Context(), child)
+	if err != nil {
+		return err
+	}
+	deadline := time.Now().Add(linger)
+	if err := errors.Join(stdout.SetReadDeadline(deadline), stderr.SetReadDeadline(deadline)); err != nil {
+		return err
+	}
+	copying.Wait()
+	if refused != nil && !end.Stopped {
+		end = refused.refusal(end.Exit, stream.Writer(kindStdout), stream.Writer(kindStderr))
+	}
+	return stream.SendJSON(kindEnding, end)
+}
+
+// outlast waits for the child, and ends it first if stopping ends. A child that
+// cannot be killed is given up when nobody is left to tell.
+func outlast(stopping, listening context.Context, child *connect.Child) (ending, error) {
+	select {
+	case <-child.Done():
+		exit, err := child.Wait()
+		return ending{Exit: exit}, err
+	case <-stopping.Done():
+	}
+	endSession(child.Pid())
+	select {
+	case <-child.Done():
+		return ending{Stopped: true}, nil
+	case <-listening.Done():
+		return ending{}, context.Cause(listening)
+	}
+}
+
+// listen closes input only at the true end of the root's input.
+func listen(stream *link.Stream, input chan<- []byte, stop func()) {
+	defer stop()
+	for {
+		m, err := stream.Recv()
+		switch {
+		case err != nil || m.Kind == kindStop || input == nil:
+			return
+		case m.Kind == kindStdinEnd:
+			close(input)
+			input = nil
+		default:
+			input <- m.Data
+		}
+	}
+}
+
+func feedChild(stream *link.Stream, input <-chan []byte, stdin io.WriteCloser) {
+	for {
+		select {
+		case <-stream.Context().Done():
+			return
+		case piece, more := <-input:
+			if !more {
+				stdin.Close()
+				return
+			}
+			if _, err := stdin.Write(piece); err != nil || stream.Send(kindTaken, nil) != nil {
+				return
+			}
+		}
+	}
+}
+
+// sendOutput copies a pipe to its end. If the deadline comes first, a daemon holds
+// the pipe open or the root is slow, and all that the command wrote is in the pipe.
+func sendOutput(to io.Writer, pipe *os.File) {
+	if err := pump(to, pipe); !errors.Is(err, os.ErrDeadlineExceeded) {
+		return
+	}
+	var waiting uint32
+	if raw, err := pipe.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { waiting, _ = unix.IoctlGetUint32(int(fd), unix.TIOCINQ) })
+	}
+	_ = pipe.SetReadDeadline(time.Time{})
+	_, _ = io.CopyN(to, pipe, int64(waiting)) // a dead stream fails the ending too
+}

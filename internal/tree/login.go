@@ -1,0 +1,195 @@
+package tree
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/huddle-hpc/huddle/internal/connect"
+)
+
+// maxFailures is how many parents try a node before it is unreachable.
+const maxFailures = 2
+
+// A holding is a login that the tree holds.
+type holding struct {
+	*conn
+	member *member
+	above  *parent
+	took   time.Duration
+	drop   context.CancelCauseFunc
+
+	elevating chan struct{} // guards elevated
+	elevated  *conn
+
+	// Tree.mu guards the rest.
+	asParent *parent
+	kept     bool // also while nobody visits
+	visitors int
+}
+
+// A failure is one parent's.
+type failure struct {
+	through string // empty for the root
+	err     error
+}
+
+// login makes one attempt and, if that works, holds the login until it ends.
+func (t *Tree) login(m *member, parent *parent) {
+	began := time.Now()
+	var c *conn
+	var err error
+	if parent.held == nil {
+		needAgent := !t.config.OneOff || t.config.Elevate != nil || len(m.serves) > 0
+		c, err = t.dialer.dial(t.ctx, m.Target, needAgent, func() (connect.Login, error) {
+			return t.config.Connector.Login(t.ctx, m.Target)
+		})
+	} else {
+		c, err = t.loginThrough(t.ctx, parent.held.conn, t.config.Connector, m.Target)
+	}
+
+	t.mu.Lock()
+	parent.active--
+	parent.files += loginFiles
+	if err != nil {
+		t.failed(m, parent, err)
+		t.offer(parent)
+		t.mu.Unlock()
+		return
+	}
+	ctx, drop := context.WithCancelCause(t.ctx)
+	h := &holding{conn: c, member: m, above: parent, took: time.Since(began), drop: drop, elevating: make(chan struct{}, 1)}
+	t.arrived(h)
+	t.offer(parent)
+	t.mu.Unlock()
+
+	select {
+	case <-c.ctx.Done():
+		err = context.Cause(c.ctx)
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
+	t.lose(h, err)
+	c.close()
+
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	parent.files += c.cost.Holds
+	if h.kept {
+		parent.keepable += c.cost.Holds
+	}
+	t.offer(parent)
+}
+
+func (t *Tree) arrived(h *holding) {
+	m, parent := h.member, h.above
+	parent.files -= h.cost.Holds
+	if h.kept = (len(m.serves) > 0 || !t.config.OneOff) && parent.keepable >= h.cost.Holds; h.kept {
+		parent.keepable -= h.cost.Holds
+	}
+	m.held = h
+	for _, r := range m.waiting {
+		r.grant(h)
+	}
+	m.waiting = nil
+	if len(m.serves) > 0 && h.kept && h.cost.Offers >= loginFiles {
+		h.asParent = newParent(h, h.cost.Offers, relayWindow, m.serves)
+		t.offer(h.asParent)
+	}
+	m.lastErr = errNoFiles // should it turn out to be of no use as a gateway
+	t.dropIfUnused(h)
+	t.move(m, nil)
+}
+
+var errNoFiles = errors.New("too few files may be open; raise ulimit -n")
+
+func (t *Tree) dropIfUnused(h *holding) {
+	if h.visitors == 0 && !h.kept {
+		t.forget(h, errNoFiles)
+	}
+}
+
+func (t *Tree) lose(h *holding, cause error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.forget(h, cause)
+}
+
+// forget takes a login out of use and has it closed.
+func (t *Tree) forget(h *holding, cause error) {
+	if h.member.held != h {
+		return
+	}
+	h.member.held, h.member.lastErr = nil, cause
+	h.drop(cause)
+	if parent := h.asParent; parent != nil {
+		parent.lost = true
+		for _, p := range parent.pools {
+			p.live--
+		}
+		t.offer(parent)
+	}
+}
+
+func (t *Tree) failed(m *member, parent *parent, err error) {
+	if errors.Is(err, errWayLost) {
+		t.forget(parent.held, err)
+		t.enqueue(m, m.queue)
+		return
+	}
+	f := failure{err: err}
+	switch {
+	case len(m.Gateways) > 0:
+		f.through = parent.held.member.Name
+	case parent.held != nil:
+		f.through = "a relay" // unnamed, so that equal causes fold
+	}
+	m.failures = append(m.failures, f)
+	m.untried = slices.DeleteFunc(m.untried, func(p *pool) bool { return slices.Contains(parent.pools, p) })
+	t.tryElsewhere(m, nil)
+}
+
+// tryElsewhere queues m for other parents or gives it up. why is said if nobody tried it.
+func (t *Tree) tryElsewhere(m *member, why error) {
+	switch {
+	case len(m.untried) > 0 && len(m.failures) > 0 && len(m.failures) < maxFailures:
+		next := m.untried[0]
+		m.untried = m.untried[1:]
+		t.enqueue(m, next)
+	case len(m.failures) > 0:
+		t.giveUp(m, explain(m.failures))
+	default:
+		t.giveUp(m, why)
+	}
+}
+
+func (t *Tree) giveUp(m *member, err error) {
+	for _, r := range m.waiting {
+		r.refuse(err)
+	}
+	m.waiting, m.lastErr = nil, err
+	t.move(m, nil)
+}
+
+// explain tells what each parent found, unless they agree.
+func explain(failures []failure) error {
+	slices.SortFunc(failures, func(a, b failure) int { return strings.Compare(a.through, b.through) })
+	first, last := failures[0], failures[len(failures)-1]
+	switch {
+	case first.through == "" && (first.err.Error() == last.err.Error() || errors.Is(last.err, connect.ErrRootOnly)):
+		return first.err
+	case len(failures) == 1:
+		return first.describe()
+	}
+	return fmt.Errorf("%w; %w", first.describe(), last.describe())
+}
+
+func (f failure) describe() error {
+	if f.through == "" {
+		return f.err
+	}
+	return fmt.Errorf("through %s: %w", f.through, f.err)
+}
