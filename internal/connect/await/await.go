@@ -1,0 +1,31 @@
+// Package await puts a context on calls that take none.
+package await
+
+import "context"
+
+// Call returns what call returns, or the context's cause if that ends first. The
+// call then runs on, and a value that it still yields goes to discard, if given.
+func Call[T any](ctx context.Context, call func() (T, error), discard func(T)) (T, error) {
+	var value, zero T
+	if ctx.Err() != nil {
+		return zero, context.Cause(ctx)
+	}
+	result := make(chan error)
+	go func() {
+		var err error
+		value, err = call()
+		select {
+		case result <- err:
+		case <-ctx.Done():
+			if err == nil && discard != nil {
+				discard(value)
+			}
+		}
+	}()
+	select {
+	case err := <-result:
+		return value, err
+	case <-ctx.Done():
+		return zero, context.Cause(ctx)
+	}
+}

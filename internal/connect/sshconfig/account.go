@@ -1,0 +1,78 @@
+package sshconfig
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/user"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// An account is the local user.
+type account struct {
+	name, uid, home string
+	machine         string
+}
+
+// currentAccount trusts the passwd entry over $HOME, as ssh does.
+func currentAccount() account {
+	uid := strconv.Itoa(os.Getuid())
+	a, found := findAccount(uid)
+	if !found {
+		a = account{name: os.Getenv("USER"), uid: uid, home: os.Getenv("HOME")}
+	}
+	a.machine, _ = os.Hostname()
+	return a
+}
+
+// findAccount looks up a name or uid. Only getent sees LDAP users, and os/user
+// would answer for them from the environment.
+func findAccount(key string) (account, bool) {
+	table, _ := os.ReadFile("/etc/passwd")
+	if a, found := searchPasswd(string(table), key); found {
+		return a, true
+	}
+	table, _ = exec.Command("getent", "passwd", "--", key).Output()
+	return searchPasswd(string(table), key)
+}
+
+func searchPasswd(table, key string) (account, bool) {
+	for line := range strings.Lines(table) {
+		if f := strings.Split(line, ":"); len(f) == 7 && (f[0] == key || f[2] == key) {
+			return account{name: f[0], uid: f[2], home: f[5]}, true
+		}
+	}
+	return account{}, false
+}
+
+// expandTilde replaces a leading ~ or ~user with that home folder.
+func (a account) expandTilde(path string) (string, error) {
+	if !strings.HasPrefix(path, "~") {
+		return path, nil
+	}
+	name, rest, _ := strings.Cut(path[1:], "/")
+	if name != "" {
+		var found bool
+		if a, found = findAccount(name); !found {
+			return "", fmt.Errorf("there is no user %q", name)
+		}
+	}
+	return strings.TrimSuffix(a.home, "/") + "/" + rest, nil
+}
+
+// controls reports whether only this user and root can change a file. Debian's
+// ssh lets the user's own private group write too.
+func (a account) controls(info fs.FileInfo) bool {
+	stat := info.Sys().(*syscall.Stat_t)
+	if stat.Uid != 0 && fmt.Sprint(stat.Uid) != a.uid || info.Mode()&0o002 != 0 {
+		return false
+	}
+	if info.Mode()&0o020 == 0 {
+		return true
+	}
+	group, err := user.LookupGroupId(fmt.Sprint(stat.Gid))
+	return err == nil && group.Name == a.name
+}

@@ -1,0 +1,145 @@
+package sshlogin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/huddle-hpc/huddle/internal/connect"
+	"github.com/huddle-hpc/huddle/internal/connect/await"
+)
+
+// A login is an authenticated connection. It implements connect.Direct.
+type login struct {
+	conn ssh.Conn
+	wire *wire
+	env  []string
+}
+
+func newLogin(p *plan, w *wire, conn ssh.Conn, channels <-chan ssh.NewChannel, requests <-chan *ssh.Request) *login {
+	l := &login{conn: conn, wire: w, env: p.Env}
+	go l.serve(channels, requests)
+	if p.Silence > 0 {
+		l.watch(p.Silence)
+	}
+	return l
+}
+
+// serve declines whatever the server asks for, until the connection ends.
+func (l *login) serve(channels <-chan ssh.NewChannel, requests <-chan *ssh.Request) {
+	for open := true; open; {
+		var channel ssh.NewChannel
+		var request *ssh.Request
+		select { // a reply fails only when the connection has
+		case channel, open = <-channels:
+			if open {
+				_ = channel.Reject(ssh.Prohibited, "")
+			}
+		case request, open = <-requests:
+			if open {
+				_ = request.Reply(false, nil)
+			}
+		}
+	}
+	l.wire.fail(plain(l.conn.Wait()))
+}
+
+// watch ends the login when the server sends nothing for too long. The library
+// reads the wire whether or not a process's output is being taken, so a stalled
+// reader hides nothing.
+func (l *login) watch(silence time.Duration) {
+	const ticks = 12
+	quiet := 0
+	var probing atomic.Bool
+	every(l.Context(), silence/ticks, func() {
+		if quiet++; l.wire.heard.Swap(false) {
+			quiet = 0
+		}
+		switch {
+		case quiet >= ticks:
+			l.wire.fail(fmt.Errorf("no answer for %v", silence))
+		case quiet >= ticks/3 && probing.CompareAndSwap(false, true):
+			go func() { probing.Store(l.ping() != nil) }()
+		}
+	})
+}
+
+func (l *login) ping() error {
+	_, _, err := l.conn.SendRequest("keepalive@openssh.com", true, nil)
+	if err != nil {
+		return l.cause()
+	}
+	return nil
+}
+
+// cause says why the connection ended, once the library has shown that it has.
+func (l *login) cause() error {
+	<-l.Context().Done()
+	return context.Cause(l.Context())
+}
+
+func (l *login) RoundTrip(ctx context.Context) error {
+	_, err := await.Call(ctx, func() (struct{}, error) { return struct{}{}, l.ping() }, nil)
+	return err
+}
+
+func (l *login) Context() context.Context { return l.wire.ctx }
+
+func (l *login) Files() int { return l.wire.files }
+
+func (l *login) Close() { l.wire.fail(errClosed) }
+
+// A channel is one stream of a connection, with the requests that arrive on it.
+type channel struct {
+	ssh.Channel
+	requests <-chan *ssh.Request
+}
+
+func (c channel) close() { c.Close() }
+
+func (l *login) open(ctx context.Context, kind string, payload []byte) (channel, error) {
+	return await.Call(ctx, func() (c channel, err error) {
+		c.Channel, c.requests, err = l.conn.OpenChannel(kind, payload)
+		if refusal := (*ssh.OpenChannelError)(nil); err != nil && !errors.As(err, &refusal) {
+			err = l.cause()
+		}
+		return c, err
+	}, channel.close)
+}
+
+func (l *login) Start(ctx context.Context, line string) (connect.Process, error) {
+	session, err := l.open(ctx, "session", nil)
+	if refusal := (*ssh.OpenChannelError)(nil); errors.As(err, &refusal) {
+		return nil, errors.New("the server refuses to open a session (see MaxSessions in its sshd_config)")
+	}
+	if err != nil {
+		return nil, err
+	}
+	p := newProcess(l, session)
+	_, err = await.Call(ctx, func() (struct{}, error) { return struct{}{}, l.exec(session, line) }, nil)
+	if err != nil {
+		p.Close()
+		return nil, err
+	}
+	return p, nil
+}
+
+// exec fails only if the command is sure not to have run. If the reply is lost it
+// may be running, and that is for Wait to report.
+func (l *login) exec(session channel, line string) error {
+	for _, variable := range l.env {
+		name, value, _ := strings.Cut(variable, "=")
+		if _, err := session.SendRequest("env", false, ssh.Marshal(struct{ Name, Value string }{name, value})); err != nil {
+			return plain(err)
+		}
+	}
+	if started, err := session.SendRequest("exec", true, ssh.Marshal(struct{ Line string }{line})); err == nil && !started {
+		return errors.New("the server refuses to run commands")
+	}
+	return nil
+}

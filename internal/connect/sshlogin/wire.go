@@ -1,0 +1,101 @@
+package sshlogin
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"sync/atomic"
+)
+
+// A wire is the byte stream under one ssh connection. It notes what the ssh
+// library does not tell: whether the server has spoken, and why the stream ended.
+type wire struct {
+	net.Conn
+	in    *bufio.Reader // the library reads the greeting byte by byte
+	files int
+
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	heard, greeted atomic.Bool
+	lastBytes      [4]byte
+}
+
+func newWire(conn net.Conn, files int) *wire {
+	w := &wire{Conn: conn, in: bufio.NewReaderSize(conn, 256), files: files}
+	w.ctx, w.cancel = context.WithCancelCause(context.Background())
+	return w
+}
+
+func (w *wire) Read(p []byte) (int, error) {
+	n, err := w.in.Read(p)
+	if n > 0 {
+		w.heard.Store(true)
+	}
+	for i := 0; i < n && !w.greeted.Load(); i++ {
+		w.lastBytes = [4]byte{w.lastBytes[1], w.lastBytes[2], w.lastBytes[3], p[i]}
+		w.greeted.Store(string(w.lastBytes[:]) == "SSH-")
+	}
+	w.note(err)
+	return n, err
+}
+
+func (w *wire) Write(p []byte) (int, error) {
+	n, err := w.Conn.Write(p)
+	w.note(err)
+	return n, err
+}
+
+// note passes over the library's own Close, whose cause the library reports.
+func (w *wire) note(err error) {
+	if err == nil {
+		return
+	}
+	if cause := plain(err); !errors.Is(cause, errClosed) {
+		w.cancel(cause)
+	}
+}
+
+// fail ends the wire at once. The first cause given stands.
+func (w *wire) fail(cause error) {
+	w.cancel(cause)
+	w.Close()
+}
+
+// bridge makes a wire of streams that might block for good. When from ends, why
+// gives the cause. Once the wire has ended, release is called.
+func bridge(from io.Reader, to io.Writer, files int, why func() error, release func()) *wire {
+	near, far := net.Pipe()
+	w := newWire(near, files)
+	context.AfterFunc(w.ctx, release)
+	go pump(to, far)
+	go func() {
+		if pump(far, from) {
+			w.fail(why())
+		}
+	}()
+	return w
+}
+
+// pump copies until either side fails, and reports whether src ended. Most
+// streams carry little, so its buffer starts small.
+func pump(dst io.Writer, src io.Reader) (ended bool) {
+	const small, large = 512, 32 << 10
+	buffer := make([]byte, small)
+	for {
+		n, readErr := src.Read(buffer)
+		if n > 0 {
+			if _, err := dst.Write(buffer[:n]); err != nil {
+				return false
+			}
+		}
+		if readErr != nil {
+			return true
+		}
+		if n == len(buffer) && n < large {
+			buffer = make([]byte, 4*n)
+		}
+	}
+}
