@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/deploy"
@@ -29,9 +30,20 @@ type Agent struct {
 // service has cleaned up.
 func (a Agent) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	reader := bufio.NewReader(in)
-	silence, err := deploy.Greet(reader, out, a.Machine.Files)
-	if err != nil {
-		return err
+	var silence time.Duration
+	greeted := make(chan error, 1)
+	go func() {
+		var err error
+		silence, err = deploy.Greet(reader, out, a.Machine.Files)
+		greeted <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-greeted:
+		if err != nil {
+			return err
+		}
 	}
 	r := newRelay(a)
 	var handlers sync.WaitGroup

@@ -1,0 +1,185 @@
+// Package cluster runs commands on many Linux machines at once. The huddle
+// command is built on it.
+//
+// [Open] checks the options and reaches nobody. A node is logged in to when a
+// command first needs it, and again if it was lost meanwhile. A Cluster is safe for
+// concurrent use, and each call owns its processes: cancelling one leaves the others
+// running.
+//
+// A command runs at most once on a node, and every node ends in exactly one [State].
+//
+// Unless [Options.OneOff] is set, the nodes run the huddle program as their agent.
+// It is sent to them as needed, and must be on PATH here, beside this program, or
+// named in [Options.Agent].
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/huddle-hpc/huddle/internal/connect"
+	"github.com/huddle-hpc/huddle/internal/connect/sshlogin"
+	"github.com/huddle-hpc/huddle/internal/deploy"
+	"github.com/huddle-hpc/huddle/internal/hosts"
+	"github.com/huddle-hpc/huddle/internal/tree"
+)
+
+// Options say which nodes make the cluster and how to reach them. If they name no
+// nodes, those of the Slurm, PBS or OAR allocation are used, else the file in $WCOLL.
+type Options struct {
+	// Nodes are node sets such as "n[01-64]!n13", "@compute", "ops@db1:2222" or
+	// "^file". "@*" is every node of the default groups, and "-" reads NodeList.
+	Nodes []string
+	// Exclude takes the same forms.
+	Exclude   []string
+	Hostfiles []string
+	NodeList  io.Reader
+	// Local makes that many virtual nodes, n1 and up, on this machine.
+	Local int
+
+	// User is the login name where neither the node set nor a route gives one.
+	User string
+	// SSHConfig and SSHOptions are ssh's -F and -o.
+	SSHConfig  string
+	SSHOptions []string
+	// Connect replaces ssh with a shell command, in which %h, %u and %p stand for
+	// host, user and port.
+	Connect string
+	// Sudo does all work as root.
+	Sudo bool
+	// Prompt asks for a passphrase or password. If it is nil, none is used.
+	Prompt func(ctx context.Context, prompt string) (string, error)
+
+	// ConnectTimeout limits each step of reaching a node. The default is 10 s.
+	ConnectTimeout time.Duration
+	// LostAfter is how long a node may send nothing, not even a keep-alive. The
+	// default is 15 s, and the least is 1 s.
+	LostAfter time.Duration
+
+	// Relay is a node set, or "all", whose agents log in to other nodes too.
+	Relay string
+	// Routes fix how particular nodes are reached.
+	Routes []Route
+
+	// Agent is the path of the huddle program.
+	Agent string
+	// OneOff suits a single command: where ssh reaches a node it needs no agent
+	// and leaves nothing behind, and it logs out as each node finishes. Calls of
+	// Run then take turns.
+	OneOff bool
+}
+
+// ErrClosed is the cause given for work that Close cuts short.
+var ErrClosed = tree.ErrClosed
+
+// A Cluster is a set of nodes, and the logins to them.
+type Cluster struct {
+	nodes    []string
+	tree     *tree.Tree
+	oneOff   chan struct{} // nil, or the turn to run
+	cleanups []func()
+
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	inUse  sync.RWMutex
+}
+
+// Open returns a cluster, which must be closed. It fails only for bad options.
+func Open(options Options) (*Cluster, error) {
+	if options.ConnectTimeout < 0 || options.LostAfter != 0 && options.LostAfter < time.Second {
+		return nil, errors.New("the time to connect must be positive, and the time until a node is lost at least 1s")
+	}
+	nodes, err := hosts.Selection{
+		Include: options.Nodes, Exclude: options.Exclude, Hostfiles: options.Hostfiles,
+		Local: options.Local, Stdin: options.NodeList,
+	}.Nodes()
+	if err != nil {
+		return nil, err
+	}
+	members, err := planMembers(nodes, options)
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{}
+	for _, node := range nodes {
+		c.nodes = append(c.nodes, node.Name)
+	}
+	agents := deploy.NewFiles(options.Agent)
+	connector, err := c.connector(options, members, agents)
+	if err != nil {
+		return nil, err
+	}
+	config := tree.Config{
+		Members: members, Connector: connector, Agents: agents, Machine: tree.ThisMachine(),
+		AllRelay: options.Relay == relayAll, OneOff: options.OneOff,
+	}
+	if options.Sudo {
+		config.Elevate = connect.NewSudo(options.Prompt)
+	}
+	if c.tree, err = tree.New(config); err != nil {
+		return nil, err
+	}
+	if options.OneOff {
+		c.oneOff = make(chan struct{}, 1)
+	}
+	c.cleanups = append(c.cleanups, agents.Close)
+	c.ctx, c.cancel = context.WithCancelCause(context.Background())
+	return c, nil
+}
+
+func (c *Cluster) connector(options Options, members []tree.Member, agents *deploy.Files) (connect.Connector, error) {
+	local, command := options.Local > 0, connect.Command(options.Connect)
+	if local || command != "" || options.Agent != "" || !options.OneOff {
+		if _, err := agents.Path(); err != nil {
+			return nil, fmt.Errorf("agent: %w", err)
+		}
+	}
+	forSSH := options.SSHConfig != "" || len(options.SSHOptions) > 0
+	switch {
+	case local:
+		asSomeone := slices.ContainsFunc(members, func(m tree.Member) bool { return m.Target.User != "" || m.Target.Port != 0 })
+		if forSSH || command != "" || asSomeone {
+			return nil, errors.New("local nodes have no login, so they take no user, port, connect command or ssh setting")
+		}
+		agent, _ := agents.Path()
+		return connect.NewLocal(agent)
+	case command != "":
+		if forSSH {
+			return nil, errors.New("ssh settings do not apply to a connect command; put them in the command")
+		}
+		err := command.CheckSyntax()
+		for i := 0; err == nil && i < len(members); i++ {
+			err = command.Check(members[i].Target)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("connect command %q: %w", command, err)
+		}
+		return command, nil
+	}
+	ssh, err := sshlogin.New(sshlogin.Options{ConfigFile: options.SSHConfig, Settings: options.SSHOptions, Prompt: options.Prompt})
+	if err != nil {
+		return nil, err
+	}
+	c.cleanups = append(c.cleanups, func() { ssh.Close() })
+	return ssh, nil
+}
+
+// Nodes returns the nodes' names, in the order of their ranks.
+func (c *Cluster) Nodes() []string { return slices.Clone(c.nodes) }
+
+// Close cancels the commands that are running, waits for them and logs out.
+func (c *Cluster) Close() {
+	c.cancel(ErrClosed)
+	c.inUse.Lock()
+	defer c.inUse.Unlock()
+	c.tree.Close()
+	for _, cleanup := range c.cleanups {
+		cleanup()
+	}
+	c.cleanups = nil
+}

@@ -1,0 +1,32 @@
+// Package agent puts together what runs on a node: the tree's part, every
+// service, and every connector that a relay can use.
+package agent
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/huddle-hpc/huddle/internal/connect"
+	"github.com/huddle-hpc/huddle/internal/connect/sshlogin"
+	"github.com/huddle-hpc/huddle/internal/service/exec"
+	"github.com/huddle-hpc/huddle/internal/tree"
+)
+
+// Run serves the parent on stdin and stdout until the link ends.
+func Run() error {
+	// Catching these, rather than dying of them, lets the services clean up.
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT, syscall.SIGPIPE)
+	defer stop()
+	return tree.Agent{
+		Services: map[string]tree.Service{exec.Name: exec.Serve},
+		Redeemers: map[string]connect.Redeemer{
+			sshlogin.TicketKind: sshlogin.Redeem,
+			connect.CommandKind: connect.RedeemCommand,
+			connect.LocalKind:   connect.RedeemLocal,
+			connect.SudoKind:    connect.RedeemSudo,
+		},
+		Machine: tree.ThisMachine(),
+	}.Serve(ctx, os.Stdin, os.Stdout)
+}

@@ -1,0 +1,127 @@
+// Package cli is the huddle command: flags and printing, and nothing else.
+// Commands return errors, and Main turns them into exit codes.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/huddle-hpc/huddle/cluster"
+	"github.com/huddle-hpc/huddle/internal/agent"
+	"github.com/huddle-hpc/huddle/internal/cli/report"
+	"github.com/huddle-hpc/huddle/internal/connect"
+)
+
+const (
+	exitOK          = 0
+	exitFailed      = 1
+	exitUsage       = 2
+	exitUnknown     = 3 // unreachable, lost or timed out
+	exitInterrupted = 130
+	exitClosedPipe  = 141
+)
+
+// farewell is how long stopping the nodes and printing may take after an interrupt.
+const farewell = 6 * time.Second
+
+var errInterrupted = errors.New("interrupted")
+
+// An outputError says that the program's own output could not be written.
+type outputError struct{ error }
+
+func (e outputError) Unwrap() error { return e.error }
+
+// An app is what all commands share.
+type app struct {
+	console *report.Console
+	cancel  context.CancelCauseFunc
+	json    bool
+}
+
+// Main runs the command line and returns the exit code.
+func Main(args []string) int {
+	if slices.Equal(args, []string{connect.AgentArgument}) {
+		if err := agent.Run(); err != nil {
+			fmt.Fprintln(os.Stderr, "huddle agent:", err)
+			return exitFailed
+		}
+		return exitOK
+	}
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
+	a := &app{cancel: cancel}
+	a.console = report.NewConsole(os.Stdout, os.Stderr, func(err error) { cancel(outputError{err}) })
+
+	root := &cobra.Command{
+		Use:                "huddle",
+		Short:              "Make a set of Linux machines work as one cluster",
+		SilenceUsage:       true,
+		SilenceErrors:      true,
+		DisableSuggestions: true,
+	}
+	root.AddCommand(a.runCommand(), a.pingCommand(), a.nodesCommand())
+	root.SetArgs(args)
+	err := root.ExecuteContext(ctx)
+	if cause := context.Cause(ctx); cause != nil {
+		err = cause
+	}
+	return a.conclude(err)
+}
+
+// conclude prints what has not been said yet, and picks the exit code.
+func (a *app) conclude(err error) int {
+	var nodes *cluster.Error
+	code := exitUsage
+	switch {
+	case err == nil:
+		return exitOK
+	case errors.As(err, &nodes):
+		if slices.ContainsFunc(nodes.Results, func(r cluster.Result) bool { return r.State != cluster.Failed }) {
+			return exitUnknown
+		}
+		return exitFailed
+	case errors.Is(err, errInterrupted):
+		return exitInterrupted
+	case errors.Is(err, syscall.EPIPE):
+		return exitClosedPipe
+	case errors.As(err, &outputError{}):
+		code = exitFailed
+	}
+	if a.json {
+		text, _ := json.Marshal(map[string]string{"error": err.Error()})
+		a.console.Err.Printf("%s", text)
+	} else {
+		a.console.Err.Printf("huddle: %s", report.OneLine(err.Error()))
+	}
+	return code
+}
+
+// catchSignals turns an interrupt into a clean stop. If that takes too long or
+// another comes, it just leaves: the nodes then end the commands by themselves.
+func (a *app) catchSignals() {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // so that the write fails instead
+	interrupts := make(chan os.Signal, 2)
+	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+		if !signal.Ignored(s) { // as under nohup
+			signal.Notify(interrupts, s)
+		}
+	}
+	go func() {
+		<-interrupts
+		a.cancel(errInterrupted)
+		select {
+		case <-interrupts:
+		case <-time.After(farewell):
+		}
+		os.Exit(exitInterrupted)
+	}()
+}

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/huddle-hpc/huddle/cluster"
+	"github.com/huddle-hpc/huddle/internal/cli/report"
+)
+
+// reachFlags are those of every command that works on nodes.
+type reachFlags struct {
+	options    cluster.Options
+	groups     []string
+	all        bool
+	routes     []string
+	routeFiles []string
+	fanout     int
+	stdin      nodeList
+}
+
+func (r *reachFlags) addTo(cmd *cobra.Command, a *app) {
+	f, o := cmd.Flags(), &r.options
+	f.SortFlags = false
+	f.StringArrayVarP(&o.Nodes, "nodes", "w", nil, "work on this `SET`, such as n[01-64], user@host:port, @group, ^file or - for stdin")
+	f.StringArrayVarP(&o.Exclude, "exclude", "x", nil, "leave out this `SET`")
+	f.StringArrayVarP(&r.groups, "group", "g", nil, "work on this `GROUP`")
+	f.BoolVarP(&r.all, "all", "a", false, "work on the nodes of all groups")
+	f.StringArrayVar(&o.Hostfiles, "hostfile", nil, "work on the nodes in this `FILE`")
+	f.Var((*count)(&o.Local), "local", "work on `N` virtual nodes on this machine")
+	f.VarP((*count)(&r.fanout), "fanout", "f", "work on at most `N` nodes at once, in order (default all)")
+	f.VarP((*word)(&o.User), "user", "l", "log in as `USER`")
+	f.BoolVar(&o.Sudo, "sudo", false, "become root through sudo")
+	f.VarP((*word)(&o.SSHConfig), "ssh-config", "F", "read this `FILE` instead of ssh's own configuration")
+	f.StringArrayVarP(&o.SSHOptions, "ssh-option", "o", nil, "set an ssh `OPTION=VALUE`")
+	f.Var((*word)(&o.Connect), "connect", "reach nodes with this `COMMAND` instead of ssh, such as 'rsh %h'")
+	f.Var((*duration)(&o.ConnectTimeout), "connect-timeout", "give up a login after this `TIME` (default 10s)")
+	f.Var((*duration)(&o.LostAfter), "lost-after", "give up a node that is silent for this `TIME` (default 15s)")
+	f.Var((*word)(&o.Relay), "relay", "let the nodes in this `SET`, or all, log in to others")
+	f.StringArrayVar(&r.routes, "route", nil, "fix a `ROUTE`: 'SET via=GATEWAYS user=USER connect-timeout=TIME'")
+	f.StringArrayVar(&r.routeFiles, "routes", nil, "read routes from this `FILE`, one a line")
+	f.Var((*word)(&o.Agent), "agent", "send this `PROGRAM` to nodes as the agent (default this one)")
+	f.BoolVar(&a.json, "json", false, "print one JSON object a node")
+}
+
+// nodeList is stdin, and notes whether node names were read from it.
+type nodeList struct{ used bool }
+
+func (n *nodeList) Read(p []byte) (int, error) {
+	n.used = true
+	return os.Stdin.Read(p)
+}
+
+func (r *reachFlags) open(ctx context.Context, console *report.Console) (_ *cluster.Cluster, err error) {
+	o := r.options
+	o.OneOff, o.NodeList = true, &r.stdin
+	for _, groups := range r.groups {
+		o.Nodes = append(o.Nodes, groupSet(groups))
+	}
+	if r.all {
+		o.Nodes = append(o.Nodes, "@*")
+	}
+	if o.Routes, err = readRoutes(r.routes, r.routeFiles); err != nil {
+		return nil, err
+	}
+	if o.Agent == "" {
+		if o.Agent, err = os.Executable(); err != nil {
+			return nil, err
+		}
+	}
+	o.Prompt = func(_ context.Context, prompt string) (string, error) { return console.Ask(ctx, prompt) }
+	return cluster.Open(o)
+}
+
+// groupSet writes a value of -g, such as "a,rack[1,2]", as a node set.
+func groupSet(groups string) string {
+	var set strings.Builder
+	atName, inBrackets := true, false
+	for _, r := range groups {
+		if atName && r != '@' && r != ' ' {
+			set.WriteByte('@')
+		}
+		set.WriteRune(r)
+		inBrackets = r == '[' || inBrackets && r != ']'
+		atName = !inBrackets && strings.ContainsRune(",!&^ ", r)
+	}
+	return set.String()
+}
+
+// execute runs a command on the cluster, with progress, and accounts for every node.
+func (a *app) execute(ctx context.Context, c *cluster.Cluster, command cluster.Command, printer report.Printer) error {
+	a.catchSignals()
+	progress := a.console.StartProgress(c.Nodes())
+	command.Output = printer.Output
+	command.Done = func(result cluster.Result) {
+		printer.Done(result)
+		progress.Done(result.Node)
+	}
+	results, err := c.Run(ctx, command)
+	progress.Stop()
+	printer.Finish()
+	// Whoever closed the pipe has seen enough, and JSON has said it all.
+	if results != nil && !a.json && !errors.Is(context.Cause(ctx), syscall.EPIPE) {
+		a.console.Summarize(results)
+	}
+	return err
+}

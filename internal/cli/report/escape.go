@@ -1,0 +1,69 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"unicode"
+	"unicode/utf8"
+)
+
+// maxColour is the longest colour sequence that is let through.
+const maxColour = 64
+
+// An escaper shows control codes other than tab and colour as text, so that a node
+// cannot rewrite the screen. A colour ends with its line.
+type escaper struct {
+	to       io.Writer
+	partial  []byte // a character or sequence that the last write cut in two
+	out      []byte
+	coloured bool
+}
+
+func (e *escaper) Write(p []byte) (int, error) {
+	in := append(e.partial, p...) //nolint:gocritic // partial is replaced below
+	out := e.out[:0]
+	for len(in) > 0 && utf8.FullRune(in) {
+		r, size := utf8.DecodeRune(in)
+		colour := colourLength(in)
+		if colour < 0 {
+			break
+		}
+		switch {
+		case colour > 0:
+			size, e.coloured = colour, true
+			out = append(out, in[:size]...)
+		case r == '\n' && e.coloured:
+			out, e.coloured = append(out, "\x1b[0m\n"...), false
+		case r == utf8.RuneError && size == 1:
+			out = fmt.Appendf(out, `\x%02x`, in[0])
+		case r == '\n' || r == '\t' || !unicode.IsControl(r):
+			out = append(out, in[:size]...)
+		case r < ' ':
+			out = append(out, '^', byte(r)+'@')
+		default:
+			out = fmt.Appendf(out, `\u%04x`, r) // the same character inside a JSON string
+		}
+		in = in[size:]
+	}
+	e.partial, e.out = append([]byte(nil), in...), out
+	if _, err := e.to.Write(out); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+// colourLength measures the colour sequence that text begins with. It returns 0 if
+// there is none, and -1 if it is too early to tell. grep and gcc follow each colour
+// with "erase to the end of the line", where nothing stands yet, so that counts too.
+func colourLength(text []byte) int {
+	for i, b := range text {
+		switch {
+		case i == 0 && b == '\x1b', i == 1 && b == '[':
+		case i >= 2 && b == 'm', i == 2 && b == 'K':
+			return i + 1
+		case i < 2 || i == maxColour || b < '0' || b > ';':
+			return 0
+		}
+	}
+	return -1
+}

@@ -1,0 +1,93 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/huddle-hpc/huddle/cluster"
+	"github.com/huddle-hpc/huddle/nodeset"
+)
+
+// Summarize prints a line for each cause of failure, with its nodes folded. On a
+// terminal, a last line accounts for every node.
+func (c *Console) Summarize(results []cluster.Result) {
+	var causes, states tally
+	first := map[string]cluster.Result{}
+	succeeded := 0
+	for _, result := range results {
+		if result.State == cluster.OK {
+			succeeded++
+			continue
+		}
+		state := string(result.State)
+		if result.Err == nil {
+			state = result.Cause()
+		}
+		states.add(state, result.Node)
+		cause := fmt.Sprintf("%s: %s", result.State, anonymous(result.Cause(), result.Node))
+		if causes.add(cause, result.Node) {
+			first[cause] = result
+		}
+	}
+	for _, cause := range causes.keys {
+		nodes, result := causes.nodes[cause], first[cause]
+		if c.Err.terminal && result.Err == nil {
+			continue // the last line says it all
+		}
+		if len(nodes) == 1 {
+			cause = fmt.Sprintf("%s: %s", result.State, result.Cause())
+		}
+		c.Err.Printf("huddle: %s: %s", nodeset.Of(nodes...), OneLine(cause))
+	}
+	if c.Err.terminal {
+		line := fmt.Sprintf("huddle: %d of %d ok", succeeded, len(results))
+		for _, state := range states.keys {
+			line += fmt.Sprintf("; %s: %s", OneLine(state), nodeset.Of(states.nodes[state]...))
+		}
+		c.Err.Printf("%s", line)
+	}
+}
+
+// OneLine keeps text from a node or a file from forging lines of ours.
+func OneLine(text string) string {
+	return strings.Join(strings.FieldsFunc(text, unicode.IsControl), " ")
+}
+
+// anonymous puts NODE in place of a node's name, so that equal causes fold.
+func anonymous(cause, node string) string {
+	inName := func(text string, at int) bool {
+		return at >= 0 && at < len(text) && (unicode.IsLetter(rune(text[at])) || unicode.IsDigit(rune(text[at])))
+	}
+	var out strings.Builder
+	for {
+		before, after, found := strings.Cut(cause, node)
+		out.WriteString(before)
+		switch {
+		case !found:
+			return out.String()
+		case inName(before, len(before)-1) || inName(after, 0):
+			out.WriteString(node)
+		default:
+			out.WriteString("NODE")
+		}
+		cause = after
+	}
+}
+
+// A tally lists nodes under keys, in the order in which the keys came.
+type tally struct {
+	keys  []string
+	nodes map[string][]string
+}
+
+func (t *tally) add(key, node string) (isNew bool) {
+	if t.nodes == nil {
+		t.nodes = map[string][]string{}
+	}
+	if isNew = t.nodes[key] == nil; isNew {
+		t.keys = append(t.keys, key)
+	}
+	t.nodes[key] = append(t.nodes[key], node)
+	return isNew
+}
