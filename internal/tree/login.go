@@ -96,7 +96,11 @@ func (t *Tree) arrived(h *holding) {
 	}
 	m.waiting = nil
 	if len(m.serves) > 0 && h.kept && h.cost.Offers >= loginFiles {
-		h.asParent = newParent(h, h.cost.Offers, relayWindow, m.serves)
+		floor := sharedFloor
+		if m.Relay || m.isGateway {
+			floor = namedFloor
+		}
+		h.asParent = newParent(h, h.cost.Offers, floor, m.serves)
 		t.offer(h.asParent)
 	}
 	m.lastErr = errNoFiles // should it turn out to be of no use as a gateway

@@ -26,18 +26,18 @@ type parent struct {
 	listed []bool // whether it is in each pool's ready list
 	lost   bool
 
-	allowed, active int // logins
-	files, keepable int // descriptors: free, and not yet promised to lasting logins
-	reporting       bool
+	floor, allowed, active int // logins
+	files, keepable        int // descriptors: free, and not yet promised to lasting logins
+	reporting              bool
 }
 
-func newParent(held *holding, files, allowed int, pools []*pool) *parent {
+func newParent(held *holding, files, floor int, pools []*pool) *parent {
 	for _, p := range pools {
 		p.live++
 	}
 	// Some descriptors always stay free, so that any number of nodes can take turns.
 	keepable := files - max(files/4, loginFiles)
-	return &parent{held: held, pools: pools, listed: make([]bool, len(pools)), allowed: allowed, files: files, keepable: keepable}
+	return &parent{held: held, pools: pools, listed: make([]bool, len(pools)), floor: floor, allowed: floor, files: files, keepable: keepable}
 }
 
 func (p *parent) hasRoom() bool { return !p.lost && p.active < p.allowed && p.files >= loginFiles }
@@ -133,10 +133,10 @@ func (t *Tree) offer(parent *parent) {
 	}
 }
 
-func (t *Tree) resize(parent *parent, allowed int) {
+func (t *Tree) resize(parent *parent, now appetite) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	parent.allowed = max(allowed, 1)
+	parent.allowed = now.allows(parent.floor)
 	t.offer(parent)
 }
 
@@ -157,7 +157,7 @@ func (t *Tree) followWindow(parent *parent) {
 		return
 	}
 	defer stream.Close(nil)
-	for allowed := 0; stream.RecvJSON(kindWindow, &allowed) == nil; {
-		t.resize(parent, allowed)
+	for now := (appetite{}); stream.RecvJSON(kindWindow, &now) == nil; {
+		t.resize(parent, now)
 	}
 }

@@ -20,21 +20,21 @@ import (
 type relay struct {
 	redeemers map[string]connect.Redeemer
 	window    *window
-	allowed   atomic.Int64
-	resized   chan struct{}
+	appetite  atomic.Pointer[appetite]
+	changed   chan struct{}
 	children  sync.Map // hop to *conn
 	binaries  sync.Map // architecture to deploy.Binary
 }
 
 func newRelay(a Agent) *relay {
-	r := &relay{redeemers: a.Redeemers, resized: make(chan struct{}, 1)}
-	r.window = newWindow(a.Machine, relayWindow, func(allowed int) {
-		r.allowed.Store(int64(allowed))
+	r := &relay{redeemers: a.Redeemers, changed: make(chan struct{}, 1)}
+	r.window = &window{machine: a.Machine, changed: func(now appetite) {
+		r.appetite.Store(&now)
 		select {
-		case r.resized <- struct{}{}:
+		case r.changed <- struct{}{}:
 		default:
 		}
-	})
+	}}
 	return r
 }
 
@@ -43,8 +43,8 @@ func (r *relay) reportWindow(stream *link.Stream) error {
 		select {
 		case <-stream.Context().Done():
 			return nil
-		case <-r.resized:
-			if err := stream.SendJSON(kindWindow, r.allowed.Load()); err != nil {
+		case <-r.changed:
+			if err := stream.SendJSON(kindWindow, r.appetite.Load()); err != nil {
 				return err
 			}
 		}

@@ -85,8 +85,12 @@ func New(config Config) (*Tree, error) {
 		return nil, fmt.Errorf("routes: %w", err)
 	}
 	t.ctx, t.cancel = context.WithCancelCause(context.Background())
-	root := newParent(nil, config.Machine.Files, rootWindow, []*pool{t.anyone, t.rootOnly})
-	t.dialer = dialer{newWindow(config.Machine, rootWindow, func(allowed int) { t.resize(root, allowed) }), config.Agents}
+	floor := rootFloor
+	if config.AllRelay {
+		floor = sharedFloor
+	}
+	root := newParent(nil, config.Machine.Files, floor, []*pool{t.anyone, t.rootOnly})
+	t.dialer = dialer{&window{machine: config.Machine, changed: func(now appetite) { t.resize(root, now) }}, config.Agents}
 	t.offer(root)
 	return t, nil
 }

@@ -9,41 +9,48 @@ import (
 	"github.com/huddle-hpc/huddle/internal/deploy"
 )
 
+// How many logins a parent makes at once however busy it is. Where every node
+// relays it takes few, so as not to hoard nodes that new relays could reach sooner.
+const rootFloor, namedFloor, sharedFloor = 32, 16, 2
+
 const (
-	// The smallest windows. A relay's is small, so that it hoards no nodes that
-	// the relays it brings up could reach sooner.
-	rootWindow, relayWindow = 32, 8
 	// At this many logins a core, even the costliest connector meets its deadline.
 	windowPerCore = 64
 	windowTick    = 5 * time.Millisecond
 )
 
-// A window decides how many logins one machine makes at once. It grows while
-// it is full and a core is idle, and shrinks while none is. A login that has used
-// a quarter of its time is probably waiting for a dead node, and takes no room.
-type window struct {
-	machine Machine
-	floor   int
-	// resized is called, in order, whenever the number of logins allowed changes.
-	resized func(allowed int)
-
-	mu                             sync.Mutex
-	size, active, stalled, sending int
-	ticking                        bool
+// An appetite is what a machine says about its room for logins.
+type appetite struct {
+	// Stalled logins have used a quarter of their time. They are probably waiting
+	// for dead nodes, and do not count against the floor.
+	Stalled int
+	// Wanted is how many logins it would like at once; zero while its cores are busy.
+	Wanted int
 }
 
-func newWindow(machine Machine, floor int, resized func(int)) *window {
-	return &window{machine: machine, floor: floor, size: floor, resized: resized}
+func (a appetite) allows(floor int) int { return max(floor+max(a.Stalled, 0), a.Wanted) }
+
+// A window paces one machine's logins by its load. Whenever a core is idle it asks
+// for a batch more, and the batch doubles for as long as the core stays idle.
+type window struct {
+	machine Machine
+	changed func(appetite) // called in order
+
+	mu              sync.Mutex
+	appetite        appetite
+	active, sending int
+	batch, entered  int // asked for at the last tick, and come since
+	ticking         bool
 }
 
 // enter counts a login until leave is called.
 func (w *window) enter(timeout time.Duration) (leave func()) {
 	var left, stalled bool
-	w.change(func() { w.active++ })
+	w.change(func() { w.active, w.entered = w.active+1, w.entered+1 })
 	timer := time.AfterFunc(timeout/4, func() {
 		w.change(func() {
 			if stalled = !left && w.sending == 0; stalled {
-				w.stalled++
+				w.appetite.Stalled++
 			}
 		})
 	})
@@ -52,7 +59,7 @@ func (w *window) enter(timeout time.Duration) (leave func()) {
 		w.change(func() {
 			left = true
 			if w.active--; stalled {
-				w.stalled--
+				w.appetite.Stalled--
 			}
 		})
 	}
@@ -61,28 +68,29 @@ func (w *window) enter(timeout time.Duration) (leave func()) {
 func (w *window) change(update func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	before := w.size + w.stalled
+	before := w.appetite
 	update()
-	if allowed := w.size + w.stalled; allowed != before {
-		w.resized(allowed)
+	if w.appetite != before {
+		w.changed(w.appetite)
 	}
-	if !w.ticking && (w.full() || w.size > w.floor) {
+	if !w.ticking && (w.active > 0 || w.batch > 0) {
 		w.ticking = true
 		time.AfterFunc(windowTick, func() { w.change(w.adapt) })
 	}
 }
 
-func (w *window) full() bool { return w.active >= w.size+w.stalled }
-
 func (w *window) adapt() {
-	w.ticking = false
-	step := max(1, w.size/8)
+	most := windowPerCore * w.machine.Cores
 	switch {
 	case w.active == 0 || w.sending > 0 || !w.machine.Idle():
-		w.size = max(w.floor, w.size-step)
-	case w.full():
-		w.size = min(w.size+step, max(w.floor, windowPerCore*w.machine.Cores))
+		w.batch, w.appetite.Wanted = 0, 0
+	case w.entered >= w.batch:
+		w.batch = min(max(1, 2*w.batch), most)
+		fallthrough
+	default:
+		w.appetite.Wanted = min(w.active+w.batch, most+w.appetite.Stalled)
 	}
+	w.ticking, w.entered = false, 0
 }
 
 // watching wraps a source. While agents are being sent, an idle core means a busy
