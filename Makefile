@@ -1,0 +1,23 @@
+# What the tests drive: sshd in namespaces, other shells, sudo, a terminal, an
+# emulator for another architecture, and ClusterShell to compare node sets with.
+TEST_PACKAGES = openssh-server openssh-client iproute2 util-linux procps clustershell \
+	tcsh zsh fish busybox sudo tmux qemu-user-static gcc libc6-dev
+BENCH_PACKAGES = $(TEST_PACKAGES) pdsh taktuk
+LINTER = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+.PHONY: build test lint bench
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o bin/ ./cmd/...
+
+test:
+	scripts/install-packages $(TEST_PACKAGES)
+	scripts/with-lab test go test -count=1 -p=1 -timeout=20m ./...
+	go test -count=1 -p=1 -race -short ./cluster ./internal/link ./internal/spool ./internal/tree
+
+lint:
+	go run $(LINTER) run
+
+bench:
+	scripts/install-packages $(BENCH_PACKAGES)
+	scripts/with-lab bench go run ./bench $(ONLY)

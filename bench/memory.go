@@ -1,0 +1,63 @@
+package main
+
+import (
+	"io"
+	"log"
+	"os"
+	"time"
+)
+
+// stalled reads nothing for a while, and then closes the pipe.
+func (b *bench) stalled() {
+	b.useLab("")
+	for _, c := range []struct{ work, flags string }{
+		{"endless output, 200 nodes, stalled reader", ""},
+		{"  through agents", "--relay all"},
+	} {
+		cmd := b.onHead("huddle run " + c.flags + " -w " + nodes(labNodes) + " yes")
+		stdout := must(cmd.StdoutPipe())
+		check(cmd.Start())
+		time.Sleep(25 * time.Second)
+		if running := must(b.lab.Do("on", "n200", "pgrep", "-cx", "yes")); running != "1" {
+			log.Panicf("the last node runs %s commands", running)
+		}
+		stdout.Close()
+		_ = cmd.Wait() // it reports the closed pipe
+		b.below(c.work, peakMB(cmd), 100+labNodes*(2<<20)/1e6, " MB")
+	}
+}
+
+func (b *bench) memory() {
+	b.useLab("")
+	// Every node's output differs, so that none of it is held only once.
+	const lines = `'seq 1${HUDDLE_RANK}000000000 99999999999 | head -c 1G'`
+	const oneLine = `'seq -s " " 1${HUDDLE_RANK}000000000 99999999999 | head -c 1G'`
+	const all = 4 << 30
+	for _, c := range []struct {
+		work, flags, command string
+		atLeast              int64
+	}{
+		{"1 GiB from each of 4 nodes, slow reader", "", lines, all},
+		{"  as one line", "", oneLine, all},
+		{"  with -N", "-N", lines, all},
+		{"  with -b", "-b", lines, all},
+		{"  with --diff", "--diff", lines, 1},
+		{"  with --json", "--json", lines, all},
+		{"  with --outdir", "--outdir out", lines, 0},
+	} {
+		cmd := b.onHead("huddle run " + c.flags + " -w " + nodes(4) + " " + c.command)
+		cmd.Stderr = os.Stderr
+		stdout := must(cmd.StdoutPipe())
+		check(cmd.Start())
+		var got int64
+		for n := int64(1); n > 0; got += n {
+			time.Sleep(time.Second)
+			n, _ = io.CopyN(io.Discard, stdout, 256<<20)
+		}
+		if err := cmd.Wait(); err != nil || got < c.atLeast {
+			log.Panicf("%v: %v after %d bytes", cmd.Args, err, got)
+		}
+		must(b.lab.Do("run", "rm", "-rf", "out"))
+		b.below(c.work, peakMB(cmd), 100, " MB")
+	}
+}
