@@ -53,13 +53,17 @@ func Start(t testing.TB, lines ...string) *Server {
 func (s *Server) listen(t testing.TB, lines []string) (listening bool) {
 	t.Helper()
 	s.Port, s.log = FreePort(t), filepath.Join(Dir(t), "log")
+	// For MaxStartups the last value wins, in some versions; so there is only one.
+	if !slices.ContainsFunc(lines, func(line string) bool { return strings.HasPrefix(line, "MaxStartups") }) {
+		lines = slices.Concat(lines, []string{"MaxStartups 1000"})
+	}
 	config := Write(t, slices.Concat(lines, []string{
 		fmt.Sprint("ListenAddress 127.0.0.1:", s.Port),
 		"HostKey " + s.HostKey.Path,
 		"AuthorizedKeysFile " + s.AuthorizedKeys,
 		"SetEnv HOME=" + s.Home,
 		"PidFile none", "StrictModes no", "UsePAM no", "UseDNS no", "PermitUserRC no", "LogLevel VERBOSE",
-		"PasswordAuthentication no", "KbdInteractiveAuthentication no", "MaxStartups 1000",
+		"PasswordAuthentication no", "KbdInteractiveAuthentication no",
 	})...)
 	if strings.Contains(Run(t, "sshd", "-T", "-f", config), "persourcepenalties") {
 		// A newer sshd would shut loopback out after a few refusals.

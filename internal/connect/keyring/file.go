@@ -54,14 +54,12 @@ func readKeyFile(path string) *keyFile {
 			f.public = needsPassphrase.PublicKey
 		}
 	default:
-		f.trouble = f.unusable()
+		f.trouble = fmt.Errorf("%w of the kind in %s", ErrUnusable, path)
 	}
 	return f
 }
 
-func (f *keyFile) unusable() error {
-	return fmt.Errorf("%w of the kind in %s", ErrUnusable, f.path)
-}
+func (f *keyFile) unusable() bool { return errors.Is(f.trouble, ErrUnusable) }
 
 // exposed is ssh's test for a key that other users may have seen.
 func exposed(path string) bool {
@@ -97,8 +95,8 @@ func (k *Keyring) fileSigner(f *keyFile, tries int) Signer {
 }
 
 func (k *Keyring) open(ctx context.Context, f *keyFile, tries int) (signer ssh.Signer, err error) {
-	if f.plain != nil {
-		return f.plain, nil
+	if f.sealed == nil {
+		return f.plain, f.trouble
 	}
 	err = fmt.Errorf("%s needs its passphrase; add the key to your agent with ssh-add", f.path)
 	if tries == 0 {

@@ -77,8 +77,10 @@ func (k *Keyring) Offer(ctx context.Context, host *sshconfig.Host) (*Offer, erro
 	return o, nil
 }
 
-// HasHidden reports whether Reveal could give more keys.
-func (o *Offer) HasHidden() bool { return len(o.hidden) > 0 }
+// Incomplete reports whether Reveal, or the system's ssh, could sign with more keys.
+func (o *Offer) Incomplete() bool {
+	return len(o.hidden) > 0 || slices.ContainsFunc(o.files, (*keyFile).unusable)
+}
 
 // Reveal adds the keys that cannot even be shown without their passphrase.
 func (o *Offer) Reveal(ctx context.Context) {
@@ -103,6 +105,7 @@ func (o *Offer) addFile(f *keyFile) {
 	switch absentDefault := o.host.DefaultIdentities && errors.Is(f.trouble, fs.ErrNotExist); {
 	case f.public == nil && f.sealed != nil:
 		o.hidden = append(o.hidden, f)
+	case f.public != nil && f.unusable(): // it is shown, and matters only if the server accepts it
 	case f.trouble != nil && !absentDefault && !o.inAgent(f.public):
 		o.Troubles = append(o.Troubles, f.trouble)
 	}
@@ -119,7 +122,7 @@ func (o *Offer) add(public ssh.PublicKey) {
 	}
 	plain := plainKey(public)
 	index := slices.IndexFunc(o.files, func(f *keyFile) bool {
-		return (f.plain != nil || f.sealed != nil) && same(plainKey(f.public), plain)
+		return (f.plain != nil || f.sealed != nil || f.unusable()) && same(plainKey(f.public), plain)
 	})
 	switch {
 	case index >= 0 && o.files[index].plain != nil: // quicker than the agent, which signs one at a time

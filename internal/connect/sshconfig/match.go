@@ -31,7 +31,7 @@ func parseCriteria(words []string) ([]criterion, error) {
 		switch c.name {
 		case "all":
 			if len(words) > 0 || len(criteria) > 1 {
-				return nil, errors.New("Match all cannot be combined with other tests")
+				return nil, errors.New(`"all" cannot be combined with other Match tests`)
 			}
 		case "canonical", "final":
 		case "command", "exec", "host", "localnetwork", "localuser", "originalhost", "sessiontype", "tagged", "user", "version":
@@ -40,7 +40,7 @@ func parseCriteria(words []string) ([]criterion, error) {
 			}
 			if c.argument == "" {
 				if len(words) == 0 {
-					return nil, fmt.Errorf("Match %s needs a value", name)
+					return nil, fmt.Errorf("the Match test %q needs a value", name)
 				}
 				c.argument, words = words[0], words[1:]
 			}
@@ -146,7 +146,7 @@ func (c *Config) succeeds(ctx context.Context, command string) (bool, error) {
 	if !result.ran {
 		cmd := exec.CommandContext(ctx, Shell(), "-c", command)
 		if err := cmd.Run(); cmd.ProcessState == nil || !cmd.ProcessState.Exited() {
-			return false, fmt.Errorf("Match exec: %w", cmp.Or(context.Cause(ctx), err))
+			return false, fmt.Errorf("the command of Match exec: %w", cmp.Or(context.Cause(ctx), err))
 		}
 		result.ran, result.zero = true, cmd.ProcessState.Success()
 	}

@@ -70,7 +70,7 @@ func (a *rootAuth) methodsBeyondKeys() []string {
 	return slices.DeleteFunc(slices.Clone(a.host.Methods), func(method string) bool {
 		switch method {
 		case sshconfig.PublicKey:
-			return !a.offer.HasHidden() && unusableKey(a.offer.Troubles) == nil
+			return !a.offer.Incomplete()
 		case sshconfig.Kerberos:
 			return !a.hasKerberosTicket()
 		}
@@ -125,18 +125,22 @@ func (n *notary) sign(ctx context.Context, data []byte) ([]byte, error) {
 	return ssh.Marshal(signature), nil
 }
 
-// requestedKey reads data as RFC 4252, section 7, lays it out. The algorithm is
-// empty unless it asks to log in as the ticket's user with one of its keys.
+// A signedRequest is what a key signs to log in (RFC 4252, section 7).
+type signedRequest struct {
+	Session               []byte
+	Message               byte
+	User, Service, Method string
+	Signed                bool
+	Algorithm             string
+	Key                   []byte
+}
+
+const userAuthRequest, longestHash = 50, 64
+
+// requestedKey gives an empty algorithm unless data asks to log in as the ticket's
+// user with one of its keys.
 func (n *notary) requestedKey(data []byte) (key keyring.Key, algorithm string) {
-	const userAuthRequest, longestHash = 50, 64
-	var request struct {
-		Session               []byte
-		Message               byte
-		User, Service, Method string
-		Signed                bool
-		Algorithm             string
-		Key                   []byte
-	}
+	var request signedRequest
 	if ssh.Unmarshal(data, &request) != nil || len(request.Session) > longestHash || request.Message != userAuthRequest ||
 		request.User != n.auth.user || request.Service != "ssh-connection" || request.Method != sshconfig.PublicKey || !request.Signed {
 		return key, ""

@@ -39,14 +39,12 @@ func (a *keyAuth) nextKey(ctx context.Context) ssh.AuthMethod {
 	return ssh.PublicKeys(signer{ctx, a.offer.Keys[a.tried-1], &a.signErr})
 }
 
-// refusal words the end of a failed authentication.
-func (a *keyAuth) refusal(tooManyTries, sentPassword bool) error {
-	var why string
+// refusal words the end of a failed authentication. The caller may know why.
+func (a *keyAuth) refusal(tooManyTries bool, why string) error {
 	switch {
 	case tooManyTries:
 		why = "the server's limit on tries was reached; name the right key with IdentityFile and IdentitiesOnly yes"
-	case sentPassword:
-		why = "the password or answer was not accepted"
+	case why != "":
 	case a.signErr != nil:
 		why = a.signErr.Error()
 	case a.partial:

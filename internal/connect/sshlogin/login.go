@@ -19,10 +19,15 @@ type login struct {
 	conn ssh.Conn
 	wire *wire
 	env  []string
+
+	// A lost connection leaves the output that arrived to be read; Close does not.
+	closed     context.Context
+	markClosed context.CancelFunc
 }
 
 func newLogin(p *plan, w *wire, conn ssh.Conn, channels <-chan ssh.NewChannel, requests <-chan *ssh.Request) *login {
 	l := &login{conn: conn, wire: w, env: p.Env}
+	l.closed, l.markClosed = context.WithCancel(context.Background())
 	go l.serve(channels, requests)
 	if p.Silence > 0 {
 		l.watch(p.Silence)
@@ -92,7 +97,10 @@ func (l *login) Context() context.Context { return l.wire.ctx }
 
 func (l *login) Files() int { return l.wire.files }
 
-func (l *login) Close() { l.wire.fail(errClosed) }
+func (l *login) Close() {
+	l.wire.fail(errClosed)
+	l.markClosed()
+}
 
 // A channel is one stream of a connection, with the requests that arrive on it.
 type channel struct {

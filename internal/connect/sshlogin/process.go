@@ -31,6 +31,7 @@ type process struct {
 
 	complete atomic.Bool // the server closed the channel, so all output has arrived
 	closing  sync.Once
+	unlink   func() bool // from the login's Close
 }
 
 func newProcess(l *login, session channel) *process {
@@ -38,6 +39,7 @@ func newProcess(l *login, session channel) *process {
 	p.stdin.session = session
 	p.stdout.open(p, session)
 	p.stderr.open(p, session.Stderr())
+	p.unlink = context.AfterFunc(l.closed, func() { p.giveUp(l.cause()) })
 	go p.serve()
 	return p
 }
@@ -91,10 +93,15 @@ func (p *process) Wait() (connect.Exit, error) {
 }
 
 func (p *process) Close() {
+	p.unlink()
+	p.giveUp(errGivenUp)
+}
+
+func (p *process) giveUp(cause error) {
 	p.closing.Do(func() {
-		p.end(connect.Exit{}, errGivenUp)
-		p.stdout.sink.CloseWithError(errGivenUp)
-		p.stderr.sink.CloseWithError(errGivenUp)
+		p.end(connect.Exit{}, cause)
+		p.stdout.sink.CloseWithError(cause)
+		p.stderr.sink.CloseWithError(cause)
 		if !p.complete.Load() {
 			go p.session.close()
 		}
@@ -112,15 +119,19 @@ type output struct {
 func (o *output) open(p *process, stream io.Reader) {
 	o.pipe, o.sink = io.Pipe()
 	o.start = sync.OnceFunc(func() {
-		go func() {
-			pump(o.sink, stream)
-			if p.complete.Load() {
-				o.sink.Close()
-			} else { // output that a lost connection cut short must not look whole
-				o.sink.CloseWithError(context.Cause(p.login.Context()))
-			}
-		}()
+		go func() { o.sink.CloseWithError(p.outputEnd(pump(o.sink, stream))) }()
 	})
+}
+
+// outputEnd keeps output that a lost connection cut short from looking whole.
+func (p *process) outputEnd(readErr error) error {
+	switch {
+	case readErr == nil || p.complete.Load():
+		return nil
+	case errors.Is(readErr, io.EOF):
+		return context.Cause(p.login.Context())
+	}
+	return p.login.cause()
 }
 
 func (o *output) Read(p []byte) (int, error) {

@@ -76,7 +76,7 @@ func (a *relayAuth) next(ctx context.Context, state *ssh.ClientAuthContext) (ssh
 }
 
 func (a *relayAuth) refused(tooManyTries bool) error {
-	err := a.refusal(tooManyTries, false)
+	err := a.refusal(tooManyTries, "")
 	if slices.ContainsFunc(a.RootMethods, a.allows) {
 		return fmt.Errorf("%w: %w", connect.ErrRootOnly, err)
 	}

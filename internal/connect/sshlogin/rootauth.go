@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -140,19 +141,8 @@ func (a *rootAuth) systemCould() error {
 		return &needsSystem{"host-based login"}
 	case a.bothTake(sshconfig.Kerberos) && a.hasKerberosTicket():
 		return &needsSystem{"Kerberos"}
-	case a.bothTake(sshconfig.PublicKey):
-		if err := unusableKey(append(slices.Clone(a.offer.Troubles), a.signErr)); err != nil {
-			return &needsSystem{err.Error()}
-		}
-	}
-	return nil
-}
-
-func unusableKey(troubles []error) error {
-	for _, err := range troubles {
-		if errors.Is(err, keyring.ErrUnusable) {
-			return err
-		}
+	case errors.Is(a.signErr, keyring.ErrUnusable):
+		return &needsSystem{a.signErr.Error()}
 	}
 	return nil
 }
@@ -166,10 +156,26 @@ func (a *rootAuth) refused(tooManyTries bool) error {
 		return err
 	}
 	answered := a.sentPassword || a.sentAnswer
-	// Kerberos can have credentials that we do not see, such as a keytab. It gets
-	// its turn unless we have something more useful to report.
-	if a.bothTake(sshconfig.Kerberos) && !answered && !tooManyTries && a.signErr == nil {
-		return &needsSystem{"Kerberos"}
+	// ssh may have what we cannot see: a keytab, or a key file that we cannot read.
+	// It gets its turn unless we have something more useful to report.
+	if !answered && !tooManyTries && a.signErr == nil {
+		if a.bothTake(sshconfig.Kerberos) {
+			return &needsSystem{"Kerberos"}
+		}
+		for _, trouble := range a.offer.Troubles {
+			if errors.Is(trouble, keyring.ErrUnusable) && a.allows(sshconfig.PublicKey) {
+				return &needsSystem{trouble.Error()}
+			}
+		}
 	}
-	return a.refusal(tooManyTries, answered)
+	var why string
+	switch {
+	case answered:
+		why = "the password or answer was not accepted"
+	case !slices.ContainsFunc(a.host.Methods, a.allows):
+		why = "the configuration allows none of the server's methods: " + printable(strings.Join(a.allowed, ", "))
+	case a.suspect.Load() && (a.bothTake(sshconfig.Password) || a.bothTake(sshconfig.Interactive)):
+		why = "the host key has changed, so no password is sent; remove the old key with ssh-keygen -R"
+	}
+	return a.refusal(tooManyTries, why)
 }

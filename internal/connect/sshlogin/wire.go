@@ -70,29 +70,29 @@ func bridge(from io.Reader, to io.Writer, files int, why func() error, release f
 	near, far := net.Pipe()
 	w := newWire(near, files)
 	context.AfterFunc(w.ctx, release)
-	go pump(to, far)
+	go func() { _ = pump(to, far) }() // if to fails, from ends and tells why
 	go func() {
-		if pump(far, from) {
+		if pump(far, from) != nil {
 			w.fail(why())
 		}
 	}()
 	return w
 }
 
-// pump copies until either side fails, and reports whether src ended. Most
-// streams carry little, so its buffer starts small.
-func pump(dst io.Writer, src io.Reader) (ended bool) {
+// pump copies until either side fails, and gives the error with which src ended, or
+// nil if it was dst. Most streams carry little, so its buffer starts small.
+func pump(dst io.Writer, src io.Reader) (readErr error) {
 	const small, large = 512, 32 << 10
 	buffer := make([]byte, small)
 	for {
 		n, readErr := src.Read(buffer)
 		if n > 0 {
 			if _, err := dst.Write(buffer[:n]); err != nil {
-				return false
+				return nil //nolint:nilerr // see above
 			}
 		}
 		if readErr != nil {
-			return true
+			return readErr
 		}
 		if n == len(buffer) && n < large {
 			buffer = make([]byte, 4*n)

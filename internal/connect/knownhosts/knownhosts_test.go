@@ -1,0 +1,106 @@
+package knownhosts
+
+import (
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/huddle-hpc/huddle/internal/connect/sshconfig"
+	"github.com/huddle-hpc/huddle/internal/sshtest"
+)
+
+// What ssh makes of whole files is tested against a real sshd, in sshlogin.
+
+func numberedKey(t testing.TB, n int) ssh.PublicKey {
+	t.Helper()
+	key, err := ssh.NewPublicKey(ed25519.PublicKey(fmt.Appendf(nil, "%032d", n)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return key
+}
+
+func lookup(t testing.TB, s *Store, path, name string, settings ...string) *Record {
+	t.Helper()
+	config, err := sshconfig.Load("none", append(settings, "GlobalKnownHostsFile none", "UserKnownHostsFile "+path))
+	if err != nil {
+		t.Fatal(err)
+	}
+	host, err := config.Resolve(t.Context(), sshconfig.Destination{Host: name})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s.Lookup(host)
+}
+
+func cluster(t testing.TB, nodes int, hashed bool) (path string) {
+	path = filepath.Join(sshtest.Dir(t), "new", "known_hosts")
+	f := readFile(path)
+	for i := range nodes {
+		f.record(fmt.Sprint("n", i), numberedKey(t, i), hashed)
+	}
+	return path
+}
+
+func TestEveryNodeIsFoundInAnyOrder(t *testing.T) {
+	for _, hashed := range []bool{false, true} {
+		const nodes = 50
+		var s Store
+		path := cluster(t, nodes, hashed)
+		for step := range nodes {
+			i := step * 37 % nodes
+			r := lookup(t, &s, path, fmt.Sprint("n", i))
+			if _, err := r.Check(numberedKey(t, i)); err != nil {
+				t.Fatal(err)
+			}
+			if _, err := r.Check(numberedKey(t, i+1)); err == nil || !strings.Contains(err.Error(), "has changed") {
+				t.Fatalf("a neighbour's key gave %v", err)
+			}
+			os.Remove(path) // it is read once
+		}
+		if _, err := lookup(t, &s, path, "stranger").Check(numberedKey(t, 1)); !errors.Is(err, ErrUnknown) {
+			t.Fatalf("got %v", err)
+		}
+	}
+}
+
+func TestHashedSearchStartsAtTheLastHit(t *testing.T) {
+	const nodes = 1000
+	x := readFile(cluster(t, nodes, true)).kinds[ssh.KeyAlgoED25519]
+	hashes := 0
+	for i := range nodes {
+		x.searchHashed(func(e *entry) bool {
+			hashes++
+			return e.covers(fmt.Sprint("n", i))
+		})
+	}
+	if hashes > 2*nodes {
+		t.Errorf("%d nodes took %d hashes", nodes, hashes)
+	}
+}
+
+func TestRecordedKeysAreReadableBySSH(t *testing.T) {
+	for _, hash := range []string{"yes", "no"} {
+		path := sshtest.Write(t)
+		if err := os.WriteFile(path, []byte("# no last newline"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		var s Store
+		r := lookup(t, &s, path, "n1", "StrictHostKeyChecking accept-new", "Port 2222", "HashKnownHosts "+hash)
+		for _, n := range []int{1, 1, 2} {
+			if _, err := r.Check(numberedKey(t, n)); (err == nil) != (n == 1) {
+				t.Fatalf("key %d gave %v", n, err)
+			}
+		}
+		found := sshtest.Run(t, "ssh-keygen", "-f", path, "-F", "[n1]:2222")
+		if strings.Count(found, "ssh-ed25519") != 1 || strings.Contains(found, hashPrefix) != (hash == "yes") {
+			t.Errorf("ssh-keygen finds %q", found)
+		}
+	}
+}
