@@ -47,9 +47,13 @@ func (c Command) CheckSyntax() error {
 
 // expand relies on hosts and users holding no shell metacharacters.
 func (c Command) expand(target Target) string {
+	line := strings.TrimSpace(string(c))
+	if program, _, _ := strings.Cut(line, " "); !strings.ContainsAny(line, ";&|(\n") && !strings.Contains(program, "=") {
+		line = "exec " + line // spares a process, and lets signals reach the right one
+	}
 	return strings.NewReplacer("%%", "%", "%h", target.Host,
 		"%u", cmp.Or(target.User, `${USER:-$(id -un)}`), "%p", strconv.Itoa(cmp.Or(target.Port, 22)),
-	).Replace(strings.TrimSpace(string(c))) + ` "$1"`
+	).Replace(line) + ` "$1"`
 }
 
 // Login implements Connector.

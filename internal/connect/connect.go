@@ -88,6 +88,7 @@ type Preinstalled interface {
 // A Process is a program started through a Login.
 type Process interface {
 	Stdin() io.WriteCloser
+	// Stdout and Stderr end in an error, not io.EOF, if a lost connection cut them short.
 	Stdout() io.Reader
 	Stderr() io.Reader
 	// Wait returns as soon as the exit is known, which may be before the output

@@ -170,7 +170,7 @@ func watch(stderr io.Reader) *tail {
 	t := &tail{ended: make(chan struct{})}
 	go func() {
 		defer close(t.ended)
-		_, _ = io.CopyBuffer(t, struct{ io.Reader }{stderr}, make([]byte, 512))
+		_ = connect.Pump(t, stderr)
 	}()
 	return t
 }

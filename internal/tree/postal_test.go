@@ -35,8 +35,8 @@ func TestLaunchIsNearThePostalOptimum(t *testing.T) {
 	}{
 		{"all alive", 10_000, 0, 20 * ms, 200 * ms, 1.25},
 		{"a tenth dead", 10_000, 1_000, 20 * ms, 200 * ms, 2},
-		{"cheap and far", 2_000, 0, 5 * ms, 500 * ms, 1.25},
-		{"costly and near", 2_000, 0, 80 * ms, 240 * ms, 1.25},
+		{"cheap and far", 2_000, 0, 3 * ms, 501 * ms, 1.25},
+		{"costly and near", 2_000, 0, 87 * ms, 261 * ms, 1.25},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -28,7 +28,7 @@ type Contact struct {
 	Stream *link.Stream
 	Direct connect.Direct
 	// Relogin makes another login like Direct, which the caller must close.
-	Relogin func(context.Context) (connect.Login, error)
+	Relogin func(context.Context) (connect.Direct, error)
 	// Via lists the relays between the root and the node.
 	Via []string
 	// Login is how long the login took.
@@ -149,9 +149,7 @@ func (t *Tree) contact(ctx context.Context, h *holding, service string) (Contact
 	}
 	slices.Reverse(contact.Via)
 	if h.direct != nil {
-		contact.Relogin = func(ctx context.Context) (connect.Login, error) {
-			return t.config.Connector.Login(ctx, h.member.Target)
-		}
+		contact.Relogin = func(ctx context.Context) (connect.Direct, error) { return t.relogin(ctx, h.member) }
 		return contact, nil
 	}
 	worker, err := t.worker(ctx, h)
@@ -159,6 +157,19 @@ func (t *Tree) contact(ctx context.Context, h *holding, service string) (Contact
 		contact.Stream, err = worker.call(ctx, service)
 	}
 	return contact, err
+}
+
+func (t *Tree) relogin(ctx context.Context, m *member) (connect.Direct, error) {
+	login, err := t.config.Connector.Login(ctx, m.Target)
+	if err != nil {
+		return nil, err
+	}
+	direct, ok := login.(connect.Direct)
+	if !ok {
+		login.Close()
+		return nil, errors.New("the second login was refused")
+	}
+	return direct, nil
 }
 
 // worker returns the agent that does a node's work.

@@ -15,8 +15,8 @@ const rootFloor, namedFloor, sharedFloor = 32, 16, 2
 
 const (
 	// At this many logins a core, even the costliest connector meets its deadline.
-	windowPerCore = 64
-	windowTick    = 5 * time.Millisecond
+	windowPerCore           = 64
+	windowTick, slowestTick = 5 * time.Millisecond, 500 * time.Millisecond
 )
 
 // An appetite is what a machine says about its room for logins.
@@ -41,12 +41,19 @@ type window struct {
 	active, sending int
 	batch, entered  int // asked for at the last tick, and come since
 	ticking         bool
+	grown           time.Time // when a look at the load last let a login in
 }
 
 // enter counts a login until leave is called.
 func (w *window) enter(timeout time.Duration) (leave func()) {
 	var left, stalled bool
-	w.change(func() { w.active, w.entered = w.active+1, w.entered+1 })
+	w.change(func() {
+		if !w.ticking {
+			w.grown = time.Now()
+		}
+		w.active++
+		w.entered++
+	})
 	timer := time.AfterFunc(timeout/4, func() {
 		w.change(func() {
 			if stalled = !left && w.sending == 0; stalled {
@@ -75,7 +82,8 @@ func (w *window) change(update func()) {
 	}
 	if !w.ticking && (w.active > 0 || w.batch > 0) {
 		w.ticking = true
-		time.AfterFunc(windowTick, func() { w.change(w.adapt) })
+		// Looking costs a wake-up, so it grows rarer for as long as it changes nothing.
+		time.AfterFunc(min(max(windowTick, time.Since(w.grown)/4), slowestTick), func() { w.change(w.adapt) })
 	}
 }
 
@@ -85,7 +93,7 @@ func (w *window) adapt() {
 	case w.active == 0 || w.sending > 0 || !w.machine.Idle():
 		w.batch, w.appetite.Wanted = 0, 0
 	case w.entered >= w.batch:
-		w.batch = min(max(1, 2*w.batch), most)
+		w.batch, w.grown = min(max(1, 2*w.batch), most), time.Now()
 		fallthrough
 	default:
 		w.appetite.Wanted = min(w.active+w.batch, most+w.appetite.Stalled)

@@ -72,7 +72,7 @@ func newCable(t *testing.T, s *sshtest.Server) *cable {
 
 func (c *cable) carry(t *testing.T, dst io.WriteCloser, src io.Reader, cost int32) {
 	defer dst.Close()
-	_ = pump(writerFunc(func(p []byte) (int, error) {
+	_ = connect.Pump(writerFunc(func(p []byte) (int, error) {
 		if c.limit.Load() == 0 {
 			<-t.Context().Done()
 		}

@@ -119,7 +119,7 @@ type output struct {
 func (o *output) open(p *process, stream io.Reader) {
 	o.pipe, o.sink = io.Pipe()
 	o.start = sync.OnceFunc(func() {
-		go func() { o.sink.CloseWithError(p.outputEnd(pump(o.sink, stream))) }()
+		go func() { o.sink.CloseWithError(p.outputEnd(connect.Pump(o.sink, stream))) }()
 	})
 }
 

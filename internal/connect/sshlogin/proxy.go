@@ -26,7 +26,7 @@ func dialCommand(label string, argv ...string) (*wire, error) {
 	var complaints tail
 	drained := make(chan struct{})
 	go func() {
-		_ = pump(&complaints, proxy.Stderr())
+		_ = connect.Pump(&complaints, proxy.Stderr())
 		close(drained)
 	}()
 	why := func() error {

@@ -7,6 +7,8 @@ import (
 	"io"
 	"net"
 	"sync/atomic"
+
+	"github.com/huddle-hpc/huddle/internal/connect"
 )
 
 // A wire is the byte stream under one ssh connection. It notes what the ssh
@@ -70,32 +72,11 @@ func bridge(from io.Reader, to io.Writer, files int, why func() error, release f
 	near, far := net.Pipe()
 	w := newWire(near, files)
 	context.AfterFunc(w.ctx, release)
-	go func() { _ = pump(to, far) }() // if to fails, from ends and tells why
+	go func() { _ = connect.Pump(to, far) }() // if to fails, from ends and tells why
 	go func() {
-		if pump(far, from) != nil {
+		if connect.Pump(far, from) != nil {
 			w.fail(why())
 		}
 	}()
 	return w
-}
-
-// pump copies until either side fails, and gives the error with which src ended, or
-// nil if it was dst. Most streams carry little, so its buffer starts small.
-func pump(dst io.Writer, src io.Reader) (readErr error) {
-	const small, large = 512, 32 << 10
-	buffer := make([]byte, small)
-	for {
-		n, readErr := src.Read(buffer)
-		if n > 0 {
-			if _, err := dst.Write(buffer[:n]); err != nil {
-				return nil //nolint:nilerr // see above
-			}
-		}
-		if readErr != nil {
-			return readErr
-		}
-		if n == len(buffer) && n < large {
-			buffer = make([]byte, 4*n)
-		}
-	}
 }

@@ -3,7 +3,9 @@ package exec
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"sync"
 	"time"
 
@@ -64,47 +66,50 @@ func (d *direct) wait() (ending, error) {
 	go d.guard.keep()
 	go d.feed()
 	var copying sync.WaitGroup
-	copying.Go(func() { _ = pump(d.command.Stdout, d.shell.Stdout()) })
-	copying.Go(func() { _ = pump(d.command.Stderr, d.shell.Stderr()) })
+	var outErr, errErr error
+	copying.Go(func() { outErr = connect.Pump(d.command.Stdout, d.shell.Stdout()) })
+	copying.Go(func() { errErr = connect.Pump(d.command.Stderr, d.shell.Stderr()) })
 	copied := make(chan struct{})
 	go func() {
 		copying.Wait()
 		close(copied)
 	}()
-	defer func() { <-copied }()
 
 	exit, err := d.shell.Wait()
 	if err != nil {
 		d.shell.Close()
+		<-copied
 		return ending{}, err
 	}
 	stopped, err := d.guard.dismiss()
-	d.drain(copied)
-	// A dropped connection looks like the end of the output, so make sure.
-	if lost := d.contact.Direct.RoundTrip(d.ctx); lost != nil {
-		err = cmp.Or(err, fmt.Errorf("the command ended, but its output may be cut short: %w", lost))
-	}
+	onlyDaemons := d.drain(copied)
 	d.shell.Close()
+	<-copied
+	for _, cut := range []error{outErr, errErr} {
+		if cut != nil && !errors.Is(cut, io.EOF) && !onlyDaemons && d.flow.broken.Load() == nil {
+			err = cmp.Or(err, fmt.Errorf("the command ended, but its output was cut short: %w", cut))
+		}
+	}
 	return ending{Exit: exit, Stopped: stopped}, err
 }
 
 // drain waits for the end of the output, or until all that is left open belongs
 // to a daemon. A server with a backlog sends whole packets between its replies, so
 // next to nothing over two round trips means that the command's own output is in.
-func (d *direct) drain(copied <-chan struct{}) {
+func (d *direct) drain(copied <-chan struct{}) (onlyDaemons bool) {
 	atExit := d.flow.written.Load()
-	for pause := linger; !d.flow.await(copied, pause); pause = 1 {
+	for pause := linger; d.flow.broken.Load() == nil && !d.flow.await(copied, pause); pause = tick {
 		before, idle := d.flow.written.Load(), d.flow.writing.Load() == 0
-		if before-atExit > maxInFlight || d.contact.Direct.RoundTrip(d.ctx) != nil {
-			return
+		if before-atExit > maxInFlight {
+			return true
 		}
-		if d.flow.await(copied, 1) || d.contact.Direct.RoundTrip(d.ctx) != nil {
-			return
-		}
-		if idle && d.flow.writing.Load() == 0 && d.flow.written.Load()-before < 4<<10 {
-			return
+		// If a round trip fails, the output is about to end with the same error.
+		answered := d.contact.Direct.RoundTrip(d.ctx) == nil && !d.flow.await(copied, tick) && d.contact.Direct.RoundTrip(d.ctx) == nil
+		if answered && idle && d.flow.writing.Load() == 0 && d.flow.written.Load()-before < 4<<10 {
+			return true
 		}
 	}
+	return false
 }
 
 // feed keeps about a second of input on its way. The guard's heartbeats share the

@@ -43,28 +43,33 @@ func (f *flow) feed(stdin io.Reader, send func([]byte) error) bool {
 	}
 }
 
-// writer never fails: once w has, the command is stopped and the rest is dropped.
-func (f *flow) writer(w io.Writer) io.Writer { return &flowWriter{f, w} }
+// writer stops the command when w fails, and does not use w again.
+func (f *flow) writer(w io.Writer) io.Writer { return &flowWriter{flow: f, to: w} }
 
 type flowWriter struct {
 	*flow
-	to io.Writer
+	to  io.Writer
+	err error
 }
 
 func (w *flowWriter) Write(p []byte) (int, error) {
 	w.writing.Add(1)
 	defer w.writing.Add(-1)
 	w.written.Add(int64(len(p)))
-	if _, err := w.to.Write(p); err != nil {
-		w.to = io.Discard
-		w.breakOff(ErrOutput, err)
+	if w.err == nil {
+		_, w.err = w.to.Write(p)
+	}
+	if w.err != nil {
+		w.breakOff(ErrOutput, w.err)
+		return 0, w.err
 	}
 	return len(p), nil
 }
 
+const tick = 50 * time.Millisecond
+
 // await waits for done. Time that our own slow writer takes is not held against the node.
 func (f *flow) await(done <-chan struct{}, patience time.Duration) bool {
-	const tick = 50 * time.Millisecond
 	for before := f.written.Load(); patience > 0; {
 		select {
 		case <-done:
@@ -76,22 +81,4 @@ func (f *flow) await(done <-chan struct{}, patience time.Duration) bool {
 		}
 	}
 	return false
-}
-
-// pump is io.Copy with a buffer that starts small, since most commands print little.
-func pump(to io.Writer, from io.Reader) error {
-	for buffer := make([]byte, 512); ; {
-		n, err := from.Read(buffer)
-		if n > 0 {
-			if _, err := to.Write(buffer[:n]); err != nil {
-				return err
-			}
-		}
-		if err != nil {
-			return err
-		}
-		if n == len(buffer) && n < 32<<10 {
-			buffer = make([]byte, 8*n)
-		}
-	}
 }

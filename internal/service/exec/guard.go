@@ -87,13 +87,13 @@ func (g *guard) keep() {
 	if !g.arm(false) {
 		return
 	}
-	shell, err := g.contact.Direct.Start(g.ctx, "/bin/sh")
+	login := g.contact.Direct
+	shell, err := login.Start(g.ctx, "/bin/sh")
 	if err != nil && g.ctx.Err() == nil {
 		// The server allows one session a connection.
-		var second connect.Login
-		if second, err = g.contact.Relogin(g.ctx); err == nil {
-			defer second.Close()
-			shell, err = second.Start(g.ctx, "/bin/sh")
+		if login, err = g.contact.Relogin(g.ctx); err == nil {
+			defer login.Close()
+			shell, err = login.Start(g.ctx, "/bin/sh")
 		}
 	}
 	if err != nil {
@@ -103,14 +103,14 @@ func (g *guard) keep() {
 	defer shell.Close()
 	defer context.AfterFunc(g.ctx, shell.Close)()
 	if g.arm(true) {
-		g.err = g.converse(shell)
+		g.err = g.converse(login, shell)
 	}
 }
 
-func (g *guard) converse(shell connect.Process) error {
+func (g *guard) converse(login connect.Direct, shell connect.Process) error {
 	began, silence := time.Now(), g.contact.Target.Silence
 	fired := make(chan bool, 1)
-	go func() { _, _ = io.Copy(io.Discard, shell.Stderr()) }()
+	go func() { _ = connect.Pump(io.Discard, shell.Stderr()) }()
 	go func() {
 		_, said := readToMark(shell.Stdout())
 		fired <- bytes.Contains(said, []byte("huddle-guard-fired"))
@@ -139,7 +139,9 @@ func (g *guard) converse(shell connect.Process) error {
 	if !g.tripped {
 		say("dismiss")
 		if time.Since(began) < silence {
-			// It cannot have fired, so its shell, which may be slow to start, need not answer.
+			// It cannot have fired, so its shell, which may be slow to start, need not
+			// answer. The server must have the line, though, before we log out.
+			_ = login.RoundTrip(g.ctx)
 			return nil
 		}
 	}

@@ -132,7 +132,7 @@ func feedChild(stream *link.Stream, input <-chan []byte, stdin io.WriteCloser) {
 // sendOutput copies a pipe to its end. If the deadline comes first, a daemon holds
 // the pipe open or the root is slow, and all that the command wrote is in the pipe.
 func sendOutput(to io.Writer, pipe *os.File) {
-	if err := pump(to, pipe); !errors.Is(err, os.ErrDeadlineExceeded) {
+	if err := connect.Pump(to, pipe); !errors.Is(err, os.ErrDeadlineExceeded) {
 		return
 	}
 	var waiting uint32
