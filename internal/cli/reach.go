@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -93,17 +92,9 @@ func groupSet(groups string) string {
 	return set.String()
 }
 
-// limitGarbage keeps the collector from doubling what a slow reader makes us hold,
-// which for each node is ssh's window of 2 MiB in buffers that are a quarter larger.
-func limitGarbage(nodes int) {
-	limit := 64<<20 + int64(nodes)*(2600<<10)
-	debug.SetMemoryLimit(min(limit, debug.SetMemoryLimit(-1)))
-}
-
 // execute runs a command on the cluster, with progress, and accounts for every node.
 func (a *app) execute(ctx context.Context, c *cluster.Cluster, command cluster.Command, printer report.Printer) error {
 	a.catchSignals()
-	limitGarbage(len(c.Nodes()))
 	progress := a.console.StartProgress(c.Nodes())
 	command.Output = printer.Output
 	command.Done = func(result cluster.Result) {

@@ -70,9 +70,13 @@ type Login interface {
 }
 
 // A Direct login runs several command lines at once through the user's shell and
-// reports their true exit status, so it can run a command without an agent.
+// reports their true exit status, so it can run a command without an agent. Once
+// an output has been read from, nothing else arrives while more of it waits.
 type Direct interface {
 	Login
+	// Reserve prepares for one Start that will need no answer from the server. If it
+	// is not used, it lasts as long as the login.
+	Reserve(ctx context.Context) (start func(line string) Process, err error)
 	// RoundTrip returns once the server has answered a request.
 	RoundTrip(ctx context.Context) error
 	// Context ends, with the cause, when the connection does.

@@ -54,15 +54,14 @@ func (l *login) serve(channels <-chan ssh.NewChannel, requests <-chan *ssh.Reque
 	l.wire.fail(plain(l.conn.Wait()))
 }
 
-// watch ends the login when the server sends nothing for too long. The library
-// reads the wire whether or not a process's output is being taken, so a stalled
-// reader hides nothing.
+// watch ends the login when the server sends nothing for too long. Time in which
+// we are not reading does not count.
 func (l *login) watch(silence time.Duration) {
 	const ticks = 12
 	quiet := 0
 	var probing atomic.Bool
 	every(l.Context(), silence/ticks, func() {
-		if quiet++; l.wire.heard.Swap(false) {
+		if quiet++; l.wire.heard.Swap(false) || l.wire.brake.set() != nil {
 			quiet = 0
 		}
 		switch {
@@ -120,16 +119,35 @@ func (l *login) open(ctx context.Context, kind string, payload []byte) (channel,
 	}, channel.close)
 }
 
-func (l *login) Start(ctx context.Context, line string) (connect.Process, error) {
+func (l *login) openSession(ctx context.Context) (channel, error) {
 	session, err := l.open(ctx, "session", nil)
 	if refusal := (*ssh.OpenChannelError)(nil); errors.As(err, &refusal) {
-		return nil, errors.New("the server refuses to open a session (see MaxSessions in its sshd_config)")
+		err = errors.New("the server refuses to open a session (see MaxSessions in its sshd_config)")
 	}
+	return session, err
+}
+
+func (l *login) Reserve(ctx context.Context) (func(line string) connect.Process, error) {
+	session, err := l.openSession(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return func(line string) connect.Process {
+		p := newProcess(l, session)
+		if err := l.exec(session, line, false); err != nil {
+			p.giveUp(err)
+		}
+		return p
+	}, nil
+}
+
+func (l *login) Start(ctx context.Context, line string) (connect.Process, error) {
+	session, err := l.openSession(ctx)
 	if err != nil {
 		return nil, err
 	}
 	p := newProcess(l, session)
-	_, err = await.Call(ctx, func() (struct{}, error) { return struct{}{}, l.exec(session, line) }, nil)
+	_, err = await.Call(ctx, func() (struct{}, error) { return struct{}{}, l.exec(session, line, true) }, nil)
 	if err != nil {
 		p.Close()
 		return nil, err
@@ -139,14 +157,14 @@ func (l *login) Start(ctx context.Context, line string) (connect.Process, error)
 
 // exec fails only if the command is sure not to have run. If the reply is lost it
 // may be running, and that is for Wait to report.
-func (l *login) exec(session channel, line string) error {
+func (l *login) exec(session channel, line string, confirm bool) error {
 	for _, variable := range l.env {
 		name, value, _ := strings.Cut(variable, "=")
 		if _, err := session.SendRequest("env", false, ssh.Marshal(struct{ Name, Value string }{name, value})); err != nil {
 			return plain(err)
 		}
 	}
-	if started, err := session.SendRequest("exec", true, ssh.Marshal(struct{ Line string }{line})); err == nil && !started {
+	if started, err := session.SendRequest("exec", confirm, ssh.Marshal(struct{ Line string }{line})); confirm && err == nil && !started {
 		return errors.New("the server refuses to run commands")
 	}
 	return nil

@@ -119,7 +119,12 @@ type output struct {
 func (o *output) open(p *process, stream io.Reader) {
 	o.pipe, o.sink = io.Pipe()
 	o.start = sync.OnceFunc(func() {
-		go func() { o.sink.CloseWithError(p.outputEnd(connect.Pump(o.sink, stream))) }()
+		go func() {
+			from := &brakingReader{stream: stream, brake: &p.login.wire.brake}
+			err := connect.Pump(o.sink, from)
+			from.release()
+			o.sink.CloseWithError(p.outputEnd(err))
+		}()
 	})
 }
 

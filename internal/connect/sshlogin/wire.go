@@ -17,6 +17,7 @@ type wire struct {
 	net.Conn
 	in    *bufio.Reader // the library reads the greeting byte by byte
 	files int
+	brake brake
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -26,12 +27,13 @@ type wire struct {
 }
 
 func newWire(conn net.Conn, files int) *wire {
-	w := &wire{Conn: conn, in: bufio.NewReaderSize(conn, 256), files: files}
+	w := &wire{Conn: conn, in: bufio.NewReaderSize(conn, 256), files: files, brake: brake{holders: map[*brakingReader]bool{}}}
 	w.ctx, w.cancel = context.WithCancelCause(context.Background())
 	return w
 }
 
 func (w *wire) Read(p []byte) (int, error) {
+	w.brake.wait(w.ctx)
 	n, err := w.in.Read(p)
 	if n > 0 {
 		w.heard.Store(true)

@@ -72,7 +72,7 @@ func (c *client) wait() (end ending, err error) {
 		}
 		switch m.Kind {
 		case kindStdout:
-			_, _ = c.command.Stdout.Write(m.Data) // the flow hears of a failure
+			_, _ = c.command.Stdout.Write(m.Data) // a flow's writer never fails
 		case kindStderr:
 			_, _ = c.command.Stderr.Write(m.Data)
 		case kindTaken:

@@ -35,6 +35,8 @@ func startDirectly(ctx context.Context, contact tree.Contact, command Command, f
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	stop := context.AfterFunc(ctx, shell.Close)
+	// Later, the server's answer might be stuck behind the command's output.
+	startGuard, _ := contact.Direct.Reserve(ctx) // without it the guard logs in again
 	d := &direct{contact: contact, command: command, flow: flow, shell: shell, prelude: readPrelude(shell)}
 	if d.prelude.pid == 0 {
 		_, err = shell.Wait()
@@ -45,7 +47,7 @@ func startDirectly(ctx context.Context, contact tree.Contact, command Command, f
 		return nil, err
 	}
 	d.ctx, d.cancel = context.WithCancel(contact.Direct.Context())
-	d.guard = newGuard(d.ctx, contact, d.prelude.pid)
+	d.guard = newGuard(d.ctx, contact, startGuard, d.prelude.pid)
 	return d, nil
 }
 
@@ -86,7 +88,7 @@ func (d *direct) wait() (ending, error) {
 	d.shell.Close()
 	<-copied
 	for _, cut := range []error{outErr, errErr} {
-		if cut != nil && !errors.Is(cut, io.EOF) && !onlyDaemons && d.flow.broken.Load() == nil {
+		if !errors.Is(cut, io.EOF) && !onlyDaemons {
 			err = cmp.Or(err, fmt.Errorf("the command ended, but its output was cut short: %w", cut))
 		}
 	}
@@ -98,7 +100,7 @@ func (d *direct) wait() (ending, error) {
 // next to nothing over two round trips means that the command's own output is in.
 func (d *direct) drain(copied <-chan struct{}) (onlyDaemons bool) {
 	atExit := d.flow.written.Load()
-	for pause := linger; d.flow.broken.Load() == nil && !d.flow.await(copied, pause); pause = tick {
+	for pause := linger; !d.flow.await(copied, pause); pause = tick {
 		before, idle := d.flow.written.Load(), d.flow.writing.Load() == 0
 		if before-atExit > maxInFlight {
 			return true

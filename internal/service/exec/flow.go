@@ -43,25 +43,21 @@ func (f *flow) feed(stdin io.Reader, send func([]byte) error) bool {
 	}
 }
 
-// writer stops the command when w fails, and does not use w again.
+// writer never fails: once w has, the command is stopped and the rest is dropped.
 func (f *flow) writer(w io.Writer) io.Writer { return &flowWriter{flow: f, to: w} }
 
 type flowWriter struct {
 	*flow
-	to  io.Writer
-	err error
+	to io.Writer
 }
 
 func (w *flowWriter) Write(p []byte) (int, error) {
 	w.writing.Add(1)
 	defer w.writing.Add(-1)
 	w.written.Add(int64(len(p)))
-	if w.err == nil {
-		_, w.err = w.to.Write(p)
-	}
-	if w.err != nil {
-		w.breakOff(ErrOutput, w.err)
-		return 0, w.err
+	if _, err := w.to.Write(p); err != nil {
+		w.to = io.Discard
+		w.breakOff(ErrOutput, err)
 	}
 	return len(p), nil
 }

@@ -25,20 +25,22 @@ const guardDelay = 100 * time.Millisecond
 type guard struct {
 	ctx     context.Context
 	contact tree.Contact
+	start   func(line string) connect.Process
 	session int
 
 	decision sync.Once
 	decided  chan struct{}
 	tripped  bool
 
-	mu    sync.Mutex // held while the guard is being armed
-	armed bool
-	done  chan struct{}
-	err   error
+	mu      sync.Mutex // held while the guard is being armed
+	armed   bool
+	done    chan struct{}
+	stopped bool
+	err     error
 }
 
-func newGuard(ctx context.Context, contact tree.Contact, session int) *guard {
-	return &guard{ctx: ctx, contact: contact, session: session, decided: make(chan struct{}), done: make(chan struct{})}
+func newGuard(ctx context.Context, contact tree.Contact, start func(string) connect.Process, session int) *guard {
+	return &guard{ctx: ctx, contact: contact, start: start, session: session, decided: make(chan struct{}), done: make(chan struct{})}
 }
 
 func (g *guard) decide(trip bool) {
@@ -52,7 +54,7 @@ func (g *guard) decide(trip bool) {
 func (g *guard) trip() { g.decide(true) }
 
 // dismiss is called once the command has exited, and tells whether it was made to.
-func (g *guard) dismiss() (tripped bool, err error) {
+func (g *guard) dismiss() (stopped bool, err error) {
 	g.decide(false)
 	g.mu.Lock()
 	armed := g.armed
@@ -61,7 +63,7 @@ func (g *guard) dismiss() (tripped bool, err error) {
 		return false, nil
 	}
 	<-g.done
-	return g.tripped, g.err
+	return g.stopped, g.err
 }
 
 // arm reports whether a guard is still wanted. If so, dismiss will wait for it.
@@ -80,74 +82,73 @@ func (g *guard) arm(now bool) bool {
 // keep guards the command until it is tripped or dismissed.
 func (g *guard) keep() {
 	defer close(g.done)
-	select {
-	case <-time.After(guardDelay):
-	case <-g.decided:
-	}
+	g.undecidedFor(guardDelay)
 	if !g.arm(false) {
 		return
 	}
 	login := g.contact.Direct
-	shell, err := login.Start(g.ctx, "/bin/sh")
-	if err != nil && g.ctx.Err() == nil {
-		// The server allows one session a connection.
+	if g.start == nil { // the server allows one session a connection
+		var err error
 		if login, err = g.contact.Relogin(g.ctx); err == nil {
 			defer login.Close()
-			shell, err = login.Start(g.ctx, "/bin/sh")
+			g.start, err = login.Reserve(g.ctx)
+		}
+		if err != nil {
+			g.err = fmt.Errorf("no second session to end it with: %w", err)
+			return
 		}
 	}
-	if err != nil {
-		g.err = fmt.Errorf("no second session to end it with: %w", err)
-		return
-	}
+	shell := g.start("/bin/sh")
 	defer shell.Close()
 	defer context.AfterFunc(g.ctx, shell.Close)()
 	if g.arm(true) {
-		g.err = g.converse(login, shell)
+		g.stopped, g.err = g.converse(login, shell)
 	}
 }
 
-func (g *guard) converse(login connect.Direct, shell connect.Process) error {
+// converse runs the guard's script, and tells whether trip found the command running.
+func (g *guard) converse(login connect.Direct, shell connect.Process) (stopped bool, err error) {
 	began, silence := time.Now(), g.contact.Target.Silence
-	fired := make(chan bool, 1)
+	lastWords := make(chan []byte, 1)
 	go func() { _ = connect.Pump(io.Discard, shell.Stderr()) }()
 	go func() {
 		_, said := readToMark(shell.Stdout())
-		fired <- bytes.Contains(said, []byte("huddle-guard-fired"))
+		lastWords <- said
 	}()
 	// A failed write needs no answer: the guard then acts by itself.
 	say := func(line string) { _, _ = io.WriteString(shell.Stdin(), line+"\n") }
 	say(fmt.Sprintf("{ g_session=%d g_silence=%.0f\n%s}", g.session, math.Ceil(silence.Seconds()), guardScript))
 
-	beats := time.NewTicker(silence / 6)
-	defer beats.Stop()
-	for {
-		select {
-		case <-g.decided:
-		default:
-			say("beat")
-		}
-		select {
-		case <-beats.C:
-			continue
-		case <-g.ctx.Done():
-			return context.Cause(g.ctx)
-		case <-g.decided:
-		}
-		break
+	for pause := time.Duration(0); g.undecidedFor(pause); pause = silence / 6 {
+		say("beat")
 	}
-	if !g.tripped {
+	switch {
+	case g.ctx.Err() != nil:
+		return false, context.Cause(g.ctx)
+	case g.tripped:
+		say("stop")
+	case time.Since(began) < silence:
+		// It cannot have fired, so its shell, which may be slow to start, need not
+		// answer. The server must have the line, though, before we log out.
 		say("dismiss")
-		if time.Since(began) < silence {
-			// It cannot have fired, so its shell, which may be slow to start, need not
-			// answer. The server must have the line, though, before we log out.
-			_ = login.RoundTrip(g.ctx)
-			return nil
-		}
+		_ = login.RoundTrip(g.ctx)
+		return false, nil
+	default:
+		say("dismiss")
 	}
-	shell.Stdin().Close()
-	if <-fired && !g.tripped {
-		return fmt.Errorf("the node heard nothing from here for %v and ended the command", silence)
+	said := <-lastWords
+	if bytes.Contains(said, []byte("huddle-guard-fired")) {
+		return false, fmt.Errorf("the node heard nothing from here for %v and ended the command", silence)
 	}
-	return context.Cause(g.ctx)
+	return g.tripped && !bytes.Contains(said, []byte("huddle-guard-late")), context.Cause(g.ctx)
+}
+
+func (g *guard) undecidedFor(pause time.Duration) bool {
+	select {
+	case <-g.decided:
+	case <-g.ctx.Done():
+	case <-time.After(pause):
+		return true
+	}
+	return false
 }

@@ -30,6 +30,13 @@ dismiss() {
 	g_rest
 	exit
 }
+stop() {
+	kill -0 "$g_session" 2>/dev/null || [ -d "/proc/$g_session" ] || {
+		echo huddle-guard-late
+		dismiss
+	}
+	exit
+}
 g_timer=
 trap '' HUP PIPE
 trap 'g_rest; g_end' EXIT
