@@ -17,8 +17,9 @@ import (
 // Run serves the parent on stdin and stdout until the link ends.
 func Run() error {
 	// Catching these, rather than dying of them, lets the services clean up.
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT, syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT)
 	defer stop()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return tree.Agent{
 		Services: map[string]tree.Service{exec.Name: exec.Serve},
 		Redeemers: map[string]connect.Redeemer{

@@ -71,7 +71,8 @@ type Login interface {
 
 // A Direct login runs several command lines at once through the user's shell and
 // reports their true exit status, so it can run a command without an agent. Once
-// an output has been read from, nothing else arrives while more of it waits.
+// an output has been read from, nothing else arrives while more of it waits, except
+// during a RoundTrip.
 type Direct interface {
 	Login
 	// Reserve prepares for one Start that will need no answer from the server. If it

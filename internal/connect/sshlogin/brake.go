@@ -12,19 +12,32 @@ import (
 type brake struct {
 	mu       sync.Mutex
 	holders  map[*brakingReader]bool
+	lifted   int
 	released chan struct{} // nil while the brake is off
 }
 
 func (b *brake) hold(by *brakingReader, on bool) {
+	b.change(func() {
+		if delete(b.holders, by); on {
+			b.holders[by] = true
+		}
+	})
+}
+
+// lift keeps the brake off until restore is called.
+func (b *brake) lift() (restore func()) {
+	b.change(func() { b.lifted++ })
+	return func() { b.change(func() { b.lifted-- }) }
+}
+
+func (b *brake) change(update func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if delete(b.holders, by); on {
-		b.holders[by] = true
-	}
-	switch {
+	update()
+	switch on := len(b.holders) > 0 && b.lifted == 0; {
 	case on && b.released == nil:
 		b.released = make(chan struct{})
-	case len(b.holders) == 0 && b.released != nil:
+	case !on && b.released != nil:
 		close(b.released)
 		b.released = nil
 	}

@@ -88,6 +88,7 @@ func (l *login) cause() error {
 }
 
 func (l *login) RoundTrip(ctx context.Context) error {
+	defer l.wire.brake.lift()()
 	_, err := await.Call(ctx, func() (struct{}, error) { return struct{}{}, l.ping() }, nil)
 	return err
 }

@@ -47,7 +47,7 @@ func startDirectly(ctx context.Context, contact tree.Contact, command Command, f
 		return nil, err
 	}
 	d.ctx, d.cancel = context.WithCancel(contact.Direct.Context())
-	d.guard = newGuard(d.ctx, contact, startGuard, d.prelude.pid)
+	d.guard = &guard{ctx: d.ctx, contact: contact, start: startGuard, session: d.prelude.pid, decided: make(chan struct{})}
 	return d, nil
 }
 
@@ -65,7 +65,10 @@ func (d *direct) wait() (ending, error) {
 		return d.prelude.refusal(exit, d.command.Stdout, d.command.Stderr), err
 	}
 	letGo(d.shell)
-	go d.guard.keep()
+	var guarding sync.WaitGroup
+	var stopped bool
+	var guardErr error
+	guarding.Go(func() { stopped, guardErr = d.guard.keep() })
 	go d.feed()
 	var copying sync.WaitGroup
 	var outErr, errErr error
@@ -83,7 +86,9 @@ func (d *direct) wait() (ending, error) {
 		<-copied
 		return ending{}, err
 	}
-	stopped, err := d.guard.dismiss()
+	d.guard.dismiss()
+	guarding.Wait()
+	err = guardErr
 	onlyDaemons := d.drain(copied)
 	d.shell.Close()
 	<-copied

@@ -17,7 +17,7 @@ beat() {
 	(
 		trap 'kill $! 2>/dev/null; exit' TERM
 		sleep "$g_silence" >/dev/null 2>&1 &
-		wait
+		wait $! || exit # somebody ran "pkill sleep"
 		trap '' TERM
 		echo huddle-guard-fired
 		g_end
