@@ -12,6 +12,11 @@ linters:
     - unparam
     - usetesting
   settings:
+    errcheck:
+      exclude-functions: # their errors stick, and Flush returns them
+        - (*bufio.Writer).Write
+        - (*bufio.Writer).WriteByte
+        - (*bufio.Writer).WriteString
     misspell:
       mode: restricted
   exclusions:

@@ -48,6 +48,9 @@ func (a *app) setCommand(name, short string, write func(*bufio.Writer, nodeset.S
 			if err != nil {
 				return err
 			}
+			if set.Len() == 0 && name != "count" {
+				return errors.New("the node set is empty")
+			}
 			a.console.Out.Print(func(out *bufio.Writer) error {
 				defer out.WriteByte('\n')
 				return write(out, set)

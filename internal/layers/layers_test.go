@@ -1,0 +1,75 @@
+// Package layers checks which way imports point.
+package layers
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/huddle-hpc/huddle/"
+
+// layers runs from top to bottom. A package may import those of its own folder and
+// of lower layers, so that each can be read and tested without what stands on it.
+var layers = [][]string{
+	{"cmd", "bench", "test"},
+	{"internal/cli", "internal/head"},
+	{"internal/agent"},
+	{"cluster"},
+	{"internal/service", "internal/hosts"},
+	{"internal/tree"},
+	{"internal/deploy"},
+	{"internal/link", "internal/connect", "internal/spool", "nodeset"},
+	{"internal/lab", "internal/sshtest", "internal/layers"},
+}
+
+func place(t *testing.T, path string) (layer int, folder string) {
+	for layer, folders := range layers {
+		for _, folder := range folders {
+			if strings.HasPrefix(path+"/", module+folder+"/") {
+				return layer, folder
+			}
+		}
+	}
+	t.Fatalf("%s has no layer", path)
+	return 0, ""
+}
+
+func list(t *testing.T, args ...string) []string {
+	out, err := exec.Command("go", append([]string{"list"}, args...)...).Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Split(strings.TrimSpace(string(out)), "\n")
+}
+
+func TestImportsPointDown(t *testing.T) {
+	for _, line := range list(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...") {
+		paths := strings.Fields(line)
+		layer, folder := place(t, paths[0])
+		for _, imported := range paths[1:] {
+			if !strings.HasPrefix(imported, module) {
+				continue
+			}
+			if below, other := place(t, imported); below <= layer && other != folder {
+				t.Errorf("%s imports %s, which is not below it", paths[0], imported)
+			}
+			if folder == "nodeset" {
+				t.Errorf("nodeset imports %s, but is a library that knows nothing of the rest", imported)
+			}
+			if (folder == "internal/service" || folder == "internal/tree") && strings.HasPrefix(imported, module+"internal/connect/") {
+				t.Errorf("%s imports %s, but must work with any connector", paths[0], imported)
+			}
+		}
+	}
+}
+
+func TestTheAgentStaysLean(t *testing.T) {
+	banned := []string{module + "internal/head", module + "internal/lab", "testing"}
+	for _, path := range list(t, "-deps", module+"cmd/huddle") {
+		if slices.ContainsFunc(banned, func(b string) bool { return strings.HasPrefix(path+"/", b+"/") }) {
+			t.Errorf("huddle imports %s, but is sent to every node and must stay small", path)
+		}
+	}
+}
