@@ -3,12 +3,12 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/huddle-hpc/huddle/cluster"
+	"github.com/huddle-hpc/huddle/internal/hosts"
 )
 
 // readRoutes reads the values of --route and the files of --routes.
@@ -28,17 +28,21 @@ func readRoutes(flags, files []string) (routes []cluster.Route, err error) {
 		}
 	}
 	for _, file := range files {
-		text, err := os.ReadFile(file)
+		text, err := hosts.ReadFile(file)
 		if err != nil {
 			return nil, fmt.Errorf("--routes: %w", err)
 		}
-		for i, line := range strings.Split(strings.TrimPrefix(string(text), "\ufeff"), "\n") {
-			if line, _, _ = strings.Cut(line, "#"); strings.TrimSpace(line) == "" {
+		before := len(routes)
+		for number, line := range hosts.Lines(text) {
+			if strings.TrimSpace(line) == "" {
 				continue
 			}
-			if err := add(fmt.Sprintf("%s:%d", file, i+1), line); err != nil {
+			if err := add(fmt.Sprintf("%s:%d", file, number), line); err != nil {
 				return nil, err
 			}
+		}
+		if len(routes) == before {
+			return nil, fmt.Errorf("--routes: %s holds no route", file)
 		}
 	}
 	return routes, nil

@@ -29,7 +29,7 @@ func (t groupTable) groups() ([]string, error) { return slices.Sorted(maps.Keys(
 // syntax tree, which keeps names like 007 as written and halves the code that
 // the library adds to the binary.
 func yamlSources(path string) ([]source, error) {
-	text, err := readFile(path)
+	text, err := ReadFile(path)
 	if err != nil {
 		return nil, err
 	}

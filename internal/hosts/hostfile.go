@@ -22,7 +22,7 @@ func (r *reader) hostfile(path string) (list, error) {
 		return nil, err
 	}
 	var all list
-	for number, line := range lines(text) {
+	for number, line := range Lines(text) {
 		place := fmt.Sprintf("%s:%d", name, number)
 		listed, err := r.hostLine(place, line)
 		if err != nil {

@@ -92,7 +92,7 @@ func Read(args []string, stdin io.Reader) (nodeset.Set, error) {
 		if err != nil {
 			return nodeset.Set{}, err
 		}
-		for number, line := range lines(text) {
+		for number, line := range Lines(text) {
 			for word := range words(line) {
 				if err := union.Parse(word, &r.groups); err != nil {
 					return nodeset.Set{}, fmt.Errorf("%s:%d: %w", name, number, err)

@@ -42,7 +42,7 @@ func (f *iniFile) get(section, key string) string {
 
 // read adds a file, whose values replace those of the same section and key.
 func (f *iniFile) read(path string) error {
-	text, err := readFile(path)
+	text, err := ReadFile(path)
 	if err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ const (
 // file returns the text of a file or of stdin, and the name for it in errors.
 func (r *reader) file(path string) (name, text string, err error) {
 	if path != stdinPath {
-		text, err = readFile(path)
+		text, err = ReadFile(path)
 		return path, text, err
 	}
 	if r.stdin == nil {
@@ -28,7 +28,8 @@ func (r *reader) file(path string) (name, text string, err error) {
 	return "stdin", text, err
 }
 
-func readFile(path string) (string, error) {
+// ReadFile returns a text file as people save it, made plain as readText does.
+func ReadFile(path string) (string, error) {
 	if path == "" {
 		return "", errors.New("the file name is empty")
 	}
@@ -56,8 +57,8 @@ func readText(name string, r io.Reader) (string, error) {
 	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n"), nil
 }
 
-// lines yields each line with its number, less any comment.
-func lines(text string) iter.Seq2[int, string] {
+// Lines yields each line with its number, less any comment.
+func Lines(text string) iter.Seq2[int, string] {
 	return func(yield func(int, string) bool) {
 		number := 0
 		for line := range strings.Lines(text) {
@@ -82,7 +83,7 @@ func words(line string) iter.Seq[string] {
 
 func withoutComments(text string) string {
 	var kept []string
-	for _, line := range lines(text) {
+	for _, line := range Lines(text) {
 		kept = append(kept, strings.TrimSpace(line))
 	}
 	return strings.Join(kept, " ")
