@@ -11,6 +11,7 @@ import (
 	"testing"
 	"testing/iotest"
 	"testing/synctest"
+	"time"
 )
 
 func noise(seed byte, size int) []byte {
@@ -94,27 +95,35 @@ func TestTeeGivesEveryReaderTheWhole(t *testing.T) {
 	read()
 }
 
-func TestTeeHoldsLittleOfAnEndlessInput(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var store Store
-		defer store.Close()
-		tee := store.NewTee(rand.NewChaCha8([32]byte{}), 2)
-		fast, stalled := tee.Reader(), tee.Reader()
-		defer fast.Close()
-		done := make(chan error)
-		go func() {
-			_, err := io.CopyN(io.Discard, fast, 2*maxLead)
-			done <- err
-		}()
-		synctest.Wait()
-		if held := tee.held.Len(); held != maxLead {
-			t.Errorf("%d bytes held", held)
-		}
-		stalled.Close()
-		if err := <-done; err != nil || store.fileSize > maxLead {
-			t.Errorf("%v; file of %d bytes", err, store.fileSize)
-		}
-	})
+func TestTeeWaitsForASlowReaderButNotForAnIdleOne(t *testing.T) {
+	for _, idle := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			var store Store
+			defer store.Close()
+			const size = 2 * maxLead
+			tee := store.NewTee(io.LimitReader(rand.NewChaCha8([32]byte{}), size), 2)
+			fast, slow := tee.Reader(), tee.Reader()
+			var reading sync.WaitGroup
+			reading.Go(func() {
+				if n, err := io.Copy(io.Discard, fast); n != size || err != nil {
+					t.Errorf("%d bytes, %v", n, err)
+				}
+			})
+			if idle {
+				reading.Wait()
+			}
+			for total := int64(0); total < size; total += segmentSize {
+				if _, err := io.CopyN(io.Discard, slow, segmentSize); err != nil {
+					t.Fatal(err)
+				}
+				time.Sleep(maxIdle / 2)
+			}
+			reading.Wait()
+			if !idle && store.fileSize > maxLead {
+				t.Errorf("file of %d bytes", store.fileSize)
+			}
+		})
+	}
 }
 
 func TestTeePassesOnAFailure(t *testing.T) {

@@ -4,32 +4,45 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 )
 
-// maxLead is how far the fastest reader may run ahead once all have begun.
-const maxLead = 64 << 20
+const (
+	segmentSize = 1 << 20
+	// Once all have begun, the fastest reader waits for the slowest at maxLead,
+	// unless the slowest has read nothing for maxIdle.
+	maxLead = 64 << 20
+	maxIdle = time.Second
+)
 
 // A Tee gives one input, whole, to a known number of readers, which may begin at
-// any time. The input is read only as fast as the fastest of them asks, and is held
-// until the slowest has had it.
+// any time. The input is read only as fast as the fastest of them asks, and up to
+// MaxBuffer of it is held until the slowest has had it.
 type Tee struct {
 	source io.Reader
+	store  *Store
+	piece  []byte
 
-	mu      sync.Mutex
-	changed sync.Cond
-	held    *Buffer
-	base    int64 // where held begins in the input
-	err     error // what ended the input
-	pulling bool
-	piece   []byte
-	coming  int // readers that have not begun
-	behind  int // readers that have begun and have some of held left to read
-	readers int // that have begun and not closed
+	mu          sync.Mutex
+	changed     sync.Cond
+	first, last *segment
+	held        int64
+	slowestRead time.Time
+	coming      int // readers that have not begun
+	pulling     bool
+	err         error // what ended the input
+}
+
+type segment struct {
+	*Buffer
+	next    *segment
+	readers int // that are in it, or will begin in it
 }
 
 // NewTee prepares for so many readers. Each must be got with Reader, and closed.
 func (s *Store) NewTee(source io.Reader, readers int) *Tee {
-	t := &Tee{source: source, held: s.NewBuffer(), coming: readers, piece: make([]byte, blockSize)}
+	first := &segment{Buffer: s.NewBuffer(), readers: readers}
+	t := &Tee{source: source, store: s, piece: make([]byte, blockSize), first: first, last: first, coming: readers}
 	t.changed.L = &t.mu
 	return t
 }
@@ -39,22 +52,29 @@ func (t *Tee) Reader() io.ReadCloser {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.coming--
-	t.readers++
-	if t.end() > 0 {
-		t.behind++
-	}
-	return &teeReader{tee: t}
+	return &teeReader{tee: t, in: t.first}
 }
 
-func (t *Tee) end() int64 { return t.base + t.held.Len() }
-
-// mayPull frees what all readers have had, and tells whether to read more.
-func (t *Tee) mayPull() bool {
-	if t.coming == 0 && t.behind == 0 {
-		t.base = t.end()
-		t.held.Reset()
+// leave frees what all readers have had.
+func (t *Tee) leave(s *segment) {
+	for s.readers--; t.first.readers == 0 && t.first.next != nil; t.first = t.first.next {
+		t.held -= t.first.Len()
+		t.first.Reset()
+		t.changed.Broadcast()
 	}
-	return !t.pulling && (t.coming > 0 || t.held.Len() < maxLead)
+}
+
+// demand reads more of the input if that is allowed now.
+func (t *Tee) demand() {
+	switch idle := time.Since(t.slowestRead); {
+	case t.pulling:
+	case t.coming > 0 && t.held >= MaxBuffer:
+		t.err = fmt.Errorf("more than %d GiB would have to be held for nodes that have not started", MaxBuffer>>30)
+		t.changed.Broadcast()
+	case t.coming > 0 || t.held < maxLead || idle >= maxIdle && t.held < MaxBuffer:
+		t.pulling = true
+		go t.pull()
+	}
 }
 
 // pull runs by itself, since the source may block for longer than any reader lives.
@@ -62,59 +82,72 @@ func (t *Tee) pull() {
 	n, err := t.source.Read(t.piece)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.readers+t.coming == 0 {
+	if t.first.readers == 0 {
 		return
 	}
-	written, full := t.held.Write(t.piece[:n])
-	if full != nil {
-		err = fmt.Errorf("%w for nodes that have not started", full)
+	if t.last.Len() >= segmentSize {
+		t.last.Seal()
+		t.last.next = &segment{Buffer: t.store.NewBuffer()}
+		t.last = t.last.next
 	}
-	if written > 0 {
-		t.behind = t.readers
+	written, full := t.last.Write(t.piece[:n])
+	if t.held += int64(written); full != nil {
+		err = full
 	}
 	t.pulling, t.err = false, err
 	t.changed.Broadcast()
 }
 
+// wait also ends after a while, since the slowest reader may have fallen idle.
+func (t *Tee) wait() {
+	if !t.pulling {
+		defer time.AfterFunc(maxIdle, t.changed.Broadcast).Stop()
+	}
+	t.changed.Wait()
+}
+
 type teeReader struct {
 	tee    *Tee
+	in     *segment // nil once closed
 	offset int64
-	closed bool
 }
 
 func (r *teeReader) Read(p []byte) (int, error) {
 	t := r.tee
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for !r.closed && r.offset == t.end() && t.err == nil {
-		if t.mayPull() {
-			t.pulling = true
-			go t.pull()
+	for {
+		switch s := r.in; {
+		case s == nil:
+			return 0, io.ErrClosedPipe
+		case r.offset < s.Len():
+			if s == t.first {
+				t.slowestRead = time.Now()
+			}
+			n, err := s.ReadAt(p[:min(int64(len(p)), s.Len()-r.offset)], r.offset)
+			r.offset += int64(n)
+			return n, err
+		case s.next != nil:
+			r.in, r.offset = s.next, 0
+			r.in.readers++
+			t.leave(s)
+		case t.err != nil:
+			return 0, t.err
+		default:
+			if t.demand(); t.err == nil {
+				t.wait()
+			}
 		}
-		t.changed.Wait()
 	}
-	switch {
-	case r.closed:
-		return 0, io.ErrClosedPipe
-	case r.offset == t.end():
-		return 0, t.err
-	}
-	n, err := t.held.ReadAt(p[:min(int64(len(p)), t.end()-r.offset)], r.offset-t.base)
-	if r.offset += int64(n); r.offset == t.end() {
-		t.behind--
-	}
-	return n, err
 }
 
 func (r *teeReader) Close() error {
 	t := r.tee
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if !r.closed {
-		r.closed = true
-		if t.readers--; r.offset < t.end() {
-			t.behind--
-		}
+	if r.in != nil {
+		t.leave(r.in)
+		r.in = nil
 		t.changed.Broadcast()
 	}
 	return nil
