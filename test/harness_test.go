@@ -18,7 +18,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/sshtest"
 )
 
-const labNodes = 48
+const labNodes = 56
 
 var (
 	cluster *lab.Lab

@@ -51,6 +51,32 @@ func TestShellsAndNoise(t *testing.T) {
 	}
 }
 
+func TestStartUpFilesThatMoveStderr(t *testing.T) {
+	for redirect, want := range map[string]string{"2>&1": "out\nerr\n", "2>/dev/null": "out\n"} {
+		node := ownNode(t, "shell /bin/bash; echo 'exec "+redirect+"' >/home/lab/.bashrc")
+		for _, w := range overSSH {
+			run(t, 0, "huddle run -N "+w.flags+" -w "+node+" 'echo out; echo err >&2'").prints(want, "")
+		}
+	}
+}
+
+func TestASlowShellIsGuardedFromTheStart(t *testing.T) {
+	node, sleep := ownNode(t, "shell /bin/bash; echo 'sleep 4; echo loaded' >/home/lab/.bashrc"), newSleeper()
+	run(t, 3, fmt.Sprintf("huddle run --timeout 0.2 -w %s '%s; true'", node, sleep)).prints("", "huddle: "+node+": timeout: still running after 200ms\n")
+	j := start(t, fmt.Sprintf("echo $$ >pid; exec huddle run -w %s '%s; true'", node, sleep))
+	sleep.await(t, 1)
+	signalRoot(t, "KILL")
+	_ = j.Wait()
+	sleep.await(t, 0)
+}
+
+func TestServersThatWrapTheCommandOrProbeTheClient(t *testing.T) {
+	node, sleep := ownNode(t, `sshd -o 'ForceCommand=/bin/bash -c "$SSH_ORIGINAL_COMMAND"; exit $?' -o ClientAliveInterval=1 -o ClientAliveCountMax=1`), newSleeper()
+	run(t, 3, fmt.Sprintf("huddle run --timeout 1 -w %s:2222 '%s; true'", node, sleep))
+	sleep.await(t, 0)
+	run(t, 0, "set -o pipefail; huddle run --lost-after 6 -w "+node+":2222 seq 1000000 | (sleep 5; wc -l)").prints("1000000\n", "")
+}
+
 func TestAShellThatNeverRunsTheCommand(t *testing.T) {
 	quits := ownNode(t, "shell /bin/bash; echo 'echo no thanks; exit 0' >/home/lab/.bashrc")
 	hangs := ownNode(t, "shell /bin/bash; echo 'sleep 2' >/home/lab/.bashrc")

@@ -71,14 +71,17 @@ func TestBackgroundJobsAreNeverStopped(t *testing.T) {
 func TestSudoAsksOnce(t *testing.T) {
 	term := newTerminal(t)
 	nodes := strings.Join([]string{ownNode(t, withPassword), ownNode(t, withPassword), ownNode(t, withPassword)}, ",")
-	for _, c := range []struct{ password, want string }{
-		{"secret", "(3)\n---------------\nroot\n"},
-		{"wrong", "on 2 other nodes, so it was not tried here"},
+	const denied = withPassword + "; echo 'root ALL=(ALL) ALL' >/run/sudoers"
+	for _, c := range []struct{ nodes, password, want string }{
+		{"--relay all -w " + nodes, "secret", "(3)\n---------------\nroot\n"},
+		{"--relay all -w " + nodes, "wrong", "on 2 other nodes, so it was not tried here"},
+		// A node that denies the user says nothing against the password.
+		{"-f 1 -w " + ownNode(t, denied) + "," + ownNode(t, denied) + "," + nodes, "secret", "huddle: 3 of 5 ok"},
 	} {
-		term.types("clear; huddle run --sudo -b --connect-timeout 5 --relay all -w " + nodes + " id -un")
+		term.types("clear; huddle run --sudo -b --connect-timeout 5 " + c.nodes + " id -un")
 		term.shows("Password for sudo on the nodes:")
 		term.types(c.password)
-		screen := term.shows(" of 3 ok")
+		screen := term.shows(" ok")
 		if strings.Count(screen, "Password") != 1 || strings.Contains(screen, c.password) || !strings.Contains(screen, c.want) {
 			t.Error(screen)
 		}

@@ -99,12 +99,13 @@ func (l *argvLogin) spawn(argv ...string) (Process, error) {
 		cmd.Env = append(os.Environ(), l.env...)
 	}
 	child, err := Spawn(cmd)
-	if err == nil {
-		l.mu.Lock()
-		l.children = append(l.children, child)
-		l.mu.Unlock()
+	if err != nil {
+		return nil, err
 	}
-	return child, err
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.children = append(l.children, child)
+	return child, nil
 }
 
 func (l *argvLogin) Files() int { return spawnFiles }

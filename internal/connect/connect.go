@@ -6,6 +6,7 @@
 package connect
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -29,6 +30,9 @@ type Target struct {
 
 // DefaultTimeout is the time a login may take when nothing else is set.
 const DefaultTimeout = 10 * time.Second
+
+// Patience is the Timeout, or else the default.
+func (t Target) Patience() time.Duration { return cmp.Or(t.Timeout, DefaultTimeout) }
 
 // A Connector logs in to nodes.
 type Connector interface {

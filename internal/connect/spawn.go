@@ -34,16 +34,7 @@ type Child struct {
 
 // Spawn starts cmd with pipes, in a session of its own: it can neither touch
 // the terminal nor receive the Ctrl-C that is meant for this program.
-func Spawn(cmd *exec.Cmd) (Process, error) {
-	child, err := SpawnChild(cmd)
-	if err != nil {
-		return nil, err
-	}
-	return child, nil
-}
-
-// SpawnChild is Spawn for callers that need the pid or the pipes themselves.
-func SpawnChild(cmd *exec.Cmd) (*Child, error) {
+func Spawn(cmd *exec.Cmd) (*Child, error) {
 	inR, inW, inErr := os.Pipe()
 	outR, outW, outErr := os.Pipe()
 	errR, errW, errErr := os.Pipe()

@@ -2,14 +2,14 @@ package connect
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"sync"
+	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -40,28 +40,29 @@ type Sudo struct {
 // NewSudo returns a Sudo that asks for the password with prompt, which may be nil.
 func NewSudo(prompt Prompter) *Sudo { return &Sudo{prompt: prompt, turn: make(chan struct{}, 1)} }
 
+// A sudoAttempt is one node's. A second prompt means that the password was wrong.
+type sudoAttempt struct{ asked, accepted, refused atomic.Bool }
+
 // Delegate is as in Connector. The Asker's context must end with the login.
 func (s *Sudo) Delegate(target Target) (Ticket, Asker, error) {
-	var trial sync.Once
-	verdict := make(chan string, 1)
-	ask := func(ctx context.Context, question []byte) (answer []byte, err error) {
-		if string(question) != sudoPrompt {
-			select {
-			case verdict <- string(question):
-			default:
-			}
+	var attempt sudoAttempt
+	ask := func(ctx context.Context, question []byte) ([]byte, error) {
+		switch {
+		case string(question) == sudoDone:
+			attempt.accepted.Store(true)
 			return nil, nil
+		case attempt.asked.Swap(true):
+			attempt.refused.Store(true)
+			return nil, errPasswordRefused
 		}
-		err = errPasswordRefused
-		trial.Do(func() { answer, err = s.lend(ctx, verdict) })
-		return answer, err
+		return s.lend(ctx, &attempt)
 	}
-	data, err := json.Marshal(cmp.Or(target.Timeout, DefaultTimeout))
+	data, err := json.Marshal(target.Patience())
 	return Ticket{Kind: SudoKind, Data: data}, ask, err
 }
 
-// lend returns the password. While it is unproven, the turn is held until the verdict.
-func (s *Sudo) lend(ctx context.Context, verdict <-chan string) ([]byte, error) {
+// lend returns the password. While it is unproven, the turn is held until ctx ends.
+func (s *Sudo) lend(ctx context.Context, attempt *sudoAttempt) ([]byte, error) {
 	select {
 	case s.turn <- struct{}{}:
 	case <-ctx.Done():
@@ -84,9 +85,12 @@ func (s *Sudo) lend(ctx context.Context, verdict <-chan string) ([]byte, error) 
 	go func() {
 		defer func() { <-s.turn }()
 		<-ctx.Done()
-		if len(verdict) > 0 && <-verdict == sudoDone {
+		if attempt.accepted.Load() {
 			s.proven = true
-		} else if s.refusals++; s.refusals == maxRefusals {
+		} else if attempt.refused.Load() {
+			s.refusals++
+		}
+		if s.refusals == maxRefusals {
 			s.err = fmt.Errorf("%w on %d other nodes, so it was not tried here", errPasswordRefused, maxRefusals)
 		}
 	}()
@@ -141,6 +145,9 @@ func (l *sudoLogin) StartAgent(ctx context.Context) (Process, error) {
 		default:
 			complaint = lines.Text()
 		}
+	}
+	if strings.Contains(complaint, "incorrect password") { // where sudo gives only one try
+		_, _ = l.ask(ctx, []byte(sudoPrompt))
 	}
 	return nil, errors.New(complaint)
 }

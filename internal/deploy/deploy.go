@@ -41,7 +41,7 @@ type Agent struct {
 func Start(ctx context.Context, login connect.Login, target connect.Target, source Source) (Agent, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	d := &dialogue{ctx: ctx, source: source, timeout: cmp.Or(target.Timeout, connect.DefaultTimeout)}
+	d := &dialogue{ctx: ctx, source: source, timeout: target.Patience()}
 	d.patience = time.AfterFunc(d.timeout, func() { cancel(fmt.Errorf("no answer in %v", d.timeout)) })
 	defer d.patience.Stop()
 
@@ -153,10 +153,13 @@ func (d *dialogue) Write(p []byte) (int, error) {
 
 func (d *dialogue) explain(complaint string) error {
 	complaint = cmp.Or(complaint, "the login ended without a word")
-	if d.starting {
+	switch {
+	case !d.starting:
+		return errors.New(complaint)
+	case strings.Contains(complaint, "not found"), strings.Contains(complaint, "No such file"): // the loader's words
 		return fmt.Errorf("the agent cannot run there (%s); build huddle with CGO_ENABLED=0 so that it needs no libc", complaint)
 	}
-	return errors.New(complaint)
+	return fmt.Errorf("the agent did not start: %s", complaint)
 }
 
 // tail drains a process's stderr and keeps the end of it.

@@ -1,7 +1,6 @@
 package tree
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -52,7 +51,7 @@ type dialer struct {
 
 // dial logs in and starts the agent, unless none is needed and the login is direct.
 func (d dialer) dial(ctx context.Context, target connect.Target, needAgent bool, enter func() (connect.Login, error)) (*conn, error) {
-	defer d.window.enter(cmp.Or(target.Timeout, connect.DefaultTimeout))()
+	defer d.window.enter(target.Patience())()
 	login, err := enter()
 	if err != nil {
 		return nil, err

@@ -83,7 +83,7 @@ func TestWindowStaysSmallWhileTheRootIsBusy(t *testing.T) {
 		w := newWorld(500)
 		w.cost = 50 * time.Millisecond
 		expectAllDone(t, visit(t.Context(), w.tree(t, tree.Config{OneOff: true}, nil), w.names, 0, 0))
-		if peak := w.hosts[root].peak; peak > 40 {
+		if peak := w.hosts[root].mostLogins(); peak > 40 {
 			t.Errorf("%d logins at once", peak)
 		}
 	})

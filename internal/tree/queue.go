@@ -11,12 +11,12 @@ import (
 
 // A pool is a queue of nodes, and the parents that may take from it.
 type pool struct {
-	queue  []*member
-	ready  []*parent // those that may have room, served in turn
-	live   int       // parents that are up
-	coming int       // parents that are being reached
-	named  []*member // parents to reach as soon as there is work
-	woken  bool
+	queue              []*member
+	ready              []*parent // those that may have room, served in turn
+	live               int       // parents that are up
+	coming             int       // parents that are being reached
+	named              []*member // parents to reach as soon as there is work
+	woken, dispatching bool
 }
 
 // A parent is the root or a relay, as the queue sees it.
@@ -83,6 +83,11 @@ func (t *Tree) move(m *member, to *pool) {
 
 // dispatch hands queued nodes to parents with room, or fails them if none can come.
 func (t *Tree) dispatch(p *pool) {
+	if p.dispatching {
+		return // the loop further up the stack will see what has changed
+	}
+	p.dispatching = true
+	defer func() { p.dispatching = false }()
 	for len(p.queue) > 0 {
 		m := p.queue[0]
 		switch {

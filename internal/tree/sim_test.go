@@ -103,6 +103,12 @@ func (h *host) count(change int) {
 	h.peak = max(h.peak, h.open)
 }
 
+func (h *host) mostLogins() int {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.peak
+}
+
 func (h *host) Login(ctx context.Context, target connect.Target) (connect.Login, error) {
 	w, to := h.world, h.world.hosts[target.Host]
 	h.mu.Lock()

@@ -165,8 +165,8 @@ func TestFewDescriptorsAreEnough(t *testing.T) {
 				expectAllDone(t, visit(t.Context(), on, w.names, 0, time.Second))
 			}
 			for _, h := range w.hosts {
-				if h.peak > w.files {
-					t.Fatalf("%s held %d logins", h.name, h.peak)
+				if h.mostLogins() > w.files {
+					t.Fatalf("%s held %d logins", h.name, h.mostLogins())
 				}
 			}
 		})
@@ -189,7 +189,7 @@ func TestVisitsShareLoginsAndEndAlone(t *testing.T) {
 		})
 		expectAllDone(t, visit(t.Context(), on, w.names, 0, time.Minute))
 		other.Wait()
-		if peak := w.hosts[root].peak; peak != len(w.names) {
+		if peak := w.hosts[root].mostLogins(); peak != len(w.names) {
 			t.Errorf("%d logins to %d nodes", peak, len(w.names))
 		}
 	})

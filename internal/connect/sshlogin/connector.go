@@ -87,7 +87,7 @@ func (c *Connector) Login(ctx context.Context, target connect.Target) (connect.L
 
 // resolve reads the target's settings, and fills in its Timeout from them.
 func (c *Connector) resolve(ctx context.Context, target *connect.Target) (*sshconfig.Host, error) {
-	ctx, stop := withDeadline(ctx, cmp.Or(target.Timeout, connect.DefaultTimeout), c.keyring.Asking)
+	ctx, stop := withDeadline(ctx, target.Patience(), c.keyring.Asking)
 	defer stop()
 	host, err := c.config.Resolve(ctx, sshconfig.Destination{Host: target.Host, User: target.User, Port: target.Port})
 	if err != nil {

@@ -14,6 +14,8 @@ import (
 	"github.com/huddle-hpc/huddle/internal/connect/await"
 )
 
+const keepAlive = "keepalive@openssh.com"
+
 // A login is an authenticated connection. It implements connect.Direct.
 type login struct {
 	conn ssh.Conn
@@ -59,12 +61,19 @@ func (l *login) serve(channels <-chan ssh.NewChannel, requests <-chan *ssh.Reque
 func (l *login) watch(silence time.Duration) {
 	const ticks = 12
 	quiet := 0
-	var probing atomic.Bool
+	var probing, telling atomic.Bool
 	every(l.Context(), silence/ticks, func() {
-		if quiet++; l.wire.heard.Swap(false) || l.wire.brake.set() != nil {
+		braked := l.wire.brake.set() != nil
+		if quiet++; l.wire.heard.Swap(false) || braked {
 			quiet = 0
 		}
 		switch {
+		case braked && telling.CompareAndSwap(false, true):
+			// We would not see the server's own keep-alives, so give it no cause for any.
+			go func() {
+				_, _, err := l.conn.SendRequest(keepAlive, false, nil)
+				telling.Store(err != nil)
+			}()
 		case quiet >= ticks:
 			l.wire.fail(fmt.Errorf("no answer for %v", silence))
 		case quiet >= ticks/3 && probing.CompareAndSwap(false, true):
@@ -74,7 +83,7 @@ func (l *login) watch(silence time.Duration) {
 }
 
 func (l *login) ping() error {
-	_, _, err := l.conn.SendRequest("keepalive@openssh.com", true, nil)
+	_, _, err := l.conn.SendRequest(keepAlive, true, nil)
 	if err != nil {
 		return l.cause()
 	}

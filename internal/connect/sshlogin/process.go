@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -57,7 +58,8 @@ func (p *process) serve() {
 		case request.Type == "exit-status" && ssh.Unmarshal(request.Payload, &status) == nil:
 			p.end(connect.Exit{Code: int(status.Code)}, nil)
 		case request.Type == "exit-signal" && ssh.Unmarshal(request.Payload, &signal) == nil && printable(signal.Name) != "":
-			p.end(connect.Exit{Signal: printable(signal.Name)}, nil)
+			// OpenSSH has names for only the common signals.
+			p.end(connect.Exit{Signal: strings.Replace(printable(signal.Name), "SIG@openssh.com", "unknown", 1)}, nil)
 		}
 		_ = request.Reply(false, nil) // if this fails, so has the connection
 	}

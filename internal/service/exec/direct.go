@@ -13,6 +13,10 @@ import (
 	"github.com/huddle-hpc/huddle/internal/tree"
 )
 
+// slowShell is the start-up time from which a command waits for its guard, since the
+// guard's shell would be as slow and leave it unwatched for that long.
+const slowShell = 250 * time.Millisecond
+
 // A direct execution has no agent: the ssh server runs the command.
 type direct struct {
 	contact tree.Contact
@@ -22,33 +26,52 @@ type direct struct {
 	prelude prelude
 	guard   *guard
 
+	copying        sync.WaitGroup
+	outErr, errErr error
+
 	ctx    context.Context // ends when it is abandoned
 	cancel context.CancelFunc
 }
 
 func startDirectly(ctx context.Context, contact tree.Contact, command Command, flow *flow) (execution, error) {
-	timeout := cmp.Or(contact.Target.Timeout, connect.DefaultTimeout)
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the login shell did not start in %v", timeout))
+	timeout := contact.Target.Patience()
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the login shell did not start within the connect time-out of %v", timeout))
 	defer cancel()
 	shell, err := contact.Direct.Start(ctx, exporting(command.environment())+preamble+command.Line)
 	if err != nil {
 		return nil, cmp.Or(context.Cause(ctx), err)
 	}
-	stop := context.AfterFunc(ctx, shell.Close)
-	// Later, the server's answer might be stuck behind the command's output.
-	startGuard, _ := contact.Direct.Reserve(ctx) // without it the guard logs in again
-	d := &direct{contact: contact, command: command, flow: flow, shell: shell, prelude: readPrelude(shell)}
-	if d.prelude.pid == 0 {
-		_, err = shell.Wait()
-	}
+	d := &direct{contact: contact, command: command, flow: flow, shell: shell}
+	d.ctx, d.cancel = context.WithCancel(contact.Direct.Context())
+	stop := context.AfterFunc(ctx, d.abandon)
+	err = d.prepare()
 	stop()
 	if err = cmp.Or(context.Cause(ctx), err); err != nil {
-		shell.Close()
+		d.abandon()
+		d.copying.Wait()
 		return nil, err
 	}
-	d.ctx, d.cancel = context.WithCancel(contact.Direct.Context())
-	d.guard = &guard{ctx: d.ctx, contact: contact, start: startGuard, session: d.prelude.pid, decided: make(chan struct{})}
 	return d, nil
+}
+
+// prepare does all that comes before the command is let go.
+func (d *direct) prepare() error {
+	d.guard = reserveGuard(d.ctx, d.contact)
+	early := time.AfterFunc(slowShell, func() { d.guard.launch(guardShell) })
+	d.copying.Go(func() { d.errErr = d.prelude.copyStderr(d.command.Stderr, d.shell.Stderr()) })
+	d.prelude.readPid(d.shell.Stdout())
+	quick := early.Stop()
+	if d.prelude.pid == 0 {
+		_, err := d.shell.Wait()
+		d.copying.Wait()
+		return err
+	}
+	if !quick {
+		d.guard.launch(guardShell)
+		d.guard.keep(d.prelude.pid, 0)
+		<-d.guard.armed
+	}
+	return nil
 }
 
 func (d *direct) stop() { d.guard.trip() }
@@ -65,18 +88,12 @@ func (d *direct) wait() (ending, error) {
 		return d.prelude.refusal(exit, d.command.Stdout, d.command.Stderr), err
 	}
 	letGo(d.shell)
-	var guarding sync.WaitGroup
-	var stopped bool
-	var guardErr error
-	guarding.Go(func() { stopped, guardErr = d.guard.keep() })
+	d.guard.keep(d.prelude.pid, guardDelay)
 	go d.feed()
-	var copying sync.WaitGroup
-	var outErr, errErr error
-	copying.Go(func() { outErr = connect.Pump(d.command.Stdout, d.shell.Stdout()) })
-	copying.Go(func() { errErr = connect.Pump(d.command.Stderr, d.shell.Stderr()) })
+	d.copying.Go(func() { d.outErr = connect.Pump(d.command.Stdout, d.shell.Stdout()) })
 	copied := make(chan struct{})
 	go func() {
-		copying.Wait()
+		d.copying.Wait()
 		close(copied)
 	}()
 
@@ -86,18 +103,27 @@ func (d *direct) wait() (ending, error) {
 		<-copied
 		return ending{}, err
 	}
-	d.guard.dismiss()
-	guarding.Wait()
-	err = guardErr
+	stopped, err := d.guard.dismiss()
 	onlyDaemons := d.drain(copied)
 	d.shell.Close()
 	<-copied
-	for _, cut := range []error{outErr, errErr} {
-		if !errors.Is(cut, io.EOF) && !onlyDaemons {
-			err = cmp.Or(err, fmt.Errorf("the command ended, but its output was cut short: %w", cut))
-		}
+	if cut := d.outputCut(); cut != nil && !onlyDaemons {
+		err = cmp.Or(err, fmt.Errorf("the command ended, but its output may be cut short: %w", cut))
 	}
 	return ending{Exit: exit, Stopped: stopped}, err
+}
+
+func (d *direct) outputCut() error {
+	for _, err := range []error{d.outErr, d.errErr} {
+		if !errors.Is(err, io.EOF) {
+			return err
+		}
+	}
+	if d.flow.written.Load() < 32<<10 {
+		return nil
+	}
+	// A server that hangs up on a backlog can look like the end of the output.
+	return d.contact.Direct.RoundTrip(d.ctx)
 }
 
 // drain waits for the end of the output, or until all that is left open belongs

@@ -17,24 +17,62 @@ import (
 //go:embed guard.sh
 var guardScript string
 
-// guardLine starts a guard, whose script follows on stdin after an empty line. A
-// stalled reader can hold the script up, so the line covers for it until then.
-const guardLine = `/bin/sh -c 'read line && exec /bin/sh; kill -s TERM -- -%d; sleep 1; kill -s KILL -- -%[1]d'`
+const (
+	// The script comes on stdin. A stalled reader can hold it up, so a guard that
+	// starts after the command covers for it until its first line, which is empty.
+	guardShell = "/bin/sh"
+	lateGuard  = `/bin/sh -c 'read line && exec /bin/sh; kill -s TERM -- -%d; sleep 1; kill -s KILL -- -%[1]d'`
 
-// guardDelay spares short commands the cost of a guard.
-const guardDelay = 100 * time.Millisecond
+	// guardDelay spares short commands the cost of a guard.
+	guardDelay = 100 * time.Millisecond
+)
 
 // A guard is a second shell on the node, which ends the command when the root
 // says so or falls silent. sshd does neither, and refuses signals on root logins.
 type guard struct {
-	ctx     context.Context
+	ctx     context.Context // its end closes the guard, which then ends the command
 	contact tree.Contact
 	start   func(line string) connect.Process // nil if no session could be reserved
-	session int
+
+	launching sync.Once
+	login     connect.Direct
+	shell     connect.Process
 
 	decision sync.Once
 	decided  chan struct{}
 	tripped  bool
+
+	keeping     sync.Once
+	armed, done chan struct{} // armed also closes if it never will be
+	stopped     bool
+	err         error
+}
+
+// reserveGuard opens the guard's channel now, since later the server's answer might
+// be stuck behind the command's output.
+func reserveGuard(ctx context.Context, contact tree.Contact) *guard {
+	g := &guard{
+		ctx: ctx, contact: contact, login: contact.Direct,
+		decided: make(chan struct{}), armed: make(chan struct{}), done: make(chan struct{}),
+	}
+	g.start, _ = contact.Direct.Reserve(ctx) // without it, launch logs in again
+	return g
+}
+
+// launch starts the guard's shell, unless that was done before.
+func (g *guard) launch(line string) {
+	g.launching.Do(func() {
+		if g.start == nil { // the server allows one session a connection
+			if g.login, g.err = g.contact.Relogin(g.ctx); g.err == nil {
+				context.AfterFunc(g.ctx, g.login.Close)
+				g.start, g.err = g.login.Reserve(g.ctx)
+			}
+		}
+		if g.err == nil {
+			g.shell = g.start(line)
+			context.AfterFunc(g.ctx, g.shell.Close)
+		}
+	})
 }
 
 func (g *guard) decide(trip bool) {
@@ -47,8 +85,12 @@ func (g *guard) decide(trip bool) {
 // trip ends the command, unless it has ended already.
 func (g *guard) trip() { g.decide(true) }
 
-// dismiss says that the command has exited.
-func (g *guard) dismiss() { g.decide(false) }
+// dismiss is called once the command has exited, and tells whether it was made to.
+func (g *guard) dismiss() (stopped bool, err error) {
+	g.decide(false)
+	<-g.done
+	return g.stopped, g.err
+}
 
 func (g *guard) undecidedFor(pause time.Duration) bool {
 	select {
@@ -69,37 +111,36 @@ func (g *guard) dismissed() bool {
 	}
 }
 
-// keep guards the command until it is tripped or dismissed, and tells whether it
-// stopped the command.
-func (g *guard) keep() (stopped bool, err error) {
-	if g.undecidedFor(guardDelay); g.dismissed() {
-		return false, nil
-	}
-	login := g.contact.Direct
-	if g.start == nil { // the server allows one session a connection
-		if login, err = g.contact.Relogin(g.ctx); err == nil {
-			defer login.Close()
-			g.start, err = login.Reserve(g.ctx)
-		}
-		if err != nil {
-			if g.undecidedFor(math.MaxInt64); g.dismissed() {
-				return false, nil
+// keep begins to guard the shell with that pid after a delay, unless it has begun.
+func (g *guard) keep(pid int, delay time.Duration) {
+	g.keeping.Do(func() {
+		go func() {
+			defer close(g.done)
+			if g.undecidedFor(delay); g.dismissed() {
+				return
 			}
-			return false, fmt.Errorf("no second session to end it with: %w", err)
-		}
-	}
-	shell := g.start(fmt.Sprintf(guardLine, g.session))
-	defer shell.Close()
-	defer context.AfterFunc(g.ctx, shell.Close)()
-	return g.converse(login, shell)
+			if g.launch(fmt.Sprintf(lateGuard, pid)); g.err == nil {
+				g.stopped, g.err = g.converse(pid)
+				return
+			}
+			close(g.armed)
+			if g.undecidedFor(math.MaxInt64); g.dismissed() {
+				g.err = nil
+			}
+		}()
+	})
 }
 
-func (g *guard) converse(login connect.Direct, shell connect.Process) (stopped bool, err error) {
+func (g *guard) converse(pid int) (stopped bool, err error) {
 	began, silence := time.Now(), g.contact.Target.Silence
+	login, shell := g.login, g.shell
 	lastWords := make(chan []byte, 1)
 	go func() { _ = connect.Pump(io.Discard, shell.Stderr()) }()
 	go func() {
-		_, said := readToMark(shell.Stdout())
+		in := newScanner(shell.Stdout())
+		_, _, _ = skipNoise(in)
+		close(g.armed)
+		_, said, _ := skipNoise(in)
 		lastWords <- said
 	}()
 	go func() {
@@ -110,7 +151,7 @@ func (g *guard) converse(login connect.Direct, shell connect.Process) (stopped b
 	}()
 	// A failed write needs no answer: the guard then acts by itself.
 	say := func(line string) { _, _ = io.WriteString(shell.Stdin(), line+"\n") }
-	say(fmt.Sprintf("\n{ g_session=%d g_silence=%.0f\n%s}", g.session, math.Ceil(silence.Seconds()), guardScript))
+	say(fmt.Sprintf("\n{ g_shell=%d g_silence=%.0f\n%s}", pid, math.Ceil(silence.Seconds()), guardScript))
 
 	for pause := time.Duration(0); g.undecidedFor(pause); pause = silence / 6 {
 		say("beat")

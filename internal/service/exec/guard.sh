@@ -1,5 +1,10 @@
 # Ends a session when stdin does, or when the next "beat" is late. The caller
-# sets g_session and g_silence, and sends further commands as lines.
+# sets g_shell and g_silence, and sends further commands as lines.
+g_session_of() { read -r g_stat <"/proc/$1/stat" && set -- ${g_stat##*) } && g_found=$4; } 2>/dev/null
+# Under a ForceCommand the command's shell does not lead its session. A session that
+# we are in too would be the server's.
+g_session=$g_shell
+g_session_of $$ && g_ours=$g_found && g_session_of "$g_shell" && [ "$g_found" != "$g_ours" ] && g_session=$g_found
 g_signal() {
 	pkill "-$1" -s "$g_session" || kill -s "$1" -- "-$g_session" || kill -s "$1" "$g_session"
 } 2>/dev/null
@@ -31,7 +36,7 @@ dismiss() {
 	exit
 }
 stop() {
-	kill -0 "$g_session" 2>/dev/null || [ -d "/proc/$g_session" ] || {
+	kill -0 "$g_shell" 2>/dev/null || [ -d "/proc/$g_shell" ] || {
 		echo huddle-guard-late
 		dismiss
 	}
@@ -40,3 +45,4 @@ stop() {
 g_timer=
 trap '' HUP PIPE
 trap 'g_rest; g_end' EXIT
+echo huddle-ready 0

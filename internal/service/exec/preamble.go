@@ -8,7 +8,6 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
 )
@@ -18,7 +17,7 @@ import (
 // pid, and holds the command back until a line comes on stdin. So a command whose
 // pid is unknown never runs.
 const (
-	preamble = `/bin/sh -c 'm=huddle; echo $m-ready $PPID; echo $m-ready 0 >&2; read m' || exit; `
+	preamble = `/bin/sh -c 'm=huddle; echo $m-ready 0 >&2; echo $m-ready $PPID; read m' || exit; `
 	ready    = "huddle-ready "
 	maxNoise = 4 << 10
 )
@@ -36,29 +35,42 @@ type prelude struct {
 	stdout, stderr []byte
 }
 
-// readPrelude reads both outputs up to their marks. Nothing follows the marks
-// before the command is let go, so no output of its own is swallowed.
-func readPrelude(shell connect.Process) (p prelude) {
-	var other sync.WaitGroup
-	other.Go(func() { _, p.stderr = readToMark(shell.Stderr()) })
-	p.pid, p.stdout = readToMark(shell.Stdout())
-	other.Wait()
-	return p
+// readPid reads stdout up to its mark. Nothing follows that before the command is
+// let go, so no output of its own is swallowed.
+func (p *prelude) readPid(stdout io.Reader) {
+	in := newScanner(stdout)
+	// A start-up file may have sent stderr, and so its mark, this way too.
+	for err := error(nil); p.pid == 0 && err == nil; {
+		p.pid, p.stdout, err = skipNoise(in)
+	}
 }
 
-func readToMark(output io.Reader) (pid int, noise []byte) {
-	for in := bufio.NewReaderSize(output, 256); ; {
+// copyStderr copies what follows the mark, and returns as connect.Pump does. Nobody
+// may wait for that mark: a start-up file may have sent stderr elsewhere.
+func (p *prelude) copyStderr(to io.Writer, stderr io.Reader) (err error) {
+	in := newScanner(stderr)
+	if _, p.stderr, err = skipNoise(in); err != nil {
+		return err
+	}
+	return connect.Pump(to, in)
+}
+
+func newScanner(output io.Reader) *bufio.Reader { return bufio.NewReaderSize(output, 256) }
+
+// skipNoise reads past the next mark, and returns its number and the end of the noise.
+func skipNoise(in *bufio.Reader) (number int, noise []byte, err error) {
+	for {
 		piece, err := in.ReadSlice('\n')
 		noise = append(noise[max(0, len(noise)-maxNoise):], piece...)
 		if errors.Is(err, bufio.ErrBufferFull) {
 			continue
 		}
 		if err != nil {
-			return 0, noise
+			return 0, noise, err
 		}
 		if at := bytes.LastIndex(noise, []byte(ready)); at >= 0 {
-			if pid, err := strconv.Atoi(string(bytes.TrimSpace(noise[at+len(ready):]))); err == nil {
-				return pid, noise[:at]
+			if number, err := strconv.Atoi(string(bytes.TrimSpace(noise[at+len(ready):]))); err == nil {
+				return number, noise[:at], nil
 			}
 		}
 	}
@@ -70,7 +82,7 @@ func letGo(shell connect.Process) {
 
 // refusal reports a shell that ended before the command. If it failed, as at a
 // syntax error, what it printed is the explanation.
-func (p prelude) refusal(exit connect.Exit, stdout, stderr io.Writer) ending {
+func (p *prelude) refusal(exit connect.Exit, stdout, stderr io.Writer) ending {
 	if exit == (connect.Exit{}) {
 		said := cmp.Or(connect.LastLine(p.stderr), connect.LastLine(p.stdout), "it said nothing")
 		return ending{NotRun: "the login shell ended without running the command: " + said}

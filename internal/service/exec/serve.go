@@ -34,7 +34,7 @@ func Serve(stream *link.Stream) error {
 	}
 	cmd := osexec.Command(shell, "-c", line)
 	cmd.Args[0], cmd.Env = filepath.Base(shell), append(os.Environ(), r.Environment...)
-	child, err := connect.SpawnChild(cmd)
+	child, err := connect.Spawn(cmd)
 	if err != nil {
 		return stream.SendJSON(kindEnding, ending{NotRun: err.Error()})
 	}
@@ -46,20 +46,22 @@ func Serve(stream *link.Stream) error {
 	go listen(stream, input, stop)
 
 	stdout, stderr := child.Pipes()
-	var refused *prelude
+	var p prelude
 	var copying sync.WaitGroup
+	copyStderr := connect.Pump
+	if noisy {
+		copyStderr = p.copyStderr
+	}
+	copying.Go(func() { sendOutput(stream.Writer(kindStderr), stderr, copyStderr) })
 	copying.Go(func() {
 		if noisy {
-			p := readPrelude(child)
-			if p.pid == 0 {
-				refused = &p
+			if p.readPid(stdout); p.pid == 0 {
 				return
 			}
 			letGo(child)
 		}
 		go feedChild(stream, input, child.Stdin())
-		copying.Go(func() { sendOutput(stream.Writer(kindStderr), stderr) })
-		sendOutput(stream.Writer(kindStdout), stdout)
+		sendOutput(stream.Writer(kindStdout), stdout, connect.Pump)
 	})
 
 	end, err := outlast(stopping, stream.Context(), child)
@@ -71,8 +73,8 @@ func Serve(stream *link.Stream) error {
 		return err
 	}
 	copying.Wait()
-	if refused != nil && !end.Stopped {
-		end = refused.refusal(end.Exit, stream.Writer(kindStdout), stream.Writer(kindStderr))
+	if noisy && p.pid == 0 && !end.Stopped {
+		end = p.refusal(end.Exit, stream.Writer(kindStdout), stream.Writer(kindStderr))
 	}
 	return stream.SendJSON(kindEnding, end)
 }
@@ -131,8 +133,8 @@ func feedChild(stream *link.Stream, input <-chan []byte, stdin io.WriteCloser) {
 
 // sendOutput copies a pipe to its end. If the deadline comes first, a daemon holds
 // the pipe open or the root is slow, and all that the command wrote is in the pipe.
-func sendOutput(to io.Writer, pipe *os.File) {
-	if err := connect.Pump(to, pipe); !errors.Is(err, os.ErrDeadlineExceeded) {
+func sendOutput(to io.Writer, pipe *os.File, pump func(io.Writer, io.Reader) error) {
+	if err := pump(to, pipe); !errors.Is(err, os.ErrDeadlineExceeded) {
 		return
 	}
 	var waiting uint32
