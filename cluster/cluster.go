@@ -122,6 +122,7 @@ func Open(options Options) (*Cluster, error) {
 		config.Elevate = connect.NewSudo(options.Prompt)
 	}
 	if c.tree, err = tree.New(config); err != nil {
+		c.cleanUp()
 		return nil, err
 	}
 	if options.OneOff {
@@ -178,6 +179,10 @@ func (c *Cluster) Close() {
 	c.inUse.Lock()
 	defer c.inUse.Unlock()
 	c.tree.Close()
+	c.cleanUp()
+}
+
+func (c *Cluster) cleanUp() {
 	for _, cleanup := range c.cleanups {
 		cleanup()
 	}

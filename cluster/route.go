@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
@@ -64,10 +62,8 @@ func planMembers(nodes []hosts.Node, options Options) ([]tree.Member, error) {
 		m.Target.Silence = options.LostAfter
 		members[i] = *m
 	}
-	return members, checkUser(options.User)
+	return members, hosts.CheckUser(options.User)
 }
-
-func checkUser(user string) error { return hosts.Check(hosts.Node{Name: "n", Host: "n", User: user}) }
 
 func (p *plan) add(node hosts.Node) *tree.Member {
 	m := &tree.Member{Name: node.Name, Target: connect.Target{Host: node.Host, User: node.User, Port: node.Port}}
@@ -84,7 +80,7 @@ func (p *plan) find(set string) (found []*tree.Member, err error) {
 	for _, node := range nodes {
 		m := p.byName[node.Host]
 		if node.Port != 0 && (m == nil || m.Target.Port != node.Port) {
-			withPort := net.JoinHostPort(node.Host, strconv.Itoa(node.Port))
+			withPort := hosts.JoinPort(node.Host, node.Port)
 			if m != nil {
 				node.Name = withPort
 			}
@@ -112,7 +108,7 @@ func (p *plan) apply(route Route, routed map[*tree.Member]Route) error {
 		return errors.New("the time to connect must be positive")
 	}
 	members, err := p.find(route.Nodes)
-	if err = cmp.Or(err, checkUser(route.User)); err != nil {
+	if err = cmp.Or(err, hosts.CheckUser(route.User)); err != nil {
 		return err
 	}
 	var gateways []string

@@ -33,7 +33,7 @@ func (r *reachFlags) addTo(cmd *cobra.Command, a *app) {
 	f.BoolVarP(&r.all, "all", "a", false, "work on the nodes of all groups")
 	f.StringArrayVar(&o.Hostfiles, "hostfile", nil, "work on the nodes in this `FILE`")
 	f.Var((*count)(&o.Local), "local", "work on `N` virtual nodes on this machine")
-	f.VarP((*count)(&r.fanout), "fanout", "f", "work on at most `N` nodes at once, in order (default all)")
+	f.VarP((*count)(&r.fanout), "fanout", "f", "work on at most `N` nodes at once, in order (default all that ulimit -n allows)")
 	f.VarP((*word)(&o.User), "user", "l", "log in as `USER`")
 	f.BoolVar(&o.Sudo, "sudo", false, "become root through sudo")
 	f.VarP((*word)(&o.SSHConfig), "ssh-config", "F", "read this `FILE` instead of ssh's own configuration")

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
 
 	"github.com/huddle-hpc/huddle/cluster"
 	"github.com/huddle-hpc/huddle/internal/cli/report"
@@ -80,8 +81,14 @@ func (a *app) run(ctx context.Context, r *runFlags, args []string) error {
 		}
 	}
 	command := cluster.Command{Line: strings.Join(args, " "), Timeout: r.timeout, Fanout: r.fanout}
-	if !r.noStdin && !r.stdin.used && !report.IsTerminal(os.Stdin) {
+	if !r.noStdin && !r.stdin.used && isInput(os.Stdin) {
 		command.Stdin = os.Stdin
 	}
 	return a.execute(ctx, c, command, printer)
+}
+
+// isInput is false for a terminal, and for the unreadable file that nohup puts in its place.
+func isInput(file *os.File) bool {
+	flags, err := unix.FcntlInt(file.Fd(), unix.F_GETFL, 0)
+	return err == nil && flags&unix.O_ACCMODE != unix.O_WRONLY && !report.IsTerminal(file)
 }

@@ -125,7 +125,7 @@ func (m *mention) setPort(text string) error {
 	}
 	var names nodeset.Builder
 	for host := range m.names.All() {
-		names.Add(joinPort(host, port))
+		names.Add(JoinPort(host, port))
 	}
 	return m.setNames(names.Set())
 }

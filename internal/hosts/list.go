@@ -88,7 +88,7 @@ func (l list) nodes() ([]Node, error) {
 	for i, n := range nodes {
 		nodes[i].Name = n.Host
 		if n.Port != 0 && ports[n.Host] > 1 {
-			nodes[i].Name = joinPort(n.Host, n.Port)
+			nodes[i].Name = JoinPort(n.Host, n.Port)
 		}
 	}
 	return nodes, nil

@@ -26,8 +26,11 @@ func Check(n Node) error {
 	if err := checkWord("host", n.Host, "._-:%+"); err != nil {
 		return err
 	}
-	return checkWord("user", n.User, "._-:%+@")
+	return CheckUser(n.User)
 }
+
+// CheckUser is the part of Check that concerns the user.
+func CheckUser(user string) error { return checkWord("user", user, "._-:%+@") }
 
 // checkWord accepts letters, digits and the given punctuation, in a word that
 // no program could take for an option.
@@ -75,7 +78,8 @@ func cutPort(name string) (host, port string, ok bool) {
 	return name[:i], name[i+1:], true
 }
 
-func joinPort(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }
+// JoinPort is the name of a node whose host has several ports.
+func JoinPort(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }
 
 func parsePort(text string) (int, error) { return parseCount("the port", text, 65535) }
 

@@ -25,7 +25,8 @@ type Outdir struct {
 	running running[*outputFile]
 	// Files are open only during a write, one at a time, so that they take no
 	// descriptors from the logins.
-	mu sync.Mutex
+	mu  sync.Mutex
+	err error // told at the end, so that it stops no other node
 }
 
 // NewOutdir makes the folder.
@@ -63,9 +64,9 @@ func (o *Outdir) Done(result cluster.Result) {
 	if result.Started && !files[1].begun {
 		err = cmp.Or(err, removeStale(path+stderrSuffix))
 	}
-	if err != nil {
-		o.console.broken(err)
-	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.err = cmp.Or(o.err, err)
 }
 
 func removeStale(path string) error {
@@ -76,7 +77,11 @@ func removeStale(path string) error {
 }
 
 // Finish implements Printer.
-func (o *Outdir) Finish() {}
+func (o *Outdir) Finish() {
+	if o.err != nil {
+		o.console.broken(o.err)
+	}
+}
 
 type outputFile struct {
 	mu    *sync.Mutex
