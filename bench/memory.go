@@ -14,7 +14,9 @@ func (b *bench) stalled() {
 		{"endless output, 200 nodes, stalled reader", ""},
 		{"  through agents", "--relay all"},
 	} {
-		cmd := b.onHead("huddle run " + c.flags + " -w " + nodes(labNodes) + " yes")
+		line := "huddle run " + c.flags + " -w " + nodes(labNodes)
+		race(1, b.onHead, contender{line + " true", 0}) // caches the agent
+		cmd := b.onHead(line + " yes")
 		stdout := must(cmd.StdoutPipe())
 		check(cmd.Start())
 		time.Sleep(25 * time.Second)
