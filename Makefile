@@ -2,7 +2,7 @@
 # compiler for a build that links libc, and ClusterShell to compare node sets with.
 TEST_PACKAGES = openssh-server openssh-client iproute2 util-linux procps clustershell \
 	tcsh zsh fish busybox sudo tmux gcc libc6-dev
-BENCH_PACKAGES = $(TEST_PACKAGES) pdsh taktuk
+BENCH_PACKAGES = $(TEST_PACKAGES) pdsh taktuk time
 LINTER = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
 .PHONY: build test lint bench

@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/lab"
@@ -78,11 +77,6 @@ func timeOnce(cmd *exec.Cmd, lines int) sample {
 		time.Sleep(time.Second) // the next contender must not pay for this one's logouts
 	}
 	return sample{wall.Seconds(), (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()}
-}
-
-// peakMB is the peak resident memory of the largest process of a command that has ended.
-func peakMB(cmd *exec.Cmd) float64 {
-	return float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) * 1024 / 1e6
 }
 
 func nodes(count int) string { return fmt.Sprintf("'n[1-%d]'", count) }

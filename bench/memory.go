@@ -4,8 +4,18 @@ import (
 	"io"
 	"log"
 	"os"
+	"strconv"
 	"time"
 )
+
+// watched goes before a command whose memory is measured. The peak that the kernel
+// gives for a child of ours would begin at this program's own.
+const watched = "/usr/bin/time -q -f %M -o peak "
+
+// peakMB is the most that the last watched command had resident.
+func (b *bench) peakMB() float64 {
+	return must(strconv.ParseFloat(must(b.lab.Do("run", "cat", "peak")), 64)) * 1024 / 1e6
+}
 
 // stalled reads nothing for a while, and then closes the pipe.
 func (b *bench) stalled() {
@@ -16,7 +26,7 @@ func (b *bench) stalled() {
 	} {
 		line := "huddle run " + c.flags + " -w " + nodes(labNodes)
 		race(1, b.onHead, contender{line + " true", 0}) // caches the agent
-		cmd := b.onHead(line + " yes")
+		cmd := b.onHead(watched + line + " yes")
 		stdout := must(cmd.StdoutPipe())
 		check(cmd.Start())
 		time.Sleep(25 * time.Second)
@@ -25,7 +35,7 @@ func (b *bench) stalled() {
 		}
 		stdout.Close()
 		_ = cmd.Wait() // it reports the closed pipe
-		b.below(c.work, peakMB(cmd), 100+labNodes*(2<<20)/1e6, " MB")
+		b.below(c.work, b.peakMB(), 100+labNodes*(2<<20)/1e6, " MB")
 	}
 }
 
@@ -47,7 +57,7 @@ func (b *bench) memory() {
 		{"  with --json", "--json", lines, all},
 		{"  with --outdir", "--outdir out", lines, 0},
 	} {
-		cmd := b.onHead("huddle run " + c.flags + " -w " + nodes(4) + " " + c.command)
+		cmd := b.onHead(watched + "huddle run " + c.flags + " -w " + nodes(4) + " " + c.command)
 		cmd.Stderr = os.Stderr
 		stdout := must(cmd.StdoutPipe())
 		check(cmd.Start())
@@ -60,6 +70,6 @@ func (b *bench) memory() {
 			log.Panicf("%v: %v after %d bytes", cmd.Args, err, got)
 		}
 		must(b.lab.Do("run", "rm", "-rf", "out"))
-		b.below(c.work, peakMB(cmd), 100, " MB")
+		b.below(c.work, b.peakMB(), 100, " MB")
 	}
 }
