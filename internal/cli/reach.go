@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -92,9 +93,16 @@ func groupSet(groups string) string {
 	return set.String()
 }
 
+// limitGarbage keeps the collector from doubling the output that a slow reader makes us hold.
+func limitGarbage(nodes int) {
+	limit := 80<<20 + int64(nodes)*(3<<19)
+	debug.SetMemoryLimit(min(limit, debug.SetMemoryLimit(-1)))
+}
+
 // execute runs a command on the cluster, with progress, and accounts for every node.
 func (a *app) execute(ctx context.Context, c *cluster.Cluster, command cluster.Command, printer report.Printer) error {
 	a.catchSignals()
+	limitGarbage(len(c.Nodes()))
 	progress := a.console.StartProgress(c.Nodes())
 	command.Output = printer.Output
 	command.Done = func(result cluster.Result) {

@@ -16,7 +16,7 @@ import (
 
 const (
 	blockSize    = 64 << 10
-	memoryBudget = 16 << 20
+	memoryBudget = 8 << 20
 
 	// MaxBuffer is the most that one Buffer holds.
 	MaxBuffer = 4 << 30

@@ -16,7 +16,7 @@ import (
 )
 
 // maxDiff is the largest output that is compared line by line, in memory.
-const maxDiff = 2 << 20
+const maxDiff = 1 << 20
 
 func writeDifferences(out *bufio.Writer, groups []*group) error {
 	if len(groups) == 0 {

@@ -56,7 +56,7 @@ func startDirectly(ctx context.Context, contact tree.Contact, command Command, f
 
 // prepare does all that comes before the command is let go.
 func (d *direct) prepare() error {
-	d.guard = reserveGuard(d.ctx, d.contact)
+	d.guard = reserveGuard(d.ctx, d.contact, d.flow)
 	early := time.AfterFunc(slowShell, func() { d.guard.launch(guardShell) })
 	d.copying.Go(func() { d.errErr = d.prelude.copyStderr(d.command.Stderr, d.shell.Stderr()) })
 	d.prelude.readPid(d.shell.Stdout())

@@ -32,6 +32,7 @@ const (
 type guard struct {
 	ctx     context.Context // its end closes the guard, which then ends the command
 	contact tree.Contact
+	flow    *flow
 	start   func(line string) connect.Process // nil if no session could be reserved
 
 	launching sync.Once
@@ -50,9 +51,9 @@ type guard struct {
 
 // reserveGuard opens the guard's channel now, since later the server's answer might
 // be stuck behind the command's output.
-func reserveGuard(ctx context.Context, contact tree.Contact) *guard {
+func reserveGuard(ctx context.Context, contact tree.Contact, flow *flow) *guard {
 	g := &guard{
-		ctx: ctx, contact: contact, login: contact.Direct,
+		ctx: ctx, contact: contact, flow: flow, login: contact.Direct,
 		decided: make(chan struct{}), armed: make(chan struct{}), done: make(chan struct{}),
 	}
 	g.start, _ = contact.Direct.Reserve(ctx) // without it, launch logs in again
@@ -131,6 +132,24 @@ func (g *guard) keep(pid int, delay time.Duration) {
 	})
 }
 
+// hurry matters when a guard is tripped while the reader is stalled: its script may be
+// waiting for the server's leave to send, behind unread output. A round trip takes all
+// that output in, so it is the last resort.
+func (g *guard) hurry() {
+	for g.undecidedFor(math.MaxInt64); !g.dismissed() && g.ctx.Err() == nil; {
+		before := g.flow.written.Load()
+		select {
+		case <-g.armed:
+			return
+		case <-time.After(5 * tick):
+		}
+		if g.flow.writing.Load() > 0 && g.flow.written.Load() == before {
+			_ = g.login.RoundTrip(g.ctx)
+			return
+		}
+	}
+}
+
 func (g *guard) converse(pid int) (stopped bool, err error) {
 	began, silence := time.Now(), g.contact.Target.Silence
 	login, shell := g.login, g.shell
@@ -143,12 +162,7 @@ func (g *guard) converse(pid int) (stopped bool, err error) {
 		_, said, _ := skipNoise(in)
 		lastWords <- said
 	}()
-	go func() {
-		// The script may be waiting for the server's leave to send, behind unread output.
-		if g.undecidedFor(math.MaxInt64); !g.dismissed() {
-			_ = login.RoundTrip(g.ctx)
-		}
-	}()
+	go g.hurry()
 	// A failed write needs no answer: the guard then acts by itself.
 	say := func(line string) { _, _ = io.WriteString(shell.Stdin(), line+"\n") }
 	say(fmt.Sprintf("\n{ g_shell=%d g_silence=%.0f\n%s}", pid, math.Ceil(silence.Seconds()), guardScript))
