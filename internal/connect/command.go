@@ -108,7 +108,7 @@ func (l *argvLogin) spawn(argv ...string) (Process, error) {
 	return child, nil
 }
 
-func (l *argvLogin) Files() int { return spawnFiles }
+func (l *argvLogin) Files() int { return SpawnFiles }
 
 func (l *argvLogin) Close() {
 	l.mu.Lock()

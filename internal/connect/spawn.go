@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// spawnFiles is three pipes and a pidfd.
-	spawnFiles = 4
+	// SpawnFiles is what a Child holds: three pipes and a pidfd.
+	SpawnFiles = 4
 	// A closed process gets this long to see the end of its input, then this
 	// long to obey SIGTERM.
 	closeGrace, termGrace = 250 * time.Millisecond, 3 * time.Second

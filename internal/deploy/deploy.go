@@ -16,7 +16,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
@@ -85,12 +84,13 @@ func (d *dialogue) run(login connect.Login, silence time.Duration) (Agent, error
 		return Agent{}, err
 	}
 	defer context.AfterFunc(d.ctx, d.process.Close)()
-	complaints := watch(d.process.Stderr())
+	complaints := connect.NewTail(d.process.Stderr())
 	out, lastNoise := bufio.NewReader(d.process.Stdout()), ""
 	for {
 		line, err := out.ReadSlice('\n')
 		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
-			return Agent{}, d.explain(cmp.Or(complaints.last(), lastNoise, connect.LastLine(line)))
+			complaints.Settle()
+			return Agent{}, d.explain(cmp.Or(connect.LastLine(complaints.Bytes()), lastNoise, connect.LastLine(line)))
 		}
 		said, ours := strings.CutPrefix(string(line), marker+" ")
 		if !ours {
@@ -160,37 +160,4 @@ func (d *dialogue) explain(complaint string) error {
 		return fmt.Errorf("the agent cannot run there (%s); build huddle with CGO_ENABLED=0 so that it needs no libc", complaint)
 	}
 	return fmt.Errorf("the agent did not start: %s", complaint)
-}
-
-// tail drains a process's stderr and keeps the end of it.
-type tail struct {
-	ended chan struct{}
-	mu    sync.Mutex
-	text  []byte
-}
-
-func watch(stderr io.Reader) *tail {
-	t := &tail{ended: make(chan struct{})}
-	go func() {
-		defer close(t.ended)
-		_ = connect.Pump(t, stderr)
-	}()
-	return t
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.text = append(t.text[max(0, len(t.text)-1024):], p...)
-	return len(p), nil
-}
-
-func (t *tail) last() string {
-	select {
-	case <-t.ended:
-	case <-time.After(time.Second): // something else holds it open
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return connect.LastLine(t.text)
 }

@@ -5,14 +5,9 @@ import (
 	"fmt"
 	"os/exec"
 	"regexp"
-	"sync"
-	"time"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
 )
-
-// proxyFiles is three pipes and a pidfd.
-const proxyFiles = 4
 
 // turnedAway is what an ssh used as a proxy says when its own server is too busy.
 var turnedAway = regexp.MustCompile(`exchange_identification|Connection (closed|reset) by`)
@@ -23,46 +18,18 @@ func dialCommand(label string, argv ...string) (*wire, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", label, err)
 	}
-	var complaints tail
-	drained := make(chan struct{})
-	go func() {
-		_ = connect.Pump(&complaints, proxy.Stderr())
-		close(drained)
-	}()
+	complaints := connect.NewTail(proxy.Stderr())
 	why := func() error {
 		proxy.Stdin().Close()
-		select {
-		case <-drained:
-		case <-time.After(time.Second): // something that it started holds stderr open
-		}
+		complaints.Settle()
 		proxy.Close()
 		exit, _ := proxy.Wait()
-		said := complaints.bytes()
+		said := complaints.Bytes()
 		if exit == (connect.Exit{}) || turnedAway.Match(said) {
 			return errHungUp
 		}
 		status := cmp.Or(exit.Signal, fmt.Sprint("status ", exit.Code))
 		return fmt.Errorf("%s: %s", label, cmp.Or(printable(connect.LastLine(said)), "ended with "+status))
 	}
-	return bridge(proxy.Stdout(), proxy.Stdin(), proxyFiles, why, proxy.Close), nil
-}
-
-// A tail keeps the last bytes written to it.
-type tail struct {
-	mu   sync.Mutex
-	kept []byte
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.kept = append(t.kept, p...)
-	t.kept = t.kept[max(0, len(t.kept)-1024):]
-	return len(p), nil
-}
-
-func (t *tail) bytes() []byte {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.kept
+	return bridge(proxy.Stdout(), proxy.Stdin(), connect.SpawnFiles, why, proxy.Close), nil
 }
