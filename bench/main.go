@@ -28,6 +28,8 @@ var benchmarks = []struct {
 	{"run/output", (*bench).output},
 	{"run/stalled", (*bench).stalled},
 	{"run/memory", (*bench).memory},
+	{"copy/standing", (*bench).standing},
+	{"copy/contact", (*bench).firstContact},
 }
 
 type bench struct {

@@ -20,7 +20,7 @@ const tuned = "KexAlgorithms curve25519-sha256\nCiphers aes128-gcm@openssh.com\n
 // useLab starts the lab if need be, and gives every host this ssh_config.
 func (b *bench) useLab(sshConfig string) {
 	if b.lab == nil {
-		b.lab = must(lab.Up("bench", labNodes))
+		b.lab = must(lab.Up(cmp.Or(os.Getenv("LAB"), "bench"), labNodes))
 		must(b.lab.Do("give", b.huddle))
 		must(b.lab.Do("share-keys"))
 	}

@@ -14,6 +14,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/huddle-hpc/huddle/internal/address"
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/connect/sshlogin"
 	"github.com/huddle-hpc/huddle/internal/deploy"
@@ -66,6 +68,10 @@ type Options struct {
 	// Routes fix how particular nodes are reached.
 	Routes []Route
 
+	// Network is where nodes send each other files: an interface such as "ib0", or a
+	// range such as "10.1.0.0/16". The default is the one that ssh came in by.
+	Network string
+
 	// Agent is the path of the huddle program.
 	Agent string
 	// OneOff suits a single command: where ssh reaches a node it needs no agent
@@ -80,6 +86,7 @@ var ErrClosed = tree.ErrClosed
 // A Cluster is a set of nodes, and the logins to them.
 type Cluster struct {
 	nodes    []string
+	network  string
 	tree     *tree.Tree
 	oneOff   chan struct{} // nil, or the turn to run
 	cleanups []func()
@@ -105,7 +112,13 @@ func Open(options Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{}
+	if err := address.Check(options.Network); err != nil {
+		return nil, err
+	}
+	c := &Cluster{network: options.Network}
+	if options.Local > 0 {
+		c.network = cmp.Or(c.network, address.Loopback)
+	}
 	for _, node := range nodes {
 		c.nodes = append(c.nodes, node.Name)
 	}
@@ -115,7 +128,7 @@ func Open(options Options) (*Cluster, error) {
 		return nil, err
 	}
 	config := tree.Config{
-		Members: members, Connector: connector, Agents: agents, Machine: tree.ThisMachine(),
+		Members: members, Connector: connector, Agents: agents, Machine: tree.ThisMachine(), Network: c.network,
 		AllRelay: options.Relay == relayAll, OneOff: options.OneOff,
 	}
 	if options.Sudo {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/huddle-hpc/huddle/internal/service"
 	"github.com/huddle-hpc/huddle/internal/service/exec"
 	"github.com/huddle-hpc/huddle/internal/spool"
 	"github.com/huddle-hpc/huddle/internal/tree"
@@ -61,60 +62,26 @@ func (c *Cluster) Run(ctx context.Context, command Command) ([]Result, error) {
 	if err := command.check(); err != nil {
 		return nil, err
 	}
-	c.inUse.RLock()
-	defer c.inUse.RUnlock()
-	if c.ctx.Err() != nil {
-		return nil, ErrClosed
-	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(c.ctx, func() { cancel(ErrClosed) })()
-	if c.oneOff != nil {
-		// Without an agent, sshd would refuse more than a few commands at once.
-		select {
-		case c.oneOff <- struct{}{}:
-			defer func() { <-c.oneOff }()
-		case <-ctx.Done():
-		}
-	}
-
-	r := run{Command: command, nodes: c.nodes}
+	r := run{Command: command, count: len(c.nodes)}
+	work := Work{Service: exec.Name, Agentless: true, Fanout: command.Fanout, On: r.on, Done: command.Done}
 	if command.Stdin != nil {
 		var store spool.Store
 		defer store.Close()
 		r.input = store.NewTee(command.Stdin, len(c.nodes))
+		work.Unreached = func(int) { r.input.Reader().Close() }
 	}
-	results := make([]Result, len(c.nodes))
-	tour := tree.Tour{Nodes: c.nodes, Service: exec.Name, Limit: command.Fanout}
-	c.tree.Visit(ctx, tour, func(rank int, contact tree.Contact, err error) {
-		results[rank] = r.on(ctx, rank, contact, err)
-		if command.Done != nil {
-			command.Done(results[rank])
-		}
-	})
-
-	var failure Error
-	for _, result := range results {
-		if result.State != OK {
-			failure.Results = append(failure.Results, result)
-		}
-	}
-	if failure.Results != nil {
-		return results, &failure
-	}
-	return results, nil
+	return c.Do(ctx, work)
 }
 
 type run struct {
 	Command
-	nodes []string
+	count int
 	input *spool.Tee
 }
 
-func (r run) on(ctx context.Context, rank int, contact tree.Contact, unreached error) Result {
-	result := Result{Node: r.nodes[rank], Exit: -1, Via: contact.Via, Login: contact.Login}
+func (r *run) on(ctx context.Context, rank int, contact tree.Contact, result *Result) service.Outcome {
 	command := exec.Command{
-		Line: r.Line, Node: result.Node, Rank: rank, Count: len(r.nodes), Timeout: r.Timeout,
+		Line: r.Line, Node: result.Node, Rank: rank, Count: r.count, Timeout: r.Timeout,
 		Stdout: capture{&result.Stdout}, Stderr: capture{&result.Stderr},
 	}
 	if r.input != nil {
@@ -122,37 +89,11 @@ func (r run) on(ctx context.Context, rank int, contact tree.Contact, unreached e
 		defer stdin.Close()
 		command.Stdin = stdin
 	}
-	outcome := exec.Outcome{Err: unreached}
-	if unreached == nil {
-		if r.Output != nil {
-			stdout, stderr := r.Output(result.Node)
-			command.Stdout, command.Stderr = cmp.Or(stdout, io.Discard), cmp.Or(stderr, io.Discard)
-		}
-		began := time.Now()
-		outcome = exec.Run(ctx, contact, command)
-		result.Duration = time.Since(began)
+	if r.Output != nil {
+		stdout, stderr := r.Output(result.Node)
+		command.Stdout, command.Stderr = cmp.Or(stdout, io.Discard), cmp.Or(stderr, io.Discard)
 	}
-	result.State, result.Started, result.Err = judge(ctx, outcome), outcome.Started, outcome.Err
-	if result.Signal = outcome.Exit.Signal; outcome.Err == nil && result.Signal == "" {
-		result.Exit = outcome.Exit.Code
-	}
-	return result
-}
-
-func judge(ctx context.Context, outcome exec.Outcome) State {
-	switch err := outcome.Err; {
-	case err == nil && outcome.Exit.Code == 0 && outcome.Exit.Signal == "":
-		return OK
-	case ctx.Err() != nil && errors.Is(err, context.Cause(ctx)):
-		return Cancelled
-	case !outcome.Started:
-		return Unreachable
-	case err == nil, errors.Is(err, exec.ErrInput), errors.Is(err, exec.ErrOutput):
-		return Failed
-	case errors.Is(err, exec.ErrTimeout):
-		return Timeout
-	}
-	return Lost
+	return exec.Run(ctx, contact, command)
 }
 
 type capture struct{ into *[]byte }

@@ -4,6 +4,7 @@ package test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"log"
@@ -18,7 +19,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/sshtest"
 )
 
-const labNodes = 56
+const labNodes = 100
 
 var (
 	cluster *lab.Lab
@@ -31,7 +32,7 @@ func TestMain(m *testing.M) {
 		return
 	}
 	var err error
-	if cluster, err = lab.Up("test", labNodes); err != nil {
+	if cluster, err = lab.Up(cmp.Or(os.Getenv("LAB"), "test"), labNodes); err != nil {
 		log.Fatal(err)
 	}
 	defer func() { must("", cluster.Down()) }()

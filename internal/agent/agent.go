@@ -11,6 +11,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/connect/sshlogin"
 	"github.com/huddle-hpc/huddle/internal/service/exec"
+	"github.com/huddle-hpc/huddle/internal/service/transfer"
 	"github.com/huddle-hpc/huddle/internal/tree"
 )
 
@@ -21,7 +22,11 @@ func Run() error {
 	defer stop()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return tree.Agent{
-		Services: map[string]tree.Service{exec.Name: exec.Serve},
+		Services: map[string]tree.Service{
+			exec.Name:        exec.Serve,
+			transfer.PutName: transfer.ServePut,
+			transfer.GetName: transfer.ServeGet,
+		},
 		Redeemers: map[string]connect.Redeemer{
 			sshlogin.TicketKind: sshlogin.Redeem,
 			connect.CommandKind: connect.RedeemCommand,

@@ -23,6 +23,7 @@ type reachFlags struct {
 	routeFiles []string
 	fanout     int
 	stdin      nodeList
+	lasting    bool // keep the logins for more than one call
 }
 
 func (r *reachFlags) addTo(cmd *cobra.Command, a *app) {
@@ -45,6 +46,7 @@ func (r *reachFlags) addTo(cmd *cobra.Command, a *app) {
 	f.Var((*word)(&o.Relay), "relay", "let the nodes in this `SET`, or all, log in to others")
 	f.StringArrayVar(&r.routes, "route", nil, "fix a `ROUTE`: 'SET via=GATEWAYS user=USER connect-timeout=TIME'")
 	f.StringArrayVar(&r.routeFiles, "routes", nil, "read routes from this `FILE`, one a line")
+	f.Var((*word)(&o.Network), "network", "send files between nodes on this `INTERFACE` or range, such as ib0 or 10.1.0.0/16")
 	f.Var((*word)(&o.Agent), "agent", "send this `PROGRAM` to nodes as the agent (default this one)")
 	f.BoolVar(&a.json, "json", false, "print one JSON object a node")
 }
@@ -59,7 +61,7 @@ func (n *nodeList) Read(p []byte) (int, error) {
 
 func (r *reachFlags) open(ctx context.Context, console *report.Console) (_ *cluster.Cluster, err error) {
 	o := r.options
-	o.OneOff, o.NodeList = true, &r.stdin
+	o.OneOff, o.NodeList = !r.lasting, &r.stdin
 	for _, groups := range r.groups {
 		o.Nodes = append(o.Nodes, groupSet(groups))
 	}

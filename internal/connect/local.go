@@ -3,10 +3,10 @@ package connect
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"os"
 	"path/filepath"
-	"syscall"
+
+	"github.com/huddle-hpc/huddle/internal/private"
 )
 
 // AgentArgument makes the huddle program act as an agent.
@@ -20,19 +20,7 @@ type Local struct {
 
 // NewLocal returns a connector whose nodes run the given program.
 func NewLocal(agent string) (*Local, error) {
-	folder := filepath.Join(os.TempDir(), fmt.Sprintf("huddle-local-%d", os.Geteuid()))
-	if err := os.MkdirAll(folder, 0o700); err != nil {
-		return nil, err
-	}
-	// Anybody could have made that name in a shared folder.
-	info, err := os.Lstat(folder)
-	if err != nil {
-		return nil, err
-	}
-	if !info.IsDir() || info.Mode().Perm()&0o022 != 0 || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
-		return nil, fmt.Errorf("%s is not a folder that only you can write; remove it or set TMPDIR", folder)
-	}
-	folder, err = filepath.Abs(folder)
+	folder, err := private.Folder("local")
 	return &Local{agent: agent, folder: folder}, err
 }
 

@@ -16,11 +16,14 @@ var layers = [][]string{
 	{"cmd", "bench", "test"},
 	{"internal/cli", "internal/head"},
 	{"internal/agent"},
+	{"internal/job"},
 	{"cluster"},
+	{"internal/standing"},
 	{"internal/service", "internal/hosts"},
 	{"internal/tree"},
-	{"internal/deploy"},
-	{"internal/link", "internal/connect", "internal/spool", "nodeset"},
+	{"internal/deploy", "internal/fileset"},
+	{"internal/link", "internal/connect", "internal/spool", "internal/swarm", "nodeset"},
+	{"internal/private", "internal/address"},
 	{"internal/lab", "internal/sshtest", "internal/layers"},
 }
 

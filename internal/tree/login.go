@@ -38,12 +38,11 @@ type failure struct {
 }
 
 // login makes one attempt and, if that works, holds the login until it ends.
-func (t *Tree) login(m *member, parent *parent) {
+func (t *Tree) login(m *member, parent *parent, needAgent bool) {
 	began := time.Now()
 	var c *conn
 	var err error
 	if parent.held == nil {
-		needAgent := !t.config.OneOff || t.config.Elevate != nil || len(m.serves) > 0
 		c, err = t.dialer.dial(t.ctx, m.Target, needAgent, func() (connect.Login, error) {
 			return t.config.Connector.Login(t.ctx, m.Target)
 		})

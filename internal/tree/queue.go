@@ -148,7 +148,9 @@ func (t *Tree) resize(parent *parent, now appetite) {
 func (t *Tree) assign(m *member, parent *parent) {
 	parent.active++
 	parent.files -= loginFiles
-	t.logins.Go(func() { t.login(m, parent) })
+	needAgent := !t.config.OneOff || t.config.Elevate != nil || len(m.serves) > 0 ||
+		slices.ContainsFunc(m.waiting, func(r request) bool { return r.needsAgent })
+	t.logins.Go(func() { t.login(m, parent, needAgent) })
 	if parent.held != nil && parent.active >= parent.allowed && !parent.reporting {
 		parent.reporting = true
 		go t.followWindow(parent)

@@ -43,6 +43,8 @@ type Config struct {
 	Connector connect.Connector
 	Agents    deploy.Source
 	Machine   Machine
+	// Network is where nodes fetch the agent from each other, as in package address.
+	Network string
 	// AllRelay makes a relay of every member that a visit reaches. Members that
 	// are marked as relays are reached first, whether visited or not.
 	AllRelay bool

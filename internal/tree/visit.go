@@ -19,6 +19,8 @@ type Tour struct {
 	Service string
 	// Limit is the most nodes visited at once, in order. Zero means no limit.
 	Limit int
+	// Agentless says that a Direct login will do.
+	Agentless bool
 }
 
 // A Contact is one node, for the length of a visit. It has a Stream to the
@@ -37,8 +39,9 @@ type Contact struct {
 
 // A request is one visit's wish for one node.
 type request struct {
-	index    int
-	arrivals chan<- arrival // never full
+	index      int
+	arrivals   chan<- arrival // never full
+	needsAgent bool
 }
 
 type arrival struct {
@@ -70,7 +73,7 @@ func (t *Tree) Visit(ctx context.Context, tour Tour, visit func(index int, conta
 
 	arrivals, finished := make(chan arrival, limit), make(chan struct{}, limit)
 	returns := make([]int, len(tour.Nodes))
-	ask := func(index int) { t.request(ctx, tour.Nodes[index], request{index, arrivals}) }
+	ask := func(index int) { t.request(ctx, tour.Nodes[index], request{index, arrivals, !tour.Agentless}) }
 	defer context.AfterFunc(ctx, func() { t.withdraw(tour.Nodes, arrivals, context.Cause(ctx)) })()
 
 	for next, active := 0, 0; next < len(tour.Nodes) || active > 0; {
@@ -89,7 +92,7 @@ func (t *Tree) Visit(ctx context.Context, tour Tour, visit func(index int, conta
 				continue
 			}
 			go func() {
-				contact, err := t.contact(ctx, a.held, tour.Service)
+				contact, err := t.contact(ctx, a.held, tour)
 				if returns[a.index]++; errors.Is(err, errWayLost) && returns[a.index] < maxReturns {
 					t.lose(a.held, err)
 					ask(a.index)
@@ -142,19 +145,22 @@ func (t *Tree) release(h *holding) {
 	t.dropIfUnused(h)
 }
 
-func (t *Tree) contact(ctx context.Context, h *holding, service string) (Contact, error) {
+func (t *Tree) contact(ctx context.Context, h *holding, tour Tour) (Contact, error) {
 	contact := Contact{Target: h.member.Target, Direct: h.direct, Login: h.took}
 	for p := h.above; p.held != nil; p = p.held.above {
 		contact.Via = append(contact.Via, p.held.member.Name)
 	}
 	slices.Reverse(contact.Via)
+	if h.direct != nil && !tour.Agentless {
+		return Contact{}, errWayLost // it was begun for an earlier visit
+	}
 	if h.direct != nil {
 		contact.Relogin = func(ctx context.Context) (connect.Direct, error) { return t.relogin(ctx, h.member) }
 		return contact, nil
 	}
 	worker, err := t.worker(ctx, h)
 	if err == nil {
-		contact.Stream, err = worker.call(ctx, service)
+		contact.Stream, err = worker.call(ctx, tour.Service)
 	}
 	return contact, err
 }

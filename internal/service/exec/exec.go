@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
+	"github.com/huddle-hpc/huddle/internal/service"
 	"github.com/huddle-hpc/huddle/internal/tree"
 )
 
@@ -34,13 +35,6 @@ const (
 	stopPatience = 3 * time.Second
 )
 
-// Causes for stopping a command, besides the end of the caller's context.
-var (
-	ErrTimeout = errors.New("still running")
-	ErrInput   = errors.New("input")
-	ErrOutput  = errors.New("output")
-)
-
 // A Command is one command for one node.
 type Command struct {
 	Line           string
@@ -53,14 +47,6 @@ type Command struct {
 
 func (c Command) environment() []string {
 	return []string{"HUDDLE_NODE=" + c.Node, "HUDDLE_RANK=" + strconv.Itoa(c.Rank), "HUDDLE_COUNT=" + strconv.Itoa(c.Count)}
-}
-
-// An Outcome is what is known of a command. If Err is nil, it ended by itself with
-// Exit and all its output was delivered.
-type Outcome struct {
-	Started bool // false only if it certainly never ran
-	Exit    connect.Exit
-	Err     error
 }
 
 // An ending is the node's report.
@@ -82,7 +68,7 @@ type execution interface {
 
 // Run runs the command and returns when it has ended or been stopped. It never
 // writes to the command's writers after that.
-func Run(parent context.Context, contact tree.Contact, command Command) Outcome {
+func Run(parent context.Context, contact tree.Contact, command Command) service.Outcome {
 	ctx, fail := context.WithCancelCause(parent)
 	defer fail(nil)
 	flow := &flow{fail: fail}
@@ -94,10 +80,10 @@ func Run(parent context.Context, contact tree.Contact, command Command) Outcome 
 	}
 	running, err := start(ctx, contact, command, flow)
 	if err != nil {
-		return Outcome{Err: err}
+		return service.Outcome{Err: err}
 	}
 	if command.Timeout > 0 {
-		defer time.AfterFunc(command.Timeout, func() { fail(fmt.Errorf("%w after %v", ErrTimeout, command.Timeout)) }).Stop()
+		defer time.AfterFunc(command.Timeout, func() { fail(fmt.Errorf("%w after %v", service.ErrTimeout, command.Timeout)) }).Stop()
 	}
 	ended := make(chan struct{})
 	defer close(ended)
@@ -112,15 +98,15 @@ func Run(parent context.Context, contact tree.Contact, command Command) Outcome 
 	cause := context.Cause(ctx)
 	switch broken := flow.broken.Load(); {
 	case err != nil && cause != nil:
-		return Outcome{Started: true, Err: fmt.Errorf("%w; the node did not confirm that the command ended", cause)}
+		return service.Outcome{Started: true, Err: fmt.Errorf("%w; the node did not confirm that the command ended", cause)}
 	case err != nil:
-		return Outcome{Started: true, Err: err}
+		return service.Outcome{Started: true, Err: err}
 	case end.Stopped && cause != nil:
-		return Outcome{Started: true, Err: cause}
+		return service.Outcome{Started: true, Err: cause}
 	case end.NotRun != "":
-		return Outcome{Err: errors.New(end.NotRun)}
+		return service.Outcome{Err: errors.New(end.NotRun)}
 	case broken != nil:
-		return Outcome{Started: true, Err: *broken}
+		return service.Outcome{Started: true, Err: *broken}
 	}
-	return Outcome{Started: true, Exit: end.Exit}
+	return service.Outcome{Started: true, Exit: end.Exit}
 }

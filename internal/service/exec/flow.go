@@ -7,6 +7,8 @@ import (
 	"io"
 	"sync/atomic"
 	"time"
+
+	"github.com/huddle-hpc/huddle/internal/service"
 )
 
 // A flow watches a command's input and output at the root.
@@ -17,8 +19,8 @@ type flow struct {
 	written atomic.Int64
 }
 
-func (f *flow) breakOff(side, err error) {
-	err = fmt.Errorf("%w: %w", side, err)
+func (f *flow) breakOff(side string, err error) {
+	err = service.Failure{Err: fmt.Errorf("%s: %w", side, err)}
 	f.broken.CompareAndSwap(nil, &err)
 	f.fail(err)
 }
@@ -37,7 +39,7 @@ func (f *flow) feed(stdin io.Reader, send func([]byte) error) bool {
 		case errors.Is(err, io.EOF):
 			return true
 		case err != nil:
-			f.breakOff(ErrInput, err)
+			f.breakOff("input", err)
 			return false
 		}
 	}
@@ -57,7 +59,7 @@ func (w *flowWriter) Write(p []byte) (int, error) {
 	w.written.Add(int64(len(p)))
 	if _, err := w.to.Write(p); err != nil {
 		w.to = io.Discard
-		w.breakOff(ErrOutput, err)
+		w.breakOff("output", err)
 	}
 	return len(p), nil
 }
