@@ -11,6 +11,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/connect/sshlogin"
 	"github.com/huddle-hpc/huddle/internal/service/exec"
+	"github.com/huddle-hpc/huddle/internal/service/terminal"
 	"github.com/huddle-hpc/huddle/internal/service/transfer"
 	"github.com/huddle-hpc/huddle/internal/tree"
 )
@@ -24,6 +25,7 @@ func Run() error {
 	return tree.Agent{
 		Services: map[string]tree.Service{
 			exec.Name:        exec.Serve,
+			terminal.Name:    terminal.Serve,
 			transfer.PutName: transfer.ServePut,
 			transfer.GetName: transfer.ServeGet,
 		},
