@@ -43,6 +43,16 @@ func (c *conn) open(to address) (*link.Stream, error) {
 	return c.link.Open(header)
 }
 
+// connect logs in to m from a relay, or from the root if that is nil.
+func (t *Tree) connect(ctx context.Context, m Member, relay *holding, needAgent bool) (*conn, error) {
+	if relay != nil {
+		return t.loginThrough(ctx, relay.conn, t.config.Connector, m.Target)
+	}
+	return t.dialer.dial(ctx, m.Target, needAgent, func() (connect.Login, error) {
+		return t.config.Connector.Login(ctx, m.Target)
+	})
+}
+
 // A dialer makes logins from this machine, be it the root or a relay.
 type dialer struct {
 	window *window

@@ -40,15 +40,7 @@ type failure struct {
 // login makes one attempt and, if that works, holds the login until it ends.
 func (t *Tree) login(m *member, parent *parent, needAgent bool) {
 	began := time.Now()
-	var c *conn
-	var err error
-	if parent.held == nil {
-		c, err = t.dialer.dial(t.ctx, m.Target, needAgent, func() (connect.Login, error) {
-			return t.config.Connector.Login(t.ctx, m.Target)
-		})
-	} else {
-		c, err = t.loginThrough(t.ctx, parent.held.conn, t.config.Connector, m.Target)
-	}
+	c, err := t.connect(t.ctx, m.Member, parent.held, needAgent)
 
 	t.mu.Lock()
 	parent.active--

@@ -67,6 +67,7 @@ type Tree struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	dialer  dialer
+	zones   sync.Map // of nodes that can pass the agent to each other
 	lastHop atomic.Uint64
 	logins  sync.WaitGroup // being made, or held
 
