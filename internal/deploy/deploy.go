@@ -4,6 +4,11 @@
 // can run; a script follows on stdin. The script finds the agent in a private
 // folder, named by its hash, or asks for it and checks it. Whatever else the node
 // prints meanwhile is skipped.
+//
+// A node that asks waits for its turn in a Zone. It is then offered a node that runs
+// the agent, to fetch it from in clear under a one-use token, or else is sent it
+// through the login. Peers are not trusted: a fetch that stalls, crawls or fails the
+// hash only costs time, and the login is always the last resort.
 package deploy
 
 import (
@@ -16,13 +21,21 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
 )
 
-//go:embed install.sh
-var installScript string
+var (
+	//go:embed start.sh
+	startScript string
+	//go:embed install.sh
+	installScript string
+)
+
+// maxWants is more than a node can need, with every folder full and every peer failing.
+const maxWants = 16
 
 // marker begins each line that is meant for us.
 const marker = "huddle-deploy"
@@ -33,14 +46,17 @@ type Agent struct {
 	io.Writer
 	// Files is how many descriptors it can spare for logins to other nodes.
 	Files int
+	// Arch is empty if the agent was preinstalled.
+	Arch string
 }
 
 // Start runs the agent. It fails if the node makes no progress for the target's
-// Timeout. Closing the login ends the agent, and is the caller's job in any case.
-func Start(ctx context.Context, login connect.Login, target connect.Target, source Source) (Agent, error) {
+// Timeout, not counting the wait for its turn. Closing the login ends the agent,
+// and is the caller's job in any case.
+func Start(ctx context.Context, login connect.Login, target connect.Target, source Source, peers Peers) (Agent, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	d := &dialogue{ctx: ctx, source: source, timeout: target.Patience()}
+	d := &dialogue{ctx: ctx, source: source, peers: peers, timeout: target.Patience()}
 	d.patience = time.AfterFunc(d.timeout, func() { cancel(fmt.Errorf("no answer in %v", d.timeout)) })
 	defer d.patience.Stop()
 
@@ -54,11 +70,14 @@ func Start(ctx context.Context, login connect.Login, target connect.Target, sour
 type dialogue struct {
 	ctx      context.Context
 	source   Source
+	peers    Peers
 	timeout  time.Duration
 	patience *time.Timer
 	process  connect.Process
 	arch     string
 	starting bool
+	wants    int
+	settle   func(Verdict) // nil unless the node is fetching
 }
 
 func (d *dialogue) begin(login connect.Login) (err error) {
@@ -102,13 +121,19 @@ func (d *dialogue) run(login connect.Login, silence time.Duration) (Agent, error
 		switch word, rest, _ := strings.Cut(strings.TrimSuffix(said, "\n"), " "); word {
 		case "system":
 			err = d.sendScript(rest)
-		case "send":
-			err = d.sendAgent()
+		case "missing":
+			d.say("{ h_nonce=%s\n%s}", rand.Text(), installScript)
+		case "want":
+			err = d.supply(rest == "fetch")
+		case "fetched":
+			if d.settle != nil {
+				d.settle(Verdict(rest))
+			}
 		case "starting":
 			d.starting = true
 		case "agent":
 			files, err := answerGreeting(rest, d.process.Stdin(), silence)
-			return Agent{out, d.process.Stdin(), files}, err
+			return Agent{out, d.process.Stdin(), files, d.arch}, err
 		case "failed":
 			err = errors.New(rest)
 		default:
@@ -130,12 +155,50 @@ func (d *dialogue) sendScript(system string) error {
 	}
 	binary, err := d.source.Describe(d.ctx, d.arch)
 	if err == nil {
-		d.say("{ h_say=%s h_hash=%s h_size=%d h_nonce=%s\n%s}", marker, binary.Hash, binary.Size, rand.Text(), installScript)
+		d.say("{ h_say=%s h_hash=%s h_size=%d\n%s}", marker, binary.Hash, binary.Size, startScript)
 	}
 	return err
 }
 
+func (d *dialogue) supply(canFetch bool) error {
+	if d.wants++; d.wants > maxWants {
+		return errors.New("the node keeps asking for the agent")
+	}
+	d.patience.Stop()
+	offer, err := d.peers.Turn(d.ctx, Need{d.arch, canFetch})
+	if err != nil {
+		return err
+	}
+	if offer == nil {
+		return d.sendAgent()
+	}
+	// An offer ends by itself if it makes no progress, so patience starts again only then.
+	d.say("http://%v/%s %v %d", offer.From, offer.Token, offer.From.Addr(), offer.From.Port())
+	var once sync.Once
+	end := func(order string) {
+		once.Do(func() {
+			d.patience.Reset(d.timeout)
+			d.say("%s", order)
+		})
+	}
+	go func() {
+		select {
+		case <-offer.Over:
+			end("stop")
+		case <-d.ctx.Done():
+		}
+	}()
+	d.settle = func(verdict Verdict) {
+		end("ok")
+		offer.Settle(verdict)
+		d.settle = nil
+	}
+	return nil
+}
+
 func (d *dialogue) sendAgent() error {
+	d.patience.Reset(d.timeout)
+	d.say("follows")
 	began := time.Now()
 	if err := d.source.Copy(d.ctx, d.arch, d); err != nil {
 		return fmt.Errorf("sending the agent: %w", err)

@@ -1,29 +1,56 @@
-# Starts the agent, and first installs it if need be. It needs only what busybox
-# has. The caller sets h_say, h_hash, h_size and h_nonce, and puts all this in
-# braces, so that the shell has read it before the agent's bytes follow on stdin.
-h_user=${LOGNAME:-$(id -u)}
-# Local folders come first, so that nodes which share a home do not all write to it.
-set -- "${TMPDIR:-/tmp}/huddle-$h_user" "/var/tmp/huddle-$h_user" \
-	"${XDG_CACHE_HOME:-$HOME/.cache}/huddle" "/dev/shm/huddle-$h_user"
-
-h_cached() {
-	[ -O "$h_dir" ] && [ -x "$h_dir/agent-$h_hash" ] &&
-		case $(BLOCK_SIZE=1 LS_BLOCK_SIZE=1 ls -ldn "$h_dir" "$h_dir/agent-$h_hash") in
-		drwx--?---*" $h_size "*) ;;
-		*) false ;;
-		esac
-}
-h_start() {
-	echo "$h_say starting"
-	exec "$h_dir/agent-$h_hash" agent
-}
+# Follows start.sh: installs the agent and starts it. It needs only what busybox has.
+# The caller sets h_nonce, and puts all this in braces, so that the shell has read
+# it before orders and the agent's bytes follow on stdin.
+h_has() { command -v "$1" >/dev/null; }
 h_whole() {
-	if command -v sha256sum >/dev/null; then
+	if h_has sha256sum; then
 		case $(sha256sum <"$h_part") in "$h_hash"*) ;; *) false ;; esac
 	else
 		[ "$(wc -c <"$h_part")" -eq "$h_size" ]
 	fi
 }
+
+# Becomes the one process that downloads. The token comes on stdin, which ps cannot show.
+h_download() {
+	ulimit -c 0
+	ulimit -f $((h_size / 512 + 1))
+	h_has curl && exec curl -q --config - --silent --fail --globoff --noproxy '*'
+	exec bash --norc -p -c 'IFS=/ read -r _ _ _ token && exec <>"/dev/tcp/$1/$2" || exit
+		printf "GET /%s HTTP/1.0\r\n\r\n" "$token" >&0
+		while read -r -n 200 line && [ ${#line} -gt 1 ]; do :; done
+		exec cat' huddle "$h_host" "$h_port"
+}
+# The caller sends one line for each fetch: "stop" to cut it short, or else "ok" afterwards.
+h_fetch() {
+	echo "url=$h_url" | h_download >"$h_part" &
+	h_pid=$!
+	{ read -r h_order <&3; [ "$h_order" = ok ] || kill "$h_pid"; } &
+	wait "$h_pid"
+	if h_whole; then
+		h_verdict=whole
+	elif (echo >>"$h_part"); then
+		h_verdict=missed
+	else
+		h_verdict=void
+	fi
+	echo "$h_say fetched $h_verdict"
+	wait
+} 3<&0
+h_obtain() {
+	h_how=send
+	h_has sha256sum && { h_has curl || h_has bash; } && h_how=fetch
+	while echo "$h_say want $h_how" && read -r h_url h_host h_port; do
+		if [ "$h_url" = follows ]; then
+			head -c "$h_size" | { cat >"$h_part" || cat >/dev/null; }
+			h_whole
+			return
+		fi
+		h_fetch
+		[ $h_verdict = missed ] || { [ $h_verdict = whole ]; return; }
+	done
+	false
+}
+
 h_install() {
 	h_why="cannot be written"
 	mkdir -p -m 700 "$h_dir" && [ -O "$h_dir" ] || return
@@ -36,14 +63,11 @@ h_install() {
 	chmod 700 "$h_part" && "$h_part" || return
 	find "$h_dir" -type f \( -name 'agent-*' -o -name 'part-*' \) -mtime +7 -exec rm -f {} \;
 	h_why="is full"
-	echo "$h_say send"
-	head -c "$h_size" | { cat >"$h_part" || cat >/dev/null; }
-	h_whole || return
+	h_obtain || return
 	# A link never replaces the file that another node of a shared home is running.
 	ln "$h_part" "$h_dir/agent-$h_hash" || h_cached || mv -f "$h_part" "$h_dir/agent-$h_hash"
 }
 
-for h_dir; do h_cached && h_start; done
 trap 'rm -f "$h_part"; exit 1' HUP PIPE TERM
 h_tried=
 for h_dir; do

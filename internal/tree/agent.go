@@ -74,6 +74,8 @@ func (a Agent) handle(r *relay, stream *link.Stream) error {
 		return r.login(stream)
 	case to.Service == windowService:
 		return r.reportWindow(stream)
+	case to.Service == lendService:
+		return deploy.Lend(stream)
 	}
 	if err := stream.Send(kindAccepted, nil); err != nil {
 		return err

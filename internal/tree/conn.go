@@ -26,6 +26,7 @@ type conn struct {
 	ctx   context.Context // ends when the node is lost
 	close func()          // returns once the descriptors are free; may be called again
 	cost  footprint
+	arch  string // of an agent that came from the root
 }
 
 // A footprint is counted in descriptors.
@@ -43,16 +44,6 @@ func (c *conn) open(to address) (*link.Stream, error) {
 	return c.link.Open(header)
 }
 
-// connect logs in to m from a relay, or from the root if that is nil.
-func (t *Tree) connect(ctx context.Context, m Member, relay *holding, needAgent bool) (*conn, error) {
-	if relay != nil {
-		return t.loginThrough(ctx, relay.conn, t.config.Connector, m.Target)
-	}
-	return t.dialer.dial(ctx, m.Target, needAgent, func() (connect.Login, error) {
-		return t.config.Connector.Login(ctx, m.Target)
-	})
-}
-
 // A dialer makes logins from this machine, be it the root or a relay.
 type dialer struct {
 	window *window
@@ -60,7 +51,7 @@ type dialer struct {
 }
 
 // dial logs in and starts the agent, unless none is needed and the login is direct.
-func (d dialer) dial(ctx context.Context, target connect.Target, needAgent bool, enter func() (connect.Login, error)) (*conn, error) {
+func (d dialer) dial(ctx context.Context, target connect.Target, needAgent bool, peers deploy.Peers, enter func() (connect.Login, error)) (*conn, error) {
 	defer d.window.enter(target.Patience())()
 	login, err := enter()
 	if err != nil {
@@ -70,14 +61,14 @@ func (d dialer) dial(ctx context.Context, target connect.Target, needAgent bool,
 	if direct, ok := login.(connect.Direct); ok && !needAgent {
 		return &conn{direct: direct, ctx: direct.Context(), close: login.Close, cost: cost}, nil
 	}
-	agent, err := deploy.Start(ctx, login, target, d.window.watching(d.source))
+	agent, err := deploy.Start(ctx, login, target, d.window.watching(d.source), peers)
 	if err != nil {
 		login.Close()
 		return nil, err
 	}
 	cost.Offers = agent.Files
 	l := link.New(agent, agent, target.Silence, nil)
-	return &conn{link: l, ctx: l.Context(), cost: cost, close: func() {
+	return &conn{link: l, ctx: l.Context(), cost: cost, arch: agent.Arch, close: func() {
 		l.Close(link.ErrClosed)
 		login.Close()
 	}}, nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
+	"github.com/huddle-hpc/huddle/internal/deploy"
 	"github.com/huddle-hpc/huddle/internal/link"
 )
 
@@ -18,6 +19,8 @@ const (
 	loginService = "login"
 	// windowService reports how many logins the relay wants at once.
 	windowService = "window"
+	// lendService passes the agent to one node that has none.
+	lendService = "lend"
 )
 
 const (
@@ -29,12 +32,15 @@ const (
 	kindAnswer
 	kindRefusal
 	kindPiece // of an agent; a kindAnswer ends them
+	kindOver  // the offer that answered a kindTurn
 	kindLogout
 
 	// On a login stream, from the relay.
 	kindQuestion
 	kindDescribe
 	kindFetch
+	kindTurn
+	kindSettle // gets no answer
 	kindUp
 	kindFailed
 )
@@ -49,6 +55,12 @@ type order struct {
 	Ticket connect.Ticket
 }
 
+// An advent is a relay's word that a child is up.
+type advent struct {
+	Cost footprint
+	Arch string
+}
+
 // A Delegator prepares a login for an agent to make, as a Connector does.
 type Delegator interface {
 	Delegate(connect.Target) (connect.Ticket, connect.Asker, error)
@@ -57,8 +69,13 @@ type Delegator interface {
 // errWayLost says that the agent which was asked to do something is gone.
 var errWayLost = errors.New("lost the agent")
 
-// loginThrough has the agent at the end of parent log in to target.
+// loginThrough has the agent at the end of parent make a login whose agent is preinstalled.
 func (t *Tree) loginThrough(ctx context.Context, parent *conn, by Delegator, target connect.Target) (*conn, error) {
+	return t.delegate(ctx, parent, by, target, nil)
+}
+
+// delegate has the agent at the end of parent log in to target.
+func (t *Tree) delegate(ctx context.Context, parent *conn, by Delegator, target connect.Target, peers deploy.Peers) (*conn, error) {
 	ticket, asker, err := by.Delegate(target)
 	if err != nil {
 		return nil, err
@@ -71,7 +88,7 @@ func (t *Tree) loginThrough(ctx context.Context, parent *conn, by Delegator, tar
 	defer stop()
 
 	hop := t.lastHop.Add(1)
-	cost, failure, err := t.supervise(ctx, stream, order{hop, target, ticket}, asker)
+	child, failure, err := t.supervise(ctx, stream, order{hop, target, ticket}, asker, peers)
 	if err != nil && ctx.Err() == nil {
 		failure = fmt.Errorf("%w: %w", errWayLost, err)
 	}
@@ -80,7 +97,7 @@ func (t *Tree) loginThrough(ctx context.Context, parent *conn, by Delegator, tar
 		return nil, failure
 	}
 	return &conn{
-		link: parent.link, hops: append(slices.Clone(parent.hops), hop), ctx: stream.Context(), cost: cost,
+		link: parent.link, hops: append(slices.Clone(parent.hops), hop), ctx: stream.Context(), cost: child.Cost, arch: child.Arch,
 		close: func() {
 			_ = stream.Send(kindLogout, nil) // fails if the child is gone already
 			<-stream.Context().Done()
@@ -88,12 +105,13 @@ func (t *Tree) loginThrough(ctx context.Context, parent *conn, by Delegator, tar
 	}, nil
 }
 
-// supervise answers the relay until it reports the child's footprint or failure.
+// supervise answers the relay until it reports that the child is up or has failed.
 // err is the relay's own fault.
-func (t *Tree) supervise(ctx context.Context, stream *link.Stream, o order, asker connect.Asker) (cost footprint, failure, err error) {
+func (t *Tree) supervise(ctx context.Context, stream *link.Stream, o order, asker connect.Asker, peers deploy.Peers) (child advent, failure, err error) {
 	// The relay gets no answer, and so no signature, after this login.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	turns := relayedTurns{peers: peers, stream: stream}
 	err = stream.SendJSON(kindOrder, o)
 	for asked := 0; err == nil; asked++ {
 		var m link.Message
@@ -104,21 +122,24 @@ func (t *Tree) supervise(ctx context.Context, stream *link.Stream, o order, aske
 		var refusal error
 		switch {
 		case m.Kind == kindUp:
-			err = m.Decode(&cost)
-			cost.Holds = min(max(cost.Holds, 0), loginFiles)
-			return cost, nil, err
+			err = m.Decode(&child)
+			child.Cost.Holds = min(max(child.Cost.Holds, 0), loginFiles)
+			return child, nil, err
 		case m.Kind == kindFailed:
-			return cost, errors.New(string(m.Data[:min(len(m.Data), link.MaxReason)])), nil
+			return child, errors.New(string(m.Data[:min(len(m.Data), link.MaxReason)])), nil
 		case asked > maxQuestions:
-			return cost, nil, m.Unexpected()
+			return child, nil, m.Unexpected()
 		case m.Kind == kindQuestion && asker != nil:
 			answer, refusal = asker(ctx, m.Data)
 		case m.Kind == kindDescribe:
 			answer, refusal = t.describeAgent(ctx, string(m.Data))
 		case m.Kind == kindFetch:
 			refusal = t.config.Agents.Copy(ctx, string(m.Data), stream.Writer(kindPiece))
+		case (m.Kind == kindTurn || m.Kind == kindSettle) && peers != nil:
+			err = turns.handle(m)
+			continue
 		default:
-			return cost, nil, m.Unexpected()
+			return child, nil, m.Unexpected()
 		}
 		if refusal != nil {
 			err = stream.Send(kindRefusal, []byte(refusal.Error()))
@@ -126,7 +147,7 @@ func (t *Tree) supervise(ctx context.Context, stream *link.Stream, o order, aske
 			err = stream.Send(kindAnswer, answer)
 		}
 	}
-	return cost, nil, err
+	return child, nil, err
 }
 
 func (t *Tree) describeAgent(ctx context.Context, arch string) ([]byte, error) {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -69,7 +68,7 @@ func (r *relay) login(stream *link.Stream) error {
 		return err
 	}
 	ctx, root := stream.Context(), &rootLine{relay: r, stream: stream}
-	child, err := dialer{r.window, root}.dial(ctx, o.Target, true, func() (connect.Login, error) {
+	child, err := dialer{r.window, root}.dial(ctx, o.Target, true, root, func() (connect.Login, error) {
 		redeem := r.redeemers[o.Ticket.Kind]
 		if redeem == nil {
 			return nil, fmt.Errorf("the agent has no connector %q", o.Ticket.Kind)
@@ -82,7 +81,7 @@ func (r *relay) login(stream *link.Stream) error {
 	defer child.close()
 	r.children.Store(o.Hop, child)
 	defer r.children.Delete(o.Hop)
-	if err := stream.SendJSON(kindUp, child.cost); err != nil {
+	if err := stream.SendJSON(kindUp, advent{child.cost, child.arch}); err != nil {
 		return err
 	}
 	go func() {
@@ -96,7 +95,7 @@ func (r *relay) login(stream *link.Stream) error {
 }
 
 // A rootLine puts a relay's questions about one login to the root. It is also
-// the relay's deploy.Source.
+// the relay's deploy.Source and deploy.Peers.
 type rootLine struct {
 	relay  *relay
 	stream *link.Stream
@@ -144,13 +143,13 @@ func (l *rootLine) Describe(_ context.Context, arch string) (binary deploy.Binar
 	return binary, err
 }
 
-// Copy sends this very program where it fits: that is how the agent propagates.
+// Copy sends this very program where it fits, which spares the root.
 func (l *rootLine) Copy(_ context.Context, arch string, to io.Writer) error {
 	if arch != runtime.GOARCH {
 		_, err := l.call(kindFetch, []byte(arch), to)
 		return err
 	}
-	self, err := os.Open("/proc/self/exe")
+	self, err := deploy.OpenSelf()
 	if err != nil {
 		return err
 	}
