@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"os/signal"
 	"slices"
 	"syscall"
@@ -81,6 +82,7 @@ func Main(args []string) int {
 // conclude prints what has not been said yet, and picks the exit code.
 func (a *app) conclude(err error) int {
 	var nodes *cluster.Error
+	var own interface{ ExitCode() int }
 	code := exitUsage
 	switch {
 	case err == nil:
@@ -90,6 +92,8 @@ func (a *app) conclude(err error) int {
 			return exitUnknown
 		}
 		return exitFailed
+	case errors.As(err, &own) && !errors.As(err, new(*exec.ExitError)):
+		return own.ExitCode()
 	case errors.Is(err, errInterrupted):
 		return exitInterrupted
 	case errors.Is(err, syscall.EPIPE):
