@@ -13,7 +13,7 @@ const (
 	// OK means that the command exited with 0 and all its output was delivered.
 	OK State = "ok"
 	// Failed means another exit code or a signal, or that the command's input or
-	// output could not be carried.
+	// output could not be carried; or that some file was not copied.
 	Failed State = "failed"
 	// Timeout means that the command was still running at its time limit.
 	Timeout State = "timeout"
@@ -25,7 +25,7 @@ const (
 	Cancelled State = "cancelled"
 )
 
-// A Result is how a command ended on one node.
+// A Result is how a command or a copy ended on one node.
 type Result struct {
 	Node  string
 	State State
@@ -39,6 +39,8 @@ type Result struct {
 	Err error
 	// Stdout and Stderr hold the output if the command had no Output function.
 	Stdout, Stderr []byte
+	// Copied is set by Put and Get.
+	Copied Copied
 	// Via lists the relays between the root and the node.
 	Via []string
 	// Login is how long the login took, which may have been for an earlier command.
@@ -57,7 +59,7 @@ func (r Result) Cause() string {
 	return fmt.Sprint("exit ", r.Exit)
 }
 
-// An Error is returned by Run when some node did not end OK.
+// An Error is returned by Run, Put and Get when some node did not end OK.
 type Error struct {
 	// Results are those of the nodes concerned.
 	Results []Result

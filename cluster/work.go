@@ -23,6 +23,8 @@ type Work struct {
 	Unreached func(rank int)
 	// Done, if set, is called once for each node.
 	Done func(Result)
+	// Linger, if set, follows Done for a node that was reached, while its stream is still open.
+	Linger func(ctx context.Context, rank int)
 }
 
 // Do carries out work, and returns as Run does. It is for Huddle's own commands.
@@ -60,6 +62,9 @@ func (c *Cluster) Do(ctx context.Context, work Work) ([]Result, error) {
 		result.conclude(ctx, outcome)
 		if work.Done != nil {
 			work.Done(*result)
+		}
+		if unreached == nil && work.Linger != nil {
+			work.Linger(ctx, rank)
 		}
 	})
 	return results, failures(results)

@@ -29,8 +29,7 @@ func (j *JSON) Done(result cluster.Result) {
 		Error   *string       `json:"error"`
 		Seconds float64       `json:"seconds"`
 		Via     []string      `json:"via,omitempty"`
-	}{Node: result.Node, State: result.State, Via: result.Via}
-	record.Seconds = float64((result.Login + result.Duration).Microseconds()) / 1e6
+	}{Node: result.Node, State: result.State, Seconds: seconds(result), Via: result.Via}
 	if result.Exit >= 0 {
 		record.Exit = &result.Exit
 	}
@@ -55,6 +54,10 @@ func (j *JSON) Done(result cluster.Result) {
 		out.WriteString("}\n")
 		return err
 	})
+}
+
+func seconds(result cluster.Result) float64 {
+	return float64((result.Login + result.Duration).Microseconds()) / 1e6
 }
 
 // Finish implements Printer.

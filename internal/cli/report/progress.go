@@ -22,11 +22,17 @@ type Progress struct {
 	awaited map[string]bool
 }
 
-// StartProgress shows nothing without a terminal, nor when stdout is a pipe, whose
-// reader may be using the screen.
+// showsProgress is false without a terminal, and when stdout is a pipe, whose reader
+// may be using the screen.
+func (c *Console) showsProgress() bool {
+	info, err := c.Out.file.Stat()
+	return c.Err.terminal && err == nil && info.Mode()&(os.ModeNamedPipe|os.ModeSocket) == 0
+}
+
+// StartProgress shows the line where that disturbs nobody.
 func (c *Console) StartProgress(nodes []string) *Progress {
 	p := &Progress{console: c, total: len(nodes), stop: make(chan struct{})}
-	if info, err := c.Out.file.Stat(); !c.Err.terminal || err != nil || info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0 {
+	if !c.showsProgress() {
 		return p
 	}
 	p.awaited = make(map[string]bool, len(nodes))

@@ -1,0 +1,252 @@
+package fileset
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/huddle-hpc/huddle/internal/swarm"
+)
+
+var (
+	errNotFolder = errors.New("it is not a folder, and the source is")
+	errFolder    = errors.New("it is a folder, and the source is not")
+	errSpecial   = errors.New("it is a device, socket or pipe, which is never replaced")
+)
+
+// prepare decides what an entry needs, and does it unless that takes data.
+func (in *Installer) prepare(i int) error {
+	e := &in.entries[i]
+	if e.kind == kindOmitted {
+		return nil
+	}
+	folder, err := in.at.folderOf(i)
+	if err != nil {
+		return err
+	}
+	if e.parent >= 0 {
+		in.hidden[i] = in.statuses[e.parent] == made
+	}
+	var old *unix.Stat_t
+	if st := (unix.Stat_t{}); !in.hidden[i] {
+		if err := statAt(folder, in.nameOf(i), &st); err == nil {
+			old = &st
+		} else if !errors.Is(err, unix.ENOENT) {
+			return err
+		}
+	}
+	switch {
+	case e.kind == kindFolder:
+		return in.prepareFolder(i, folder, old)
+	case old == nil:
+	case isA(old, unix.S_IFDIR):
+		return errFolder
+	case !isA(old, unix.S_IFREG) && !isA(old, unix.S_IFLNK) && (e.kind != kindPipe || !isA(old, unix.S_IFIFO)):
+		return errSpecial
+	case e.kind != kindHardLink && in.reuse(i, folder, old):
+		in.statuses[i] = right
+		return nil
+	}
+	return in.begin(i, folder)
+}
+
+func (in *Installer) prepareFolder(i, folder int, old *unix.Stat_t) error {
+	if old != nil {
+		if !isA(old, unix.S_IFDIR) {
+			return errNotFolder
+		}
+		if in.statuses[i] = right; !in.looksRight(i, old) {
+			in.statuses[i] = amiss
+		}
+		return nil
+	}
+	in.disturb(i, folder)
+	name := in.nameOf(i)
+	if !in.hidden[i] {
+		name = temporaryName()
+	}
+	err := unix.Mkdirat(folder, name, 0o700)
+	if in.statuses[i] = made; err == nil && !in.hidden[i] {
+		in.staged[i] = name
+	}
+	return err
+}
+
+func (in *Installer) begin(i, folder int) error {
+	e := &in.entries[i]
+	switch in.statuses[i] = awaited; {
+	case e.kind == kindHardLink, e.kind == kindFile && !onlyZeros(in.piecesOf(i)):
+		return nil
+	case e.kind == kindFile:
+		file, err := in.create(i)
+		if err != nil {
+			return err
+		}
+		return in.commit(file)
+	}
+	in.statuses[i] = made
+	in.disturb(i, folder)
+	return replace(folder, in.nameOf(i), func(temporary string) (err error) {
+		if e.kind == kindSymlink {
+			err = unix.Symlinkat(e.target, folder, temporary)
+		} else {
+			err = unix.Mkfifoat(folder, temporary, 0o600)
+		}
+		if err != nil {
+			return err
+		}
+		return in.dress(folder, temporary, i)
+	})
+}
+
+// disturb gets the folder of an entry ready to be written to.
+func (in *Installer) disturb(i, folder int) {
+	switch parent := int(in.entries[i].parent); {
+	case parent < 0 && !in.baseSwept:
+		in.baseSwept = true
+	case parent >= 0 && (in.statuses[parent] == right || in.statuses[parent] == amiss):
+		in.statuses[parent] = disturbed
+		// An earlier copy may have made it read-only. If this fails, so does the writing.
+		var st unix.Stat_t
+		if in.nameOf(parent) != contents && unix.Fstat(folder, &st) == nil && st.Mode&0o700 != 0o700 {
+			_ = unix.Chmod(pathOfDescriptor(folder), st.Mode&0o7777|0o700)
+		}
+	default:
+		return
+	}
+	sweep(folder)
+}
+
+func (in *Installer) modeOf(i int) uint32 {
+	if in.place.Untrusted {
+		return in.entries[i].mode &^ (unix.S_ISUID | unix.S_ISGID)
+	}
+	return in.entries[i].mode
+}
+
+func (in *Installer) timesOf(i int) []unix.Timespec {
+	modified, _ := unix.TimeToTimespec(time.Unix(in.entries[i].seconds, int64(in.entries[i].nanos))) // 32 bits may not hold it
+	return []unix.Timespec{{Nsec: unix.UTIME_OMIT}, modified}
+}
+
+func (in *Installer) looksRight(i int, st *unix.Stat_t) bool {
+	e := &in.entries[i]
+	seconds, nanos := st.Mtim.Unix()
+	return seconds == e.seconds && nanos == int64(e.nanos) && (e.kind == kindSymlink || st.Mode&0o7777 == in.modeOf(i))
+}
+
+// dress gives something the mode and time of an entry.
+func (in *Installer) dress(folder int, name string, i int) error {
+	if in.entries[i].kind != kindSymlink {
+		fd, err := openAt(folder, name, openFolder&^unix.O_DIRECTORY, 0)
+		if err != nil {
+			return err
+		}
+		defer unix.Close(fd)
+		if err := unix.Chmod(pathOfDescriptor(fd), in.modeOf(i)); err != nil {
+			return err
+		}
+	}
+	return unix.UtimesNanoAt(folder, name, in.timesOf(i), unix.AT_SYMLINK_NOFOLLOW)
+}
+
+// reuse keeps what is there if its content is right and the rest can be put right.
+func (in *Installer) reuse(i, folder int, old *unix.Stat_t) bool {
+	e, name, id := &in.entries[i], in.nameOf(i), stampOf(old)
+	looksRight := in.looksRight(i, old)
+	// The file's other names must not change with it, nor be joined to it if the source's are not.
+	if inode := [2]uint64{id.device, id.inode}; old.Nlink > 1 {
+		if !looksRight || in.claimed[inode] {
+			return false
+		}
+		in.claimed[inode] = true
+	}
+	switch e.kind {
+	case kindFile:
+		if !isA(old, unix.S_IFREG) || old.Size != e.size || !in.sameContent(i, id) {
+			return false
+		}
+	case kindSymlink:
+		if target, err := readLinkAt(folder, name); err != nil || target != e.target {
+			return false
+		}
+	default:
+		if !isA(old, unix.S_IFIFO) {
+			return false
+		}
+	}
+	return looksRight || in.dress(folder, name, i) == nil
+}
+
+func (in *Installer) sameContent(i int, id stamp) bool {
+	pieces := in.piecesOf(i)
+	if known := in.stamps.old[id]; known != nil {
+		for n := range pieces {
+			if swarm.Hash(known[n*len(zeros):]) != pieces[n].Hash {
+				return false
+			}
+		}
+		in.stamps.keep(id, known, false)
+		return true
+	}
+	if len(pieces) == 0 {
+		return true
+	}
+	began := time.Now()
+	defer in.at.closeFile()
+	fd, err := in.at.fileOf(i)
+	for n := 0; err == nil && n < len(pieces); n++ {
+		var hash swarm.Hash
+		if hash, err = in.hasher.piece(fd, &in.entries[i], n, n == 0); hash != pieces[n].Hash || context.Cause(in.ctx) != nil {
+			return false
+		}
+	}
+	var st unix.Stat_t
+	if err != nil || unix.Fstat(fd, &st) != nil || stampOf(&st) != id {
+		return false
+	}
+	if id.settled(began) {
+		in.remember(i, id)
+	}
+	return true
+}
+
+func (in *Installer) remember(i int, id stamp) {
+	if pieces := in.piecesOf(i); len(pieces) > 0 && in.stamps.path != "" {
+		in.stamps.keep(id, nil, true)
+		for n := range pieces {
+			in.stamps.next = append(in.stamps.next, pieces[n].Hash[:]...)
+		}
+	}
+}
+
+// link makes a hard link, again and again if another machine replaces the original.
+func (in *Installer) link(i int) error {
+	original := int(in.entries[i].original)
+	if in.statuses[original] != right && in.statuses[original] != made {
+		return errors.New("it is a link to " + in.pathOf(original) + ", which was not copied")
+	}
+	other := in.cursor()
+	defer other.Close()
+	from, fromErr := other.folderOf(original)
+	folder, err := in.at.folderOf(i)
+	if err = errors.Join(fromErr, err); err != nil {
+		return err
+	}
+	in.statuses[i] = right
+	for range 8 {
+		var want, have unix.Stat_t
+		if statAt(from, in.nameOf(original), &want) == nil && statAt(folder, in.nameOf(i), &have) == nil && want.Dev == have.Dev && want.Ino == have.Ino {
+			break
+		}
+		in.statuses[i] = made
+		in.disturb(i, folder)
+		err := replace(folder, in.nameOf(i), func(temporary string) error { return unix.Linkat(from, in.nameOf(original), folder, temporary, 0) })
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,157 @@
+package transfer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/huddle-hpc/huddle/internal/fileset"
+	"github.com/huddle-hpc/huddle/internal/link"
+	"github.com/huddle-hpc/huddle/internal/service"
+	"github.com/huddle-hpc/huddle/internal/swarm"
+)
+
+const (
+	// getWidth nodes send at once, which bounds the root's memory and descriptors.
+	getWidth = 64
+	// maxGetListing holds about a million files.
+	maxGetListing = 64 << 20
+)
+
+// A Get is the root's side, for all nodes.
+type Get struct {
+	start   getStart
+	timeout time.Duration
+	meter   *Meter
+	slots   chan struct{}
+}
+
+// NewGet prepares to fetch the same paths from many nodes.
+func NewGet(sources []string, timeout time.Duration, meter *Meter) *Get {
+	g := &Get{timeout: timeout, meter: meter, slots: make(chan struct{}, getWidth)}
+	for _, source := range sources {
+		g.start.Sources = append(g.start.Sources, []byte(source))
+	}
+	return g
+}
+
+// From copies from one node into a folder, which it makes if there is anything to put there.
+func (g *Get) From(ctx context.Context, rank int, stream *link.Stream, folder string) (Summary, service.Outcome) {
+	select {
+	case g.slots <- struct{}{}:
+		defer func() { <-g.slots }()
+	case <-ctx.Done():
+		return Summary{}, service.Outcome{Err: context.Cause(ctx)}
+	}
+	ctx, cancel := limit(ctx, g.timeout)
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { stream.Close(context.Cause(ctx)) })()
+	c := collector{Get: g, rank: rank, stream: stream, tunnel: tunnel{stream: stream}}
+	summary, err := c.collect(ctx, folder)
+	if err != nil {
+		return summary, service.Outcome{Started: true, Err: cmp.Or(context.Cause(ctx), err)}
+	}
+	return summary, summary.outcome()
+}
+
+type collector struct {
+	*Get
+	rank   int
+	stream *link.Stream
+	tunnel tunnel
+}
+
+func (c *collector) collect(ctx context.Context, folder string) (summary Summary, err error) {
+	if err := c.stream.SendJSON(kindStart, c.start); err != nil {
+		return summary, err
+	}
+	listing, err := c.readListing()
+	if err != nil {
+		return summary, err
+	}
+	var failures fileset.Failures
+	told := make(chan error, 1)
+	go func() {
+		m, err := c.stream.Recv()
+		for ; err == nil && m.Kind == kindData; m, err = c.stream.Recv() {
+			c.tunnel.deliver(m)
+		}
+		if err == nil {
+			err = m.Decode(&failures)
+		}
+		c.stream.Close(cmp.Or(err, link.ErrClosed))
+		told <- err
+	}()
+	given := 0
+	if !listing.Empty() {
+		summary, given, err = c.install(ctx, listing, folder)
+	}
+	if err == nil {
+		err = c.stream.Send(kindStop, nil)
+	}
+	if err != nil {
+		return summary, cmp.Or(context.Cause(c.stream.Context()), err)
+	}
+	if err := <-told; err != nil {
+		return summary, err
+	}
+	failures.Count = max(failures.Count, given)
+	summary.Failures.Add(failures)
+	return summary, nil
+}
+
+func (c *collector) readListing() (*fileset.Listing, error) {
+	for encoded := []byte(nil); len(encoded) <= maxGetListing; {
+		switch m, err := c.stream.Recv(); {
+		case err != nil:
+			return nil, err
+		case m.Kind == kindListing:
+			encoded = append(encoded, m.Data...)
+		case m.Kind == kindListed:
+			return fileset.Decode(encoded)
+		default:
+			return nil, m.Unexpected()
+		}
+	}
+	return nil, service.Failure{Err: fmt.Errorf("the list of files is over its limit of %d MiB", maxGetListing>>20)}
+}
+
+// install also counts the files that were given up because the node did not supply them.
+func (c *collector) install(ctx context.Context, listing *fileset.Listing, folder string) (_ Summary, given int, err error) {
+	var installer *fileset.Installer
+	if err = os.MkdirAll(folder, 0o777); err == nil {
+		installer, err = fileset.Install(ctx, listing, fileset.Place{Folder: folder, Untrusted: true})
+	}
+	if err != nil {
+		return failedAt(folder, err), 0, nil
+	}
+	defer installer.Close()
+	holder := installer.Holder
+	c.meter.begin(c.rank, holder.Progress().Left)
+	defer c.watch(holder)()
+	for err = context.Cause(ctx); err == nil; given++ {
+		err = holder.Fetch(ctx, func(context.Context) (io.ReadWriteCloser, error) { return c.tunnel.dial(0) })
+		bad, ok := errors.AsType[*swarm.PieceError](err)
+		if !ok {
+			break
+		}
+		installer.Withdraw(bad.Index)
+		err = c.stream.SendJSON(kindComplaint, complaint{Piece: bad.Index})
+	}
+	return Summary{installer.Finish(), holder.Progress().Wire}, given, err
+}
+
+func (c *collector) watch(holder *swarm.Holder) (stop func()) {
+	ctx, stop := context.WithCancel(context.Background())
+	go func() {
+		for ctx.Err() == nil {
+			c.meter.advance(c.rank, holder.Progress().Left)
+			time.Sleep(200 * time.Millisecond)
+		}
+	}()
+	return stop
+}

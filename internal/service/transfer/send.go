@@ -1,0 +1,63 @@
+package transfer
+
+import (
+	"os"
+	"path/filepath"
+
+	"github.com/huddle-hpc/huddle/internal/fileset"
+	"github.com/huddle-hpc/huddle/internal/link"
+	"github.com/huddle-hpc/huddle/internal/swarm"
+)
+
+// ServeGet is the node's side of a get.
+func ServeGet(stream *link.Stream) error {
+	var start getStart
+	if err := stream.RecvJSON(kindStart, &start); err != nil {
+		return err
+	}
+	defer shrinkSoon()
+	var paths []string
+	for _, pattern := range start.Sources {
+		paths = append(paths, expand(string(pattern))...)
+	}
+	source, err := fileset.Scan(stream.Context(), paths)
+	if err != nil {
+		return err
+	}
+	source.Withdraw = func(int) {} // the root notices by itself
+	encoded, err := source.Encode()
+	if err == nil {
+		_, err = stream.Writer(kindListing).Write(encoded)
+	}
+	if err == nil {
+		err = stream.Send(kindListed, nil)
+	}
+	holder, t := swarm.NewHolder(source.Pieces, source, nil), tunnel{stream: stream}
+	for err == nil {
+		var m link.Message
+		switch m, err = stream.Recv(); {
+		case err != nil:
+		case m.Kind == kindData:
+			t.deliver(m)
+		case m.Kind == kindDial:
+			err = t.answer(m, holder)
+		case m.Kind == kindComplaint:
+			err = decode(m, func(c complaint) error { source.Sound(c.Piece); return nil })
+		default:
+			return stream.SendJSON(kindTally, source.Failures())
+		}
+	}
+	return err
+}
+
+// expand reads a path as a pattern unless a file has that very name. One that matches
+// nothing is kept, so that it fails by name.
+func expand(path string) []string {
+	path = fileset.ExpandHome(path)
+	if _, err := os.Lstat(path); err != nil {
+		if matches, _ := filepath.Glob(path); len(matches) > 0 {
+			return matches
+		}
+	}
+	return []string{path}
+}
