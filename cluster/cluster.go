@@ -6,6 +6,8 @@
 // concurrent use, and each call owns its processes: cancelling one leaves the others
 // running.
 //
+// Where "huddle up" has left the same login standing, that one is used instead.
+//
 // A command runs at most once on a node, and every node ends in exactly one [State].
 //
 // Unless [Options.OneOff] is set, the nodes run the huddle program as their agent.
@@ -17,7 +19,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"sync"
@@ -25,9 +26,9 @@ import (
 
 	"github.com/huddle-hpc/huddle/internal/address"
 	"github.com/huddle-hpc/huddle/internal/connect"
-	"github.com/huddle-hpc/huddle/internal/connect/sshlogin"
-	"github.com/huddle-hpc/huddle/internal/deploy"
 	"github.com/huddle-hpc/huddle/internal/hosts"
+	"github.com/huddle-hpc/huddle/internal/hosts/roster"
+	"github.com/huddle-hpc/huddle/internal/standing"
 	"github.com/huddle-hpc/huddle/internal/tree"
 )
 
@@ -35,7 +36,8 @@ import (
 // nodes, those of the Slurm, PBS or OAR allocation are used, else the file in $WCOLL.
 type Options struct {
 	// Nodes are node sets such as "n[01-64]!n13", "@compute", "ops@db1:2222" or
-	// "^file". "@*" is every node of the default groups, and "-" reads NodeList.
+	// "^file". "@*" is every node of the default groups, "@up" those of the standing
+	// tree, and "-" reads NodeList.
 	Nodes []string
 	// Exclude takes the same forms.
 	Exclude   []string
@@ -85,11 +87,11 @@ var ErrClosed = tree.ErrClosed
 
 // A Cluster is a set of nodes, and the logins to them.
 type Cluster struct {
-	nodes    []string
-	network  string
-	tree     *tree.Tree
-	oneOff   chan struct{} // nil, or the turn to run
-	cleanups []func()
+	nodes   []string
+	network string
+	tree    *standing.Tree
+	oneOff  chan struct{} // nil, or the turn to run
+	prompt  connect.Prompter
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -115,72 +117,28 @@ func Open(options Options) (*Cluster, error) {
 	if err := address.Check(options.Network); err != nil {
 		return nil, err
 	}
-	c := &Cluster{network: options.Network}
-	if options.Local > 0 {
-		c.network = cmp.Or(c.network, address.Loopback)
+	plans := inherit(roster.Plan{
+		Members: members, Count: len(nodes), AllRelay: options.Relay == relayAll, Sudo: options.Sudo,
+		Local: options.Local > 0, Connect: options.Connect, SSHConfig: options.SSHConfig, SSHOptions: options.SSHOptions,
+		Network: options.Network, Agent: options.Agent,
+	}, nodes)
+	for i, plan := range plans {
+		if plan.Local {
+			plans[i].Network = cmp.Or(plan.Network, address.Loopback)
+		}
 	}
+	c := &Cluster{network: plans[0].Network, prompt: options.Prompt}
 	for _, node := range nodes {
 		c.nodes = append(c.nodes, node.Name)
 	}
-	agents := deploy.NewFiles(options.Agent)
-	connector, err := c.connector(options, members, agents)
-	if err != nil {
-		return nil, err
-	}
-	config := tree.Config{
-		Members: members, Connector: connector, Agents: agents, Machine: tree.ThisMachine(), Network: c.network,
-		AllRelay: options.Relay == relayAll, OneOff: options.OneOff,
-	}
-	if options.Sudo {
-		config.Elevate = connect.NewSudo(options.Prompt)
-	}
-	if c.tree, err = tree.New(config); err != nil {
-		c.cleanUp()
+	if c.tree, err = standing.Open(plans, options.OneOff, options.Prompt); err != nil {
 		return nil, err
 	}
 	if options.OneOff {
 		c.oneOff = make(chan struct{}, 1)
 	}
-	c.cleanups = append(c.cleanups, agents.Close)
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	return c, nil
-}
-
-func (c *Cluster) connector(options Options, members []tree.Member, agents *deploy.Files) (connect.Connector, error) {
-	local, command := options.Local > 0, connect.Command(options.Connect)
-	if local || command != "" || options.Agent != "" || !options.OneOff {
-		if _, err := agents.Path(); err != nil {
-			return nil, fmt.Errorf("agent: %w", err)
-		}
-	}
-	forSSH := options.SSHConfig != "" || len(options.SSHOptions) > 0
-	switch {
-	case local:
-		asSomeone := slices.ContainsFunc(members, func(m tree.Member) bool { return m.Target.User != "" || m.Target.Port != 0 })
-		if forSSH || command != "" || asSomeone {
-			return nil, errors.New("local nodes have no login, so they take no user, port, connect command or ssh setting")
-		}
-		agent, _ := agents.Path()
-		return connect.NewLocal(agent)
-	case command != "":
-		if forSSH {
-			return nil, errors.New("ssh settings do not apply to a connect command; put them in the command")
-		}
-		err := command.CheckSyntax()
-		for i := 0; err == nil && i < len(members); i++ {
-			err = command.Check(members[i].Target)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("connect command %q: %w", command, err)
-		}
-		return command, nil
-	}
-	ssh, err := sshlogin.New(sshlogin.Options{ConfigFile: options.SSHConfig, Settings: options.SSHOptions, Prompt: options.Prompt})
-	if err != nil {
-		return nil, err
-	}
-	c.cleanups = append(c.cleanups, func() { ssh.Close() })
-	return ssh, nil
 }
 
 // Nodes returns the nodes' names, in the order of their ranks.
@@ -192,12 +150,4 @@ func (c *Cluster) Close() {
 	c.inUse.Lock()
 	defer c.inUse.Unlock()
 	c.tree.Close()
-	c.cleanUp()
-}
-
-func (c *Cluster) cleanUp() {
-	for _, cleanup := range c.cleanups {
-		cleanup()
-	}
-	c.cleanups = nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/hosts"
+	"github.com/huddle-hpc/huddle/internal/hosts/roster"
 	"github.com/huddle-hpc/huddle/internal/tree"
 )
 
@@ -80,7 +81,7 @@ func (p *plan) find(set string) (found []*tree.Member, err error) {
 	for _, node := range nodes {
 		m := p.byName[node.Host]
 		if node.Port != 0 && (m == nil || m.Target.Port != node.Port) {
-			withPort := hosts.JoinPort(node.Host, node.Port)
+			withPort := roster.Name(node.Host, node.Port)
 			if m != nil {
 				node.Name = withPort
 			}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -26,7 +27,8 @@ type reachFlags struct {
 	lasting    bool // keep the logins for more than one call
 }
 
-func (r *reachFlags) addTo(cmd *cobra.Command, a *app) {
+// addSelection adds the flags that name nodes.
+func (r *reachFlags) addSelection(cmd *cobra.Command) {
 	f, o := cmd.Flags(), &r.options
 	f.SortFlags = false
 	f.StringArrayVarP(&o.Nodes, "nodes", "w", nil, "work on this `SET`, such as n[01-64], user@host:port, @group, ^file or - for stdin")
@@ -35,6 +37,11 @@ func (r *reachFlags) addTo(cmd *cobra.Command, a *app) {
 	f.BoolVarP(&r.all, "all", "a", false, "work on the nodes of all groups")
 	f.StringArrayVar(&o.Hostfiles, "hostfile", nil, "work on the nodes in this `FILE`")
 	f.Var((*count)(&o.Local), "local", "work on `N` virtual nodes on this machine")
+}
+
+func (r *reachFlags) addTo(cmd *cobra.Command, a *app) {
+	r.addSelection(cmd)
+	f, o := cmd.Flags(), &r.options
 	f.VarP((*count)(&r.fanout), "fanout", "f", "work on at most `N` nodes at once, in order (default all that ulimit -n allows)")
 	f.VarP((*word)(&o.User), "user", "l", "log in as `USER`")
 	f.BoolVar(&o.Sudo, "sudo", false, "become root through sudo")
@@ -59,15 +66,21 @@ func (n *nodeList) Read(p []byte) (int, error) {
 	return os.Stdin.Read(p)
 }
 
-func (r *reachFlags) open(ctx context.Context, console *report.Console) (_ *cluster.Cluster, err error) {
-	o := r.options
-	o.OneOff, o.NodeList = !r.lasting, &r.stdin
+// included returns the node sets of -w, -g and -a.
+func (r *reachFlags) included() []string {
+	sets := slices.Clone(r.options.Nodes)
 	for _, groups := range r.groups {
-		o.Nodes = append(o.Nodes, groupSet(groups))
+		sets = append(sets, groupSet(groups))
 	}
 	if r.all {
-		o.Nodes = append(o.Nodes, "@*")
+		sets = append(sets, "@*")
 	}
+	return sets
+}
+
+func (r *reachFlags) open(ctx context.Context, console *report.Console) (_ *cluster.Cluster, err error) {
+	o := r.options
+	o.Nodes, o.OneOff, o.NodeList = r.included(), !r.lasting, &r.stdin
 	if o.Routes, err = readRoutes(r.routes, r.routeFiles); err != nil {
 		return nil, err
 	}
@@ -77,6 +90,7 @@ func (r *reachFlags) open(ctx context.Context, console *report.Console) (_ *clus
 		}
 	}
 	o.Prompt = func(_ context.Context, prompt string) (string, error) { return console.Ask(ctx, prompt) }
+	renew(ctx, console)
 	return cluster.Open(o)
 }
 
@@ -103,15 +117,21 @@ func limitGarbage(nodes int) {
 
 // execute runs a command on the cluster, with progress, and accounts for every node.
 func (a *app) execute(ctx context.Context, c *cluster.Cluster, command cluster.Command, printer report.Printer) error {
-	a.catchSignals()
 	limitGarbage(len(c.Nodes()))
+	return a.follow(ctx, c, printer, func(done func(cluster.Result)) ([]cluster.Result, error) {
+		command.Output, command.Done = printer.Output, done
+		return c.Run(ctx, command)
+	})
+}
+
+// follow is execute for any work, which must call done for each node.
+func (a *app) follow(ctx context.Context, c *cluster.Cluster, printer report.Printer, work func(done func(cluster.Result)) ([]cluster.Result, error)) error {
+	a.catchSignals()
 	progress := a.console.StartProgress(c.Nodes())
-	command.Output = printer.Output
-	command.Done = func(result cluster.Result) {
+	results, err := work(func(result cluster.Result) {
 		printer.Done(result)
 		progress.Done(result.Node)
-	}
-	results, err := c.Run(ctx, command)
+	})
 	progress.Stop()
 	printer.Finish()
 	// Whoever closed the pipe has seen enough, and JSON has said it all.

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -56,9 +55,23 @@ func (c Command) expand(target Target) string {
 	).Replace(line) + ` "$1"`
 }
 
-// Login implements Connector.
-func (c Command) Login(_ context.Context, target Target) (Login, error) {
-	return shellLogin(c.expand(target)), nil
+// From returns the connector that runs the command from an origin.
+func (c Command) From(origin Origin) Identifier {
+	return commandConnector{c, origin, sync.OnceValue(func() []string { return origin.Meaning(string(c)) })}
+}
+
+type commandConnector struct {
+	Command
+	origin  Origin
+	meaning func() []string
+}
+
+func (c commandConnector) Login(_ context.Context, target Target) (Login, error) {
+	return c.origin.shellLogin(c.expand(target)), nil
+}
+
+func (c commandConnector) Identify(_ context.Context, target Target) (string, error) {
+	return fmt.Sprintf("%s %q %q", CommandKind, c.expand(target), c.meaning()), nil
 }
 
 // Delegate implements Connector. The relay runs the command with its own credentials.
@@ -71,18 +84,14 @@ func (c Command) Delegate(target Target) (Ticket, Asker, error) {
 func RedeemCommand(_ context.Context, ticket Ticket, _ Asker) (Login, error) {
 	var line string
 	err := json.Unmarshal(ticket.Data, &line)
-	return shellLogin(line), err
+	return Origin{}.shellLogin(line), err
 }
 
-func shellLogin(line string) Login { return Argv("/bin/sh", "-c", line, "sh") }
-
-// Argv is a login that runs argv, with the command line as one more argument.
-func Argv(argv ...string) Login { return &argvLogin{argv: argv} }
+func (o Origin) shellLogin(line string) Login { return o.Argv("/bin/sh", "-c", line, "sh") }
 
 type argvLogin struct {
-	argv []string
-	dir  string
-	env  []string
+	argv   []string
+	origin Origin
 
 	mu       sync.Mutex
 	children []Process
@@ -93,12 +102,7 @@ func (l *argvLogin) Start(_ context.Context, line string) (Process, error) {
 }
 
 func (l *argvLogin) spawn(argv ...string) (Process, error) {
-	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Dir = l.dir
-	if l.env != nil {
-		cmd.Env = append(os.Environ(), l.env...)
-	}
-	child, err := Spawn(cmd)
+	child, err := Spawn(l.origin.Command(context.Background(), argv...))
 	if err != nil {
 		return nil, err
 	}

@@ -44,6 +44,14 @@ type Connector interface {
 	Delegate(target Target) (Ticket, Asker, error)
 }
 
+// An Identifier is a Connector that can tell, without logging in, whether two logins
+// would be the same.
+type Identifier interface {
+	Connector
+	// Identify returns a text that differs if the machine, the account or the way there may.
+	Identify(ctx context.Context, target Target) (string, error)
+}
+
 // ErrRootOnly says that a login cannot be handed to a relay.
 var ErrRootOnly = errors.New("only the root can make this login")
 

@@ -16,12 +16,13 @@ const AgentArgument = "agent"
 // working folder, which stays from one command to the next.
 type Local struct {
 	agent, folder string
+	origin        Origin
 }
 
 // NewLocal returns a connector whose nodes run the given program.
-func NewLocal(agent string) (*Local, error) {
+func NewLocal(agent string, origin Origin) (*Local, error) {
 	folder, err := private.Folder("local")
-	return &Local{agent: agent, folder: folder}, err
+	return &Local{agent: agent, folder: folder, origin: origin}, err
 }
 
 // Login implements Connector.
@@ -30,7 +31,13 @@ func (l *Local) Login(_ context.Context, target Target) (Login, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	return localLogin{&argvLogin{argv: []string{"/bin/sh", "-c"}, dir: dir, env: []string{"PWD=" + dir}}, l.agent}, nil
+	origin := Origin{Dir: dir, Env: append(l.origin.Environ(), "PWD="+dir)}
+	return localLogin{&argvLogin{argv: []string{"/bin/sh", "-c"}, origin: origin}, l.agent}, nil
+}
+
+// Identify implements Identifier.
+func (l *Local) Identify(_ context.Context, target Target) (string, error) {
+	return LocalKind + " " + target.Host, nil
 }
 
 // Delegate implements Connector.

@@ -18,6 +18,8 @@ const SudoKind = "sudo"
 
 const (
 	sudoPrompt, sudoDone = "huddle-sudo password", "huddle-sudo done"
+	// sudoOneTry is in what sudo says where it gives only one try.
+	sudoOneTry = "incorrect password"
 	// Many sites lock an account at the third wrong password.
 	maxRefusals = 2
 )
@@ -146,7 +148,7 @@ func (l *sudoLogin) StartAgent(ctx context.Context) (Process, error) {
 			complaint = lines.Text()
 		}
 	}
-	if strings.Contains(complaint, "incorrect password") { // where sudo gives only one try
+	if strings.Contains(complaint, sudoOneTry) {
 		_, _ = l.ask(ctx, []byte(sudoPrompt))
 	}
 	return nil, errors.New(complaint)

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/huddle-hpc/huddle/internal/hosts/roster"
 )
 
 // A source is one namespace of groups.
@@ -27,11 +29,15 @@ type groupStore interface {
 // siteGroups resolves groups from Huddle's files, then from ClusterShell's.
 // It reads each only when it has to. The zero value is ready to use.
 type siteGroups struct {
-	loaded [2]*[]source
+	loaded   [2]*[]source
+	standing *roster.Roster // set once the group "up" was named
 }
 
 // Members implements nodeset.Resolver.
 func (g *siteGroups) Members(sourceName, group string) (string, error) {
+	if sourceName == "" && group == StandingGroup {
+		return g.standingMembers()
+	}
 	var searched []string
 	for s, err := range g.sources(sourceName) {
 		if err != nil {
@@ -70,7 +76,7 @@ func (s source) everyGroup() (string, error) {
 	names, err := s.groups()
 	terms := make([]string, len(names))
 	for i, name := range names {
-		if strings.Contains(name, ":") {
+		if strings.Contains(name, ":") || name == StandingGroup {
 			name = s.name + ":" + name
 		}
 		terms[i] = "@" + name

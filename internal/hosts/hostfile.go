@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/huddle-hpc/huddle/internal/hosts/roster"
 	"github.com/huddle-hpc/huddle/nodeset"
 )
 
@@ -125,7 +126,7 @@ func (m *mention) setPort(text string) error {
 	}
 	var names nodeset.Builder
 	for host := range m.names.All() {
-		names.Add(JoinPort(host, port))
+		names.Add(roster.Name(host, port))
 	}
 	return m.setNames(names.Set())
 }

@@ -37,6 +37,7 @@ func (s Selection) Nodes() ([]Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	standing := r.groups.standing
 	excluded, err := r.values("-x", s.Exclude)
 	if err != nil {
 		return nil, err
@@ -47,7 +48,11 @@ func (s Selection) Nodes() ([]Node, error) {
 	if included = included.without(excluded.names()); len(included) == 0 {
 		return nil, fmt.Errorf("no nodes: -x %.80q excludes them all", strings.Join(s.Exclude, ","))
 	}
-	return included.nodes()
+	nodes, err := included.nodes()
+	if standing != nil {
+		markStanding(nodes, standing)
+	}
+	return nodes, err
 }
 
 // UsesStdin reports whether [Selection.Nodes] reads standard input.

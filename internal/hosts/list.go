@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/huddle-hpc/huddle/internal/hosts/roster"
 	"github.com/huddle-hpc/huddle/nodeset"
 )
 
@@ -88,7 +89,7 @@ func (l list) nodes() ([]Node, error) {
 	for i, n := range nodes {
 		nodes[i].Name = n.Host
 		if n.Port != 0 && ports[n.Host] > 1 {
-			nodes[i].Name = JoinPort(n.Host, n.Port)
+			nodes[i].Name = roster.Name(n.Host, n.Port)
 		}
 	}
 	return nodes, nil

@@ -2,10 +2,11 @@ package hosts
 
 import (
 	"fmt"
-	"net"
 	"net/netip"
 	"strconv"
 	"strings"
+
+	"github.com/huddle-hpc/huddle/internal/hosts/roster"
 )
 
 // Node is one machine to reach.
@@ -15,6 +16,8 @@ type Node struct {
 	User  string // "" if none was given
 	Port  int    // 0 if none was given
 	Slots int    // 0 unless it comes from a host file or an allocation
+	// Stands is how the standing tree reaches it, if the selection named the group "up".
+	Stands *roster.Plan
 }
 
 // Check reports whether the host and user of n are safe to put in a shell
@@ -77,9 +80,6 @@ func cutPort(name string) (host, port string, ok bool) {
 	}
 	return name[:i], name[i+1:], true
 }
-
-// JoinPort is the name of a node whose host has several ports.
-func JoinPort(host string, port int) string { return net.JoinHostPort(host, strconv.Itoa(port)) }
 
 func parsePort(text string) (int, error) { return parseCount("the port", text, 65535) }
 

@@ -39,10 +39,11 @@ var (
 
 // A Link is one end of a connection. It is safe for concurrent use.
 type Link struct {
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	handle func(*Stream) // nil at the upper end
-	heard  atomic.Bool
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	handle  func(*Stream) // nil at the upper end
+	patient bool
+	heard   atomic.Bool
 
 	mu      sync.Mutex
 	streams map[uint32]*Stream
@@ -55,7 +56,17 @@ type Link struct {
 // New starts a link. The upper end passes a nil handle. At the lower end, handle
 // is called for each new stream, in order; it must return without using the link.
 func New(r io.Reader, w io.Writer, silence time.Duration, handle func(*Stream)) *Link {
-	l := &Link{handle: handle, streams: map[uint32]*Stream{}}
+	return (&Link{handle: handle}).start(r, w, silence)
+}
+
+// NewPatient is New for a byte stream whose end tells of the other side's death, as
+// a Unix socket's does. It beats as often, but never gives up a silent peer.
+func NewPatient(r io.Reader, w io.Writer, silence time.Duration, handle func(*Stream)) *Link {
+	return (&Link{handle: handle, patient: true}).start(r, w, silence)
+}
+
+func (l *Link) start(r io.Reader, w io.Writer, silence time.Duration) *Link {
+	l.streams = map[uint32]*Stream{}
 	l.ctx, l.cancel = context.WithCancelCause(context.Background())
 	l.queued.L, l.drained.L = &l.mu, &l.mu
 	go l.read(r)
@@ -184,7 +195,7 @@ func (l *Link) watch(silence time.Duration) {
 			return
 		case <-ticker.C:
 		}
-		if quiet++; l.heard.Swap(false) {
+		if quiet++; l.heard.Swap(false) || l.patient {
 			quiet = 0
 		}
 		l.mu.Lock()

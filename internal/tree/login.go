@@ -28,7 +28,9 @@ type holding struct {
 	// Tree.mu guards the rest.
 	asParent *parent
 	kept     bool // also while nobody visits
+	spare    bool // kept only while it has visitors or children
 	visitors int
+	children int
 }
 
 // A failure is one parent's.
@@ -47,7 +49,9 @@ func (t *Tree) login(m *member, parent *parent, needAgent bool) {
 	parent.files += loginFiles
 	if err != nil {
 		t.failed(m, parent, err)
-		t.offer(parent)
+		if t.offer(parent); parent.held != nil {
+			t.dropIfUnused(parent.held)
+		}
 		t.mu.Unlock()
 		return
 	}
@@ -81,7 +85,10 @@ func (t *Tree) arrived(h *holding) {
 	if h.kept = (len(m.serves) > 0 || !t.config.OneOff) && parent.keepable >= h.cost.Holds; h.kept {
 		parent.keepable -= h.cost.Holds
 	}
-	m.held = h
+	m.held, h.spare = h, m.lent && !m.wanted
+	if parent.held != nil {
+		parent.held.children++
+	}
 	for _, r := range m.waiting {
 		r.grant(h)
 	}
@@ -102,7 +109,8 @@ func (t *Tree) arrived(h *holding) {
 var errNoFiles = errors.New("too few files may be open; raise ulimit -n")
 
 func (t *Tree) dropIfUnused(h *holding) {
-	if h.visitors == 0 && !h.kept {
+	relaying := h.children > 0 || h.asParent != nil && h.asParent.active > 0
+	if h.visitors == 0 && (!h.kept || h.spare && !relaying) {
 		t.forget(h, errNoFiles)
 	}
 }
@@ -126,6 +134,10 @@ func (t *Tree) forget(h *holding, cause error) {
 			p.live--
 		}
 		t.offer(parent)
+	}
+	if above := h.above.held; above != nil {
+		above.children--
+		t.dropIfUnused(above)
 	}
 }
 

@@ -21,6 +21,7 @@ type member struct {
 	untried  []*pool
 	failures []failure
 	wanted   bool  // as a parent
+	lent     bool  // to a Hold
 	lastErr  error // why it is down
 }
 

@@ -21,6 +21,8 @@ type Tour struct {
 	Limit int
 	// Agentless says that a Direct login will do.
 	Agentless bool
+	// Continues says that this is part of an earlier tour, whose dead gateways stay dead.
+	Continues bool
 }
 
 // A Contact is one node, for the length of a visit. It has a Stream to the
@@ -65,11 +67,9 @@ func (t *Tree) Visit(ctx context.Context, tour Tour, visit func(index int, conta
 	if tour.Limit > 0 {
 		limit = min(limit, tour.Limit)
 	}
-	t.mu.Lock()
-	for _, p := range t.pools {
-		p.woken = false // parents that were down get another chance
+	if !tour.Continues {
+		t.Forgive()
 	}
-	t.mu.Unlock()
 
 	arrivals, finished := make(chan arrival, limit), make(chan struct{}, limit)
 	returns := make([]int, len(tour.Nodes))
@@ -109,6 +109,15 @@ func (t *Tree) Visit(ctx context.Context, tour Tour, visit func(index int, conta
 	}
 }
 
+// Forgive gives the parents that were down another chance.
+func (t *Tree) Forgive() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, p := range t.pools {
+		p.woken = false
+	}
+}
+
 func (t *Tree) request(ctx context.Context, name string, r request) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -145,12 +154,18 @@ func (t *Tree) release(h *holding) {
 	t.dropIfUnused(h)
 }
 
-func (t *Tree) contact(ctx context.Context, h *holding, tour Tour) (Contact, error) {
+// describe returns the part of a Contact that all visits share.
+func (h *holding) describe() Contact {
 	contact := Contact{Target: h.member.Target, Direct: h.direct, Login: h.took}
 	for p := h.above; p.held != nil; p = p.held.above {
 		contact.Via = append(contact.Via, p.held.member.Name)
 	}
 	slices.Reverse(contact.Via)
+	return contact
+}
+
+func (t *Tree) contact(ctx context.Context, h *holding, tour Tour) (Contact, error) {
+	contact := h.describe()
 	if h.direct != nil && !tour.Agentless {
 		return Contact{}, errWayLost // it was begun for an earlier visit
 	}

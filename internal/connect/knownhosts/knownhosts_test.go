@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/connect/sshconfig"
 	"github.com/huddle-hpc/huddle/internal/sshtest"
 )
@@ -28,7 +29,7 @@ func numberedKey(t testing.TB, n int) ssh.PublicKey {
 
 func lookup(t testing.TB, s *Store, path, name string, settings ...string) *Record {
 	t.Helper()
-	config, err := sshconfig.Load("none", append(settings, "GlobalKnownHostsFile none", "UserKnownHostsFile "+path))
+	config, err := sshconfig.Load(connect.Origin{}, "none", append(settings, "GlobalKnownHostsFile none", "UserKnownHostsFile "+path))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -9,22 +9,26 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/huddle-hpc/huddle/internal/connect"
 )
 
 // An account is the local user.
 type account struct {
 	name, uid, home string
 	machine         string
+	origin          connect.Origin
 }
 
 // currentAccount trusts the passwd entry over $HOME, as ssh does.
-func currentAccount() account {
+func currentAccount(origin connect.Origin) account {
 	uid := strconv.Itoa(os.Getuid())
 	a, found := findAccount(uid)
 	if !found {
-		a = account{name: os.Getenv("USER"), uid: uid, home: os.Getenv("HOME")}
+		a = account{name: origin.Getenv("USER"), uid: uid, home: origin.Getenv("HOME")}
 	}
 	a.machine, _ = os.Hostname()
+	a.origin = origin
 	return a
 }
 

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/connect/wildcard"
 )
 
@@ -51,8 +52,8 @@ type directive struct {
 
 // Load reads file, or the user's and the system's files if it is empty. As with
 // ssh, the name "none" reads nothing. An error names the file, line and cause.
-func Load(file string, settings []string) (*Config, error) {
-	return load(currentAccount(), "/etc/ssh", file, settings)
+func Load(origin connect.Origin, file string, settings []string) (*Config, error) {
+	return load(currentAccount(origin), "/etc/ssh", file, settings)
 }
 
 func load(account account, systemDir, file string, settings []string) (*Config, error) {
@@ -67,7 +68,7 @@ func load(account account, systemDir, file string, settings []string) (*Config, 
 	switch {
 	case strings.EqualFold(file, "none"):
 	case file != "":
-		if err := p.file(file, user); err != nil {
+		if err := p.file(account.origin.Path(file), user); err != nil {
 			return nil, err
 		}
 	default:

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/sshtest"
 )
 
@@ -15,7 +16,7 @@ var n1 = Destination{Host: "n1"}
 
 func resolved(t *testing.T, file string, d Destination, settings ...string) *Host {
 	t.Helper()
-	config, err := Load(file, settings)
+	config, err := Load(connect.Origin{}, file, settings)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,7 +50,7 @@ func TestBadLinesAreNamed(t *testing.T) {
 		"Match host": `the Match test "host" needs a value`, "Match all host x": `"all" cannot be combined`,
 	} {
 		file := sshtest.Write(t, "Host n1", text)
-		_, err := Load(sshtest.Write(t, "Include "+file), nil)
+		_, err := Load(connect.Origin{}, sshtest.Write(t, "Include "+file), nil)
 		wantError(t, err, file+":2: "+cause)
 		if _, err := runSSH(t, "-G", "-F", file, "n1"); err == nil {
 			t.Errorf("ssh accepts %q", text)
@@ -58,21 +59,21 @@ func TestBadLinesAreNamed(t *testing.T) {
 }
 
 func TestBadSourcesAreNamed(t *testing.T) {
-	_, err := Load("none", []string{"Port=x"})
+	_, err := Load(connect.Origin{}, "none", []string{"Port=x"})
 	wantError(t, err, `ssh option "Port=x": Port: "x" is not a port`)
-	_, err = Load("none", []string{"Host x"})
+	_, err = Load(connect.Origin{}, "none", []string{"Host x"})
 	wantError(t, err, "Host belongs in a file")
-	_, err = Load("/no/such/config", nil)
+	_, err = Load(connect.Origin{}, "/no/such/config", nil)
 	wantError(t, err, "/no/such/config: no such file")
 
 	file := sshtest.Write(t)
 	sshtest.WriteTo(t, file, "Include "+file)
-	_, err = Load(file, nil)
+	_, err = Load(connect.Origin{}, file, nil)
 	wantError(t, err, file+":1: Includes nest more than 16 deep")
 	if err := os.Chmod(file, 0o666); err != nil {
 		t.Fatal(err)
 	}
-	_, err = Load(file, nil)
+	_, err = Load(connect.Origin{}, file, nil)
 	wantError(t, err, file+": others can change this file")
 }
 
@@ -82,7 +83,7 @@ func TestWhatCannotBeResolvedIsAnError(t *testing.T) {
 		"IdentityAgent ${NOT_SET_AT_ALL}": ":1: ${NOT_SET_AT_ALL} is not set", "ProxyJump gw": ":1: ProxyJump goes round in a loop",
 		"IdentityFile ~nobody-at-all/k": `:1: there is no user "nobody-at-all"`,
 	} {
-		config, err := Load(sshtest.Write(t, text), nil)
+		config, err := Load(connect.Origin{}, sshtest.Write(t, text), nil)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -92,7 +93,7 @@ func TestWhatCannotBeResolvedIsAnError(t *testing.T) {
 }
 
 func TestNamesThatAShellWouldRunAreRefused(t *testing.T) {
-	config, _ := Load("none", nil)
+	config, _ := Load(connect.Origin{}, "none", nil)
 	for _, d := range []Destination{{}, {Host: "-oX"}, {Host: "a;b"}, {Host: "$(a)"}, {Host: "a\nb"}, {Host: "a", User: "`b`"}} {
 		_, err := config.Resolve(t.Context(), d)
 		wantError(t, err, "is not a valid")

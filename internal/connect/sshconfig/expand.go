@@ -5,7 +5,6 @@ import (
 	"crypto/sha1"
 	"errors"
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 )
@@ -13,8 +12,8 @@ import (
 // tokens give the text that %x stands for.
 type tokens func(letter byte) (text string, known bool)
 
-// expand replaces % tokens and, if env is set, ${NAME}.
-func expand(text string, lookup tokens, env bool) (string, error) {
+// expand replaces % tokens and, if env is not nil, ${NAME}.
+func expand(text string, lookup tokens, env func(string) (string, bool)) (string, error) {
 	if !strings.ContainsAny(text, "%$") {
 		return text, nil
 	}
@@ -32,9 +31,9 @@ func expand(text string, lookup tokens, env bool) (string, error) {
 				return "", fmt.Errorf("unknown token %q", text[:2])
 			}
 			length = 2
-		case env && strings.HasPrefix(text, "${"):
+		case env != nil && strings.HasPrefix(text, "${"):
 			name, _, closed := strings.Cut(text[2:], "}")
-			if value, known = os.LookupEnv(name); !known || !closed {
+			if value, known = env(name); !known || !closed {
 				return "", fmt.Errorf("${%s} is not set", name)
 			}
 			length = len(name) + len("${}")
@@ -50,7 +49,7 @@ func expandPath(path string, a account, lookup tokens) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return expand(path, lookup, true)
+	return expand(path, lookup, a.origin.LookupEnv)
 }
 
 // token knows the tokens that are the same for every host.

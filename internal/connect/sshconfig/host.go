@@ -3,7 +3,6 @@ package sshconfig
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -107,7 +106,7 @@ func (r *resolution) host(settings []string) *Host {
 		h.Prompts = r.number("numberofpasswordprompts", 3)
 	}
 	if r.enabled("proxycommand") {
-		command, err := expand(r.word("proxycommand"), r.token, false)
+		command, err := expand(r.word("proxycommand"), r.token, nil)
 		h.ProxyCommand, r.err = command, cmp.Or(r.err, at(r.first["proxycommand"].place, err))
 	}
 	return h
@@ -126,7 +125,7 @@ func (r *resolution) paths(directives ...directive) []string {
 		for _, path := range d.values {
 			if !strings.EqualFold(path, "none") {
 				path, err := expandPath(path, r.account, r.token)
-				paths, r.err = append(paths, path), cmp.Or(r.err, at(d.place, err))
+				paths, r.err = append(paths, r.account.origin.Path(path)), cmp.Or(r.err, at(d.place, err))
 			}
 		}
 	}
@@ -136,9 +135,9 @@ func (r *resolution) paths(directives ...directive) []string {
 func (r *resolution) agentSocket() string {
 	switch socket := r.word("identityagent"); {
 	case socket == "" || socket == "SSH_AUTH_SOCK":
-		return os.Getenv("SSH_AUTH_SOCK")
+		return r.account.origin.Getenv("SSH_AUTH_SOCK")
 	case socket[0] == '$' && !strings.HasPrefix(socket, "${"):
-		return os.Getenv(socket[1:])
+		return r.account.origin.Getenv(socket[1:])
 	}
 	return cmp.Or(r.paths(r.first["identityagent"])...)
 }
@@ -161,7 +160,7 @@ func (r *resolution) methods() []string {
 func (r *resolution) env() []string {
 	var env []string
 	if len(r.sendEnv) > 0 {
-		for _, variable := range os.Environ() {
+		for _, variable := range r.account.origin.Environ() {
 			if name, _, _ := strings.Cut(variable, "="); wildcard.MatchList(r.sendEnv, name) {
 				env = append(env, variable)
 			}

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"os"
-	"os/exec"
 	"slices"
 	"strings"
 
@@ -96,7 +94,7 @@ func (r *resolution) holds(ctx context.Context, c criterion) (bool, error) {
 	case "localnetwork":
 		return onNetwork(c.argument)
 	case "exec":
-		command, err := expand(c.argument, r.token, false)
+		command, err := expand(c.argument, r.token, nil)
 		if err != nil {
 			return false, err
 		}
@@ -144,7 +142,7 @@ func (c *Config) succeeds(ctx context.Context, command string) (bool, error) {
 		return false, context.Cause(ctx)
 	}
 	if !result.ran {
-		cmd := exec.CommandContext(ctx, Shell(), "-c", command)
+		cmd := c.account.origin.Command(ctx, c.account.origin.Shell(), "-c", command)
 		if err := cmd.Run(); cmd.ProcessState == nil || !cmd.ProcessState.Exited() {
 			return false, fmt.Errorf("the command of Match exec: %w", cmp.Or(context.Cause(ctx), err))
 		}
@@ -152,6 +150,3 @@ func (c *Config) succeeds(ctx context.Context, command string) (bool, error) {
 	}
 	return result.zero, nil
 }
-
-// Shell is the program that runs the command lines in a configuration.
-func Shell() string { return cmp.Or(os.Getenv("SHELL"), "/bin/sh") }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/sshtest"
 )
 
@@ -132,7 +133,7 @@ func TestGeneratedConfigsAgreeWithSSH(t *testing.T) {
 	for seed := range uint64(80) {
 		g := generator{t, rand.New(rand.NewPCG(seed, 0))}
 		file := g.file(0)
-		config, err := Load(file, nil)
+		config, err := Load(connect.Origin{}, file, nil)
 		if err != nil {
 			t.Fatal(err)
 		}

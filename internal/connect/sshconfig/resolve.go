@@ -116,7 +116,7 @@ func (r *resolution) apply(d directive) {
 		if r.final {
 			return
 		}
-		name, err := expand(d.values[0], func(letter byte) (string, bool) { return r.Host, letter == 'h' }, false)
+		name, err := expand(d.values[0], func(letter byte) (string, bool) { return r.Host, letter == 'h' }, nil)
 		r.hostName, r.err = name, cmp.Or(r.err, at(d.place, err))
 	}
 	r.first[d.keyword] = d

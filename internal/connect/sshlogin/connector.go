@@ -26,10 +26,12 @@ type Options struct {
 	ConfigFile string           // as ssh -F
 	Settings   []string         // as ssh -o
 	Prompt     connect.Prompter // nil: nobody to ask
+	Origin     connect.Origin
 }
 
-// A Connector implements connect.Connector.
+// A Connector implements connect.Identifier.
 type Connector struct {
+	origin     connect.Origin
 	config     *sshconfig.Config
 	knownHosts knownhosts.Store
 	keyring    *keyring.Keyring
@@ -45,16 +47,17 @@ type Connector struct {
 
 // New reads the configuration. An error names the file, the line and the cause.
 func New(options Options) (*Connector, error) {
-	config, err := sshconfig.Load(options.ConfigFile, options.Settings)
+	config, err := sshconfig.Load(options.Origin, options.ConfigFile, options.Settings)
 	if err != nil {
 		return nil, err
 	}
 	c := &Connector{
-		config:            config,
-		keyring:           keyring.New(options.Prompt),
-		hasKerberosTicket: sync.OnceValue(findKerberosTicket),
-		jumps:             map[string]*jump{},
+		origin:  options.Origin,
+		config:  config,
+		keyring: keyring.New(options.Prompt),
+		jumps:   map[string]*jump{},
 	}
+	c.hasKerberosTicket = sync.OnceValue(c.findKerberosTicket)
 	c.lifetime, c.end = context.WithCancelCause(context.Background())
 	return c, nil
 }
@@ -80,7 +83,7 @@ func (c *Connector) Login(ctx context.Context, target connect.Target) (connect.L
 		if err != nil {
 			return nil, err
 		}
-		return connect.Argv(argv...), nil
+		return c.origin.Argv(argv...), nil
 	}
 	return nil, err
 }

@@ -39,7 +39,7 @@ func (c *Connector) dialer(host *sshconfig.Host, target connect.Target) dialer {
 		return func(ctx context.Context) (*wire, error) { return c.dialThroughJump(ctx, host, target) }
 	case host.ProxyCommand != "":
 		return func(context.Context) (*wire, error) {
-			return dialCommand("ProxyCommand", sshconfig.Shell(), "-c", "exec "+host.ProxyCommand)
+			return c.dialCommand("ProxyCommand", c.origin.Shell(), "-c", "exec "+host.ProxyCommand)
 		}
 	}
 	return addressOf(host).dialer(target.Timeout)

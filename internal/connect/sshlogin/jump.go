@@ -78,7 +78,7 @@ func (c *Connector) dialThroughJump(ctx context.Context, host *sshconfig.Host, t
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", label, err)
 		}
-		return dialCommand(label, argv...)
+		return c.dialCommand(label, argv...)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", label, err)

@@ -2,8 +2,8 @@ package sshlogin
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"os/exec"
 	"regexp"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
@@ -13,8 +13,8 @@ import (
 var turnedAway = regexp.MustCompile(`exchange_identification|Connection (closed|reset) by`)
 
 // dialCommand talks to a server through the stdin and stdout of a program.
-func dialCommand(label string, argv ...string) (*wire, error) {
-	proxy, err := connect.Spawn(exec.Command(argv[0], argv[1:]...))
+func (c *Connector) dialCommand(label string, argv ...string) (*wire, error) {
+	proxy, err := connect.Spawn(c.origin.Command(context.Background(), argv...))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", label, err)
 	}

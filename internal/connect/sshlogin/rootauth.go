@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/connect/keyring"
 	"github.com/huddle-hpc/huddle/internal/connect/knownhosts"
 	"github.com/huddle-hpc/huddle/internal/connect/sshconfig"
@@ -46,7 +47,7 @@ func (c *Connector) newRootAuth(ctx context.Context, host *sshconfig.Host, unkno
 	return &rootAuth{
 		Connector: c, keyAuth: keyAuth{user: host.User, offer: offer},
 		host: host, record: c.knownHosts.Lookup(host), unknownKeyFix: unknownKeyFix,
-		hasMaster: sync.OnceValue(func() bool { return hasControlMaster(c.lifetime, host) }),
+		hasMaster: sync.OnceValue(func() bool { return c.hasControlMaster(host) }),
 	}, nil
 }
 
@@ -171,7 +172,7 @@ func (a *rootAuth) refused(tooManyTries bool) error {
 	var why string
 	switch {
 	case answered:
-		why = "the password or answer was not accepted"
+		why = connect.ErrWrongSecret.Error()
 	case !slices.ContainsFunc(a.host.Methods, a.allows):
 		why = "the configuration allows none of the server's methods: " + printable(strings.Join(a.allowed, ", "))
 	case a.suspect.Load() && (a.bothTake(sshconfig.Password) || a.bothTake(sshconfig.Interactive)):

@@ -45,20 +45,20 @@ func (n *needsSystem) argv(host *sshconfig.Host, target connect.Target, extra ..
 
 // hasControlMaster asks ssh, which alone knows the socket's name for certain and
 // can tell a live one from a leftover.
-func hasControlMaster(ctx context.Context, host *sshconfig.Host) bool {
-	return host.HasControlPath && succeeds(ctx, "ssh", slices.Concat(host.Args, []string{"-O", "check", "--", host.Name})...)
+func (c *Connector) hasControlMaster(host *sshconfig.Host) bool {
+	return host.HasControlPath && c.succeeds(slices.Concat([]string{"ssh"}, host.Args, []string{"-O", "check", "--", host.Name})...)
 }
 
-func findKerberosTicket() bool {
+func (c *Connector) findKerberosTicket() bool {
 	if _, err := exec.LookPath("klist"); err == nil {
-		return succeeds(context.Background(), "klist", "-s")
+		return c.succeeds("klist", "-s")
 	}
 	_, err := os.Stat(fmt.Sprint("/tmp/krb5cc_", os.Getuid()))
-	return err == nil || os.Getenv("KRB5CCNAME") != ""
+	return err == nil || c.origin.Getenv("KRB5CCNAME") != ""
 }
 
-func succeeds(ctx context.Context, program string, args ...string) bool {
-	ctx, cancel := context.WithTimeout(ctx, localLimit)
+func (c *Connector) succeeds(argv ...string) bool {
+	ctx, cancel := context.WithTimeout(c.lifetime, localLimit)
 	defer cancel()
-	return exec.CommandContext(ctx, program, args...).Run() == nil
+	return c.origin.Command(ctx, argv...).Run() == nil
 }

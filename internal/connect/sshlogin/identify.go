@@ -1,0 +1,46 @@
+package sshlogin
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/huddle-hpc/huddle/internal/connect"
+	"github.com/huddle-hpc/huddle/internal/connect/sshconfig"
+)
+
+// Identify implements connect.Identifier. It goes by what the configuration resolves
+// to, so settings that change nothing about this login do not count.
+func (c *Connector) Identify(ctx context.Context, target connect.Target) (string, error) {
+	host, err := c.resolve(ctx, &target)
+	if err != nil {
+		return "", err
+	}
+	var identity strings.Builder
+	for ; host != nil; host = host.Jump {
+		fmt.Fprintf(&identity, "%s %q\n", TicketKind, c.traits(host))
+	}
+	return identity.String(), nil
+}
+
+func (c *Connector) traits(h *sshconfig.Host) [][]string {
+	// A server may tie a key to a command or an account, so the keys count too.
+	files := slices.Concat(h.IdentityFiles, h.CertificateFiles, h.UserKnownHostsFiles, h.GlobalKnownHostsFiles)
+	for i, file := range files {
+		files[i], _ = filepath.Abs(file)
+	}
+	unchecked := h.StrictHostKeyChecking == "no"
+	traits := [][]string{
+		{h.HostName, h.User, fmt.Sprint(h.Port, unchecked, h.IdentitiesOnly, h.RequiredRSASize), h.AddressFamily, h.BindAddress, h.HostKeyAlias},
+		files, slices.Sorted(slices.Values(h.Env)), h.Methods, h.KeyExchanges, h.Ciphers, h.MACs, h.HostKeyAlgorithms,
+	}
+	if h.ProxyCommand != "" {
+		traits = append(traits, c.origin.Meaning(h.ProxyCommand))
+	}
+	if h.Unsupported != "" {
+		traits = append(traits, []string{h.Unsupported}, h.Args)
+	}
+	return traits
+}

@@ -1,0 +1,187 @@
+package standing
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/huddle-hpc/huddle/internal/hosts/roster"
+	"github.com/huddle-hpc/huddle/internal/tree"
+)
+
+// retire tells a daemon that another has taken over. All versions must agree on it.
+const retire = syscall.SIGUSR1
+
+// Serve is the daemon. It returns at once if a sound one is standing. Otherwise it
+// calls ready when it can be reached, with the reason if it could not take over all
+// the nodes of the one before.
+func Serve(ready func(lost error)) error {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGHUP)
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, retire)
+	ctx, end := context.WithCancelCause(context.Background())
+	defer end(nil)
+	d := &daemon{ctx: ctx, began: time.Now(), changed: make(chan struct{}, 1), nodes: map[string]*node{}, idle: DefaultIdle}
+	d.program = thisProgram()
+
+	unlock, err := lockFolder()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	before, err := roster.Read()
+	if err != nil && !errors.Is(err, roster.ErrNoTree) {
+		return err
+	}
+	var lost error
+	if before != nil {
+		if sound, err := d.displace(before); sound || err != nil {
+			return err
+		}
+		lost = d.adopt(before)
+	}
+	listener, err := listen()
+	if err != nil {
+		return err
+	}
+	if err := d.writer.Write(d.roster()); err != nil {
+		return err
+	}
+	unlock()
+	go d.accept(listener)
+	ready(lost)
+
+	d.stand(signals)
+	listener.Close()
+	// The roster goes last, since Down waits for that.
+	return d.owning(func(current bool) error {
+		end(errTakenDown)
+		d.branches.Wait()
+		if !current {
+			return nil
+		}
+		socket, err := roster.Path("sock")
+		return errors.Join(err, os.Remove(socket), d.writer.Remove())
+	})
+}
+
+// displace gets the daemon before out of the way, unless it is this program and answers.
+func (d *daemon) displace(before *roster.Roster) (sound bool, err error) {
+	if before.Program != d.program {
+		return false, tell(before, retire)
+	}
+	daemon, err := dial(d.ctx, patiently, 0)
+	switch {
+	case err == nil:
+		daemon.close()
+		return true, nil
+	case errors.Is(err, errNoAnswer):
+		return false, tell(before, syscall.SIGKILL)
+	}
+	return false, tell(before, retire)
+}
+
+// stand returns when it is time to end.
+func (d *daemon) stand(signals <-chan os.Signal) {
+	for retired := false; ; {
+		d.mu.Lock()
+		left := d.timeLeft()
+		d.closing = d.connections == 0 && (retired || left <= 0)
+		over := d.closing
+		d.mu.Unlock()
+		if over {
+			return
+		}
+		select {
+		case <-d.changed:
+		case <-time.After(min(max(left, briefly/10), time.Minute)):
+			// Once somebody has cleaned out the folder, no command can find this tree.
+			d.publishing.Lock()
+			retired = retired || !d.writer.IsCurrent()
+			d.publishing.Unlock()
+		case s := <-signals:
+			if retired = true; s != retire {
+				d.update(func() { d.closing = true })
+				return
+			}
+		}
+	}
+}
+
+// lockFolder makes daemons take turns at the socket's name and the roster.
+func lockFolder() (unlock func(), err error) {
+	path, err := roster.Path("lock")
+	if err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	for began := time.Now(); ; time.Sleep(briefly / 100) {
+		err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+		if err == nil {
+			return func() { file.Close() }, nil
+		}
+		if !errors.Is(err, unix.EWOULDBLOCK) || time.Since(began) > 3*patiently {
+			file.Close()
+			return nil, fmt.Errorf("cannot lock %s: %w", path, err)
+		}
+	}
+}
+
+// owning calls do with whether the roster is still this daemon's, which cannot change meanwhile.
+func (d *daemon) owning(do func(current bool) error) error {
+	d.publishing.Lock()
+	defer d.publishing.Unlock()
+	if !d.writer.IsCurrent() {
+		return do(false)
+	}
+	unlock, err := lockFolder()
+	if err != nil {
+		return cmp.Or(do(false), err)
+	}
+	defer unlock()
+	return do(d.writer.IsCurrent())
+}
+
+// publish brings the roster up to date.
+func (d *daemon) publish() error {
+	return d.owning(func(current bool) error {
+		if !current {
+			return errReplaced
+		}
+		return d.writer.Write(d.roster())
+	})
+}
+
+func (d *daemon) roster() roster.Roster {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	r := roster.Roster{Program: d.program, Idle: d.idle}
+	var branches []*branch
+	for _, n := range d.nodes {
+		if !slices.Contains(branches, n.branch) {
+			branches = append(branches, n.branch)
+		}
+	}
+	for _, b := range branches {
+		plan := b.plan.Only(func(m tree.Member) bool {
+			n := d.nodes[roster.NameOf(m)]
+			return n != nil && n.branch == b
+		})
+		if b.agent() == d.program {
+			plan.Agent = "" // so that an upgrade sends itself
+		}
+		r.Plans = append(r.Plans, plan)
+	}
+	return r
+}

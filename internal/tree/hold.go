@@ -1,0 +1,76 @@
+package tree
+
+import (
+	"context"
+
+	"github.com/huddle-hpc/huddle/internal/link"
+)
+
+// A Hold keeps one login for callers who come later. Unlike a visit, it does not
+// log in again when the node is lost.
+type Hold struct {
+	// Contact describes the login, and has no Stream.
+	Contact Contact
+
+	tree   *Tree
+	held   *holding
+	worker *conn
+}
+
+// Hold logs in to a member and starts its agent. The tree must not be OneOff.
+func (t *Tree) Hold(ctx context.Context, name string) (*Hold, error) {
+	t.Forgive()
+	t.mu.Lock()
+	t.members[name].lent = true
+	t.mu.Unlock()
+	arrivals := make(chan arrival, 1)
+	t.request(ctx, name, request{arrivals: arrivals, needsAgent: true})
+	stop := context.AfterFunc(ctx, func() { t.withdraw([]string{name}, arrivals, context.Cause(ctx)) })
+	a := <-arrivals
+	if stop(); a.err != nil {
+		return nil, a.err
+	}
+	h, err := &Hold{Contact: a.held.describe(), tree: t, held: a.held}, errNoFiles
+	if a.held.kept {
+		h.worker, err = t.worker(ctx, a.held)
+	}
+	if err != nil {
+		h.Release()
+		return nil, err
+	}
+	return h, nil
+}
+
+// Context ends, with the cause, when the node is lost.
+func (h *Hold) Context() context.Context { return h.worker.ctx }
+
+// Call runs use on a stream that the service has accepted, or fails having sent it
+// nothing. Unless elevated is set, the work is done as the user who logged in.
+func (h *Hold) Call(ctx context.Context, service string, elevated bool, use func(*link.Stream)) error {
+	h.tree.mu.Lock()
+	h.held.visitors++
+	h.tree.mu.Unlock()
+	defer h.tree.release(h.held)
+	agent := h.held.conn
+	if elevated {
+		agent = h.worker
+	}
+	stream, err := agent.call(ctx, service)
+	if err != nil {
+		return err
+	}
+	defer stream.Close(nil)
+	use(stream)
+	return nil
+}
+
+// Release logs out of the node, and of the relays on its way, once no call and no
+// other node needs them.
+func (h *Hold) Release() {
+	h.tree.mu.Lock()
+	for on := h.held; on != nil; on = on.above.held {
+		on.spare = true
+	}
+	h.tree.mu.Unlock()
+	h.tree.release(h.held)
+}
