@@ -1,9 +1,10 @@
 // Package keyring holds the user's means of logging in: agents, key files,
 // certificates and passwords.
 //
-// Each file is read, each agent listed and each secret asked for once, for all
-// hosts. Questions are put one at a time, and a passphrase is asked for only when
-// its key must sign. A Keyring is safe for concurrent use.
+// Each file is read and each secret asked for once, for all hosts, and logins that
+// come together share one listing of an agent's keys. Questions are put one at a time,
+// and a passphrase is asked for only when its key must sign. A Keyring is safe for
+// concurrent use.
 package keyring
 
 import (
@@ -34,7 +35,7 @@ func New(prompt connect.Prompter) *Keyring {
 // Close hangs up on the agents.
 func (k *Keyring) Close() {
 	for path := range k.agents.Range {
-		k.agent(path.(string)).close()
+		k.agent(path.(string)).hangUp(true)
 	}
 }
 

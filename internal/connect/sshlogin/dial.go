@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -53,7 +54,7 @@ func (a address) dialer(limit time.Duration) dialer {
 			return newWire(newPromptAcker(conn.(*net.TCPConn)), 1), nil
 		case ctx.Err() != nil:
 			return nil, fmt.Errorf("%w while connecting", context.Cause(ctx))
-		case errors.Is(err, context.DeadlineExceeded):
+		case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
 			return nil, fmt.Errorf("%w while connecting", timeout{limit})
 		case errors.Is(err, syscall.ECONNRESET):
 			return nil, errDropped
