@@ -27,10 +27,10 @@ func Check(network string) error {
 // Pick returns this machine's address in a network. With none named, that is the
 // address that ssh came in by, else that of the first interface that is up.
 func Pick(network string) (netip.Addr, error) {
-	if login := strings.Fields(os.Getenv("SSH_CONNECTION")); network == "" && len(login) == 4 {
-		if addr, err := netip.ParseAddr(login[2]); err == nil {
-			return addr.Unmap(), nil
-		}
+	// Under srun and the like, this is inherited from another machine, so it must be among ours.
+	var entry netip.Addr
+	if login := strings.Fields(os.Getenv("SSH_CONNECTION")); len(login) == 4 {
+		entry, _ = netip.ParseAddr(login[2])
 	}
 	interfaces, err := net.Interfaces()
 	if err != nil {
@@ -40,7 +40,11 @@ func Pick(network string) (netip.Addr, error) {
 	var found []netip.Addr
 	for _, each := range interfaces {
 		for _, addr := range usable(each) {
-			if each.Name == network || within.Contains(addr) || network == "" && !addr.IsLoopback() {
+			named := each.Name == network || within.Contains(addr)
+			if addr == entry.Unmap() && (named || network == "") {
+				return addr, nil
+			}
+			if named || network == "" && !addr.IsLoopback() {
 				found = append(found, addr)
 			}
 		}

@@ -17,8 +17,9 @@ const (
 // A loan is the root's side of one Offer.
 type loan struct {
 	*Holder
-	claim *Claim
-	limit time.Duration
+	claim     *Claim
+	limit     time.Duration
+	successes int // of the stock, when it began
 
 	doubted, delivered bool
 }
@@ -27,7 +28,7 @@ func (s *stock) lend(h *Holder, c *Claim) *loan {
 	delete(s.idle, h)
 	h.busy = true
 	s.working++
-	return &loan{Holder: h, claim: c, limit: crawlFactor*s.usualTime() + crawlSlack}
+	return &loan{Holder: h, claim: c, limit: crawlFactor*s.usualTime() + crawlSlack, successes: s.successes}
 }
 
 // begin has the holder listen. It returns nil if the loan has ended before that.
@@ -136,15 +137,17 @@ func (l *loan) ask(token string) (_ <-chan report, stop func()) {
 // What follows runs under the zone's lock.
 
 func (l *loan) doubt(doubted bool) {
-	if doubted == l.doubted {
-		return
+	s := l.stock
+	switch {
+	case doubted && !l.doubted:
+		if s.working--; l.successes == s.successes {
+			s.doubts[l], s.lastDoubt = true, time.Now()
+		}
+	case l.doubted && !doubted:
+		s.working++
+		delete(s.doubts, l)
 	}
-	change := -1
-	if l.doubted = doubted; doubted {
-		change = 1
-	}
-	l.stock.doubted += change
-	l.stock.working -= change
+	l.doubted = doubted
 }
 
 // deliver frees the holder for its next node, while this one checks the hash.
@@ -157,16 +160,16 @@ func (l *loan) deliver(took time.Duration) {
 
 func (l *loan) conclude(verdict Verdict) {
 	s := l.stock
-	l.doubt(false)
-	s.working--
-	switch verdict {
-	case whole:
-		s.misses, s.proven = 0, true
-	case missed:
+	if l.doubt(verdict == missed); l.doubted {
 		// Either end may be at fault, but holders are plenty.
-		s.misses, s.lastMiss = s.misses+1, time.Now()
 		l.claim.misses++
 		l.retire()
+	} else {
+		s.working--
+	}
+	if verdict == whole {
+		s.successes++
+		clear(s.doubts)
 	}
 	if !l.delivered {
 		l.free()

@@ -8,8 +8,7 @@ import (
 const (
 	// maxMisses is how many peers a node tries. The second is tried only where some fetch has worked.
 	maxMisses = 2
-	// At maxDoubts fetches that failed or stand still, with no success since, peers count as
-	// blocked. They get another chance after the pardon.
+	// At maxDoubts, peers count as blocked. They get another chance after the pardon.
 	maxDoubts, pardon = 4, time.Minute
 	// maxSends is how many copies one machine sends at once.
 	maxSends = 32
@@ -34,10 +33,10 @@ type stock struct {
 	wanted  bool // some node has asked
 	staying int  // holders that are waiting to leave
 
-	working, doubted int // loans
-	misses           int
-	lastMiss         time.Time
-	proven           bool // some fetch has worked
+	working   int            // loans that make progress
+	doubts    map[*loan]bool // loans begun since the last success, that failed or stand still
+	lastDoubt time.Time
+	successes int
 
 	sends         map[any]int // on their way, by sender
 	sending, sent int
@@ -46,16 +45,16 @@ type stock struct {
 }
 
 func (s *stock) dispatch() {
-	if s.misses > 0 && time.Since(s.lastMiss) > pardon {
-		s.misses = 0
+	if len(s.doubts) > 0 && time.Since(s.lastDoubt) > pardon {
+		clear(s.doubts)
 	}
 	s.waiting = slices.DeleteFunc(s.waiting, s.serve)
 }
 
 // serve gives c its turn, unless it has to wait.
 func (s *stock) serve(c *Claim) bool {
-	fetches := c.canFetch && (c.misses == 0 || s.proven && c.misses < maxMisses)
-	blocked := s.misses+s.doubted >= maxDoubts
+	fetches := c.canFetch && (c.misses == 0 || s.successes > 0 && c.misses < maxMisses)
+	blocked := len(s.doubts) >= maxDoubts
 	if fetches && !blocked {
 		for h := range s.idle {
 			c.turn <- s.lend(h, c)

@@ -55,7 +55,7 @@ func (z *Zone) stock(ctx context.Context, arch string) (*stock, error) {
 		z.stocks = map[string]*stock{}
 	}
 	if z.stocks[arch] == nil {
-		z.stocks[arch] = &stock{zone: z, size: binary.Size, idle: map[*Holder]bool{}, sends: map[any]int{}}
+		z.stocks[arch] = &stock{zone: z, size: binary.Size, idle: map[*Holder]bool{}, doubts: map[*loan]bool{}, sends: map[any]int{}}
 	}
 	return z.stocks[arch], nil
 }
