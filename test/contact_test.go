@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -63,17 +64,22 @@ func TestFirstContactSpreads(t *testing.T) {
 			}
 		})
 	}
-	for name, line := range map[string]string{"command": "huddle run --connect 'ssh %h'", "gateway": "huddle run --route '" + set + " via=n4'"} {
-		t.Run("blocked/"+name, func(t *testing.T) {
+	// Some nodes wait for longer than they may be silent.
+	const impatient = " --connect-timeout 2 --lost-after 2"
+	for _, c := range []struct{ name, rule, flags string }{
+		{"rejected", "prohibit", "--connect 'ssh %h'"},
+		{"dropped", "lookup 9", "--connect 'ssh %h'" + impatient},
+		{"dropped behind a gateway", "lookup 9", "--route '" + set + " via=n4'"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
 			forgetAgent(t, nodes...)
-			for i, node := range nodes {
-				// Nothing but ssh gets an answer, or nothing but its answers get out.
-				rule := []string{"blackhole", "prohibit"}[i%2]
-				onNodeUntilEnd(t, node, "ip rule add priority 1 ipproto tcp sport 22 lookup main; ip rule add priority 2 ipproto tcp "+rule,
+			for _, node := range nodes {
+				// Table 9 sends to a router that is not there.
+				onNodeUntilEnd(t, node, `ip neighbour replace 10.77.9.9 lladdr 2:0:0:0:0:9 dev eth0; ip route replace default via 10.77.9.9 table 9
+					ip rule add priority 1 ipproto tcp sport 22 lookup main; ip rule add priority 2 ipproto tcp `+c.rule,
 					"ip rule del priority 1; ip rule del priority 2")
 			}
-			// Each node waits for longer than it may be silent.
-			run(t, 0, line+" --connect-timeout 2 --lost-after 2 -w "+set+" true")
+			run(t, 0, "huddle run "+c.flags+" -w "+set+" true")
 		})
 	}
 }
@@ -130,7 +136,7 @@ func TestWhoSendsTheAgent(t *testing.T) {
 				programs = do(t, "on", p.newcomer, "ps", "axeww")
 				return strings.Contains(programs, "curl ") || fromRoot() > 0
 			})
-			if strings.Contains(programs, "http://") {
+			if regexp.MustCompile(`/[A-Z2-7]{26}`).MatchString(programs) {
 				t.Errorf("the token shows:\n%s", programs)
 			}
 			if fault == "dies" {
