@@ -11,6 +11,8 @@ import (
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/connect/sshlogin"
 	"github.com/huddle-hpc/huddle/internal/service/exec"
+	"github.com/huddle-hpc/huddle/internal/service/metrics"
+	"github.com/huddle-hpc/huddle/internal/service/proc"
 	"github.com/huddle-hpc/huddle/internal/service/terminal"
 	"github.com/huddle-hpc/huddle/internal/service/transfer"
 	"github.com/huddle-hpc/huddle/internal/tree"
@@ -22,9 +24,13 @@ func Run() error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT)
 	defer stop()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	table := &proc.Table{Root: "/proc"}
 	return tree.Agent{
 		Services: map[string]tree.Service{
 			exec.Name:        exec.Serve,
+			proc.ListName:    table.ServeList,
+			proc.SignalName:  table.ServeSignal,
+			metrics.Name:     metrics.Collector{Table: table, Sys: "/sys"}.Serve,
 			terminal.Name:    terminal.Serve,
 			transfer.PutName: transfer.ServePut,
 			transfer.GetName: transfer.ServeGet,

@@ -23,7 +23,8 @@ type Console struct {
 
 	broken func(error)
 	mu     sync.Mutex
-	status bool // the progress line is on the screen
+	status bool    // the progress line is on the screen
+	screen *Screen // nil unless one is open
 }
 
 // A Channel is stdout or stderr.

@@ -34,14 +34,8 @@ func (e *escaper) Write(p []byte) (int, error) {
 			out = append(out, in[:size]...)
 		case r == '\n' && e.coloured:
 			out, e.coloured = append(out, "\x1b[0m\n"...), false
-		case r == utf8.RuneError && size == 1:
-			out = fmt.Appendf(out, `\x%02x`, in[0])
-		case r == '\n' || r == '\t' || !unicode.IsControl(r):
-			out = append(out, in[:size]...)
-		case r < ' ':
-			out = append(out, '^', byte(r)+'@')
 		default:
-			out = fmt.Appendf(out, `\u%04x`, r) // the same character inside a JSON string
+			out = appendShown(out, r, in[:size], r != '\n' && r != '\t' && unicode.IsControl(r))
 		}
 		in = in[size:]
 	}
@@ -50,6 +44,31 @@ func (e *escaper) Write(p []byte) (int, error) {
 		return 0, err
 	}
 	return len(p), nil
+}
+
+// appendShown appends a character, as text if it is harmful or is not UTF-8.
+func appendShown(out []byte, r rune, encoded []byte, harmful bool) []byte {
+	switch {
+	case r == utf8.RuneError && len(encoded) == 1:
+		return fmt.Appendf(out, `\x%02x`, encoded[0])
+	case !harmful:
+		return append(out, encoded...)
+	case r < ' ':
+		return append(out, '^', byte(r)+'@')
+	}
+	return fmt.Appendf(out, `\u%04x`, r) // the same character inside a JSON string
+}
+
+// Plain makes text fit for a cell of a table, on a terminal or not: it can neither
+// end its line, nor colour it, nor turn it round.
+func Plain(text string) string {
+	out := make([]byte, 0, len(text))
+	for in := []byte(text); len(in) > 0; {
+		r, size := utf8.DecodeRune(in)
+		harmful := unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+		out, in = appendShown(out, r, in[:size], harmful), in[size:]
+	}
+	return string(out)
 }
 
 // colourLength measures the colour sequence that text begins with. It returns 0 if

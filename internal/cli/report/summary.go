@@ -12,19 +12,37 @@ import (
 // Summarize prints a line for each cause of failure, with its nodes folded. On a
 // terminal, a last line accounts for every node.
 func (c *Console) Summarize(results []cluster.Result) {
-	var causes, states tally
-	first := map[string]cluster.Result{}
+	c.ListCauses(results)
+	if !c.Err.terminal {
+		return
+	}
+	var states tally
 	succeeded := 0
 	for _, result := range results {
-		if result.State == cluster.OK {
+		switch {
+		case result.State == cluster.OK:
 			succeeded++
+		case result.Err == nil:
+			states.add(result.Cause(), result.Node)
+		default:
+			states.add(string(result.State), result.Node)
+		}
+	}
+	line := fmt.Sprintf("huddle: %d of %d ok", succeeded, len(results))
+	for _, state := range states.keys {
+		line += fmt.Sprintf("; %s: %s", OneLine(state), nodeset.Of(states.nodes[state]...))
+	}
+	c.Err.Printf("%s", line)
+}
+
+// ListCauses is Summarize without the last line.
+func (c *Console) ListCauses(results []cluster.Result) {
+	var causes tally
+	first := map[string]cluster.Result{}
+	for _, result := range results {
+		if result.State == cluster.OK || c.Err.terminal && result.Err == nil { // the last line says it all
 			continue
 		}
-		state := string(result.State)
-		if result.Err == nil {
-			state = result.Cause()
-		}
-		states.add(state, result.Node)
 		cause := fmt.Sprintf("%s: %s", result.State, anonymous(result.Cause(), result.Node))
 		if causes.add(cause, result.Node) {
 			first[cause] = result
@@ -32,20 +50,10 @@ func (c *Console) Summarize(results []cluster.Result) {
 	}
 	for _, cause := range causes.keys {
 		nodes, result := causes.nodes[cause], first[cause]
-		if c.Err.terminal && result.Err == nil {
-			continue // the last line says it all
-		}
 		if len(nodes) == 1 {
 			cause = fmt.Sprintf("%s: %s", result.State, result.Cause())
 		}
 		c.Err.Printf("huddle: %s: %s", nodeset.Of(nodes...), OneLine(cause))
-	}
-	if c.Err.terminal {
-		line := fmt.Sprintf("huddle: %d of %d ok", succeeded, len(results))
-		for _, state := range states.keys {
-			line += fmt.Sprintf("; %s: %s", OneLine(state), nodeset.Of(states.nodes[state]...))
-		}
-		c.Err.Printf("%s", line)
 	}
 }
 
