@@ -91,15 +91,14 @@ func (a *app) kill(ctx context.Context, k *killFlags, args []string) error {
 		return errors.New("give ids or a filter, not both")
 	}
 	ids := make([]ps.ID, len(args))
-	selects := len(k.options.Nodes)+len(k.options.Hostfiles)+len(k.groups) > 0 || k.all
 	for i, arg := range args {
 		var err error
 		if ids[i], err = ps.ParseID(arg); err != nil {
 			return err
 		}
-		if !selects {
-			k.options.Nodes = append(k.options.Nodes, ids[i].Node)
-		}
+	}
+	if len(k.options.Nodes)+len(k.options.Hostfiles)+len(k.groups) == 0 && !k.all {
+		k.options.Nodes, ids = ps.Select(ids)
 	}
 	k.lasting = len(ids) == 0
 	c, err := k.open(ctx, a.console)

@@ -35,6 +35,26 @@ func ParseID(text string) (ID, error) {
 	return ID{node, pid}, nil
 }
 
+// Select returns the nodes to open a cluster with, and the ids as that cluster names
+// them: it drops a port unless the host has several.
+func Select(ids []ID) (nodes []string, renamed []ID) {
+	hostOfNode, spellings := map[string]string{}, map[string]int{}
+	for _, id := range ids {
+		if _, seen := hostOfNode[id.Node]; !seen {
+			host, _ := hostOf(id.Node)
+			nodes, hostOfNode[id.Node] = append(nodes, id.Node), host
+			spellings[host]++
+		}
+	}
+	for _, id := range ids {
+		if host := hostOfNode[id.Node]; spellings[host] == 1 {
+			id.Node = host
+		}
+		renamed = append(renamed, id)
+	}
+	return nodes, renamed
+}
+
 // hostOf takes the port off a node's name.
 func hostOf(name string) (string, bool) {
 	if strings.ContainsAny(name, "@^*?") { // parsing those reads files and runs commands

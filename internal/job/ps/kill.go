@@ -21,12 +21,8 @@ func Named(c *cluster.Cluster, ids []ID) (nodes []Node, err error) {
 		inCluster[name] = true
 	}
 	for _, id := range ids {
-		if !inCluster[id.Node] { // a cluster drops the port from a name that is clear without
-			host, _ := hostOf(id.Node)
-			if !inCluster[host] {
-				return nil, fmt.Errorf("%s: that node is not among those selected", id)
-			}
-			id.Node = host
+		if !inCluster[id.Node] {
+			return nil, fmt.Errorf("%s: that node is not among those selected", id)
 		}
 		if _, known := place[id.Node]; !known {
 			place[id.Node], nodes = len(nodes), append(nodes, Node{Result: cluster.Result{Node: id.Node, State: cluster.OK}})
