@@ -100,7 +100,7 @@ func (a *app) kill(ctx context.Context, k *killFlags, args []string) error {
 	if len(k.options.Nodes)+len(k.options.Hostfiles)+len(k.groups) == 0 && !k.all {
 		k.options.Nodes, ids = ps.Select(ids)
 	}
-	k.lasting = len(ids) == 0
+	k.lasting = true
 	c, err := k.open(ctx, a.console)
 	if err != nil {
 		return err

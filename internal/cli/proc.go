@@ -114,9 +114,13 @@ func (a *app) summarizeFailures(ctx context.Context, err error) {
 
 var errNoMatch = errors.New("no process matches")
 
-// fail says why a command achieved nothing, though it was used rightly. The error
-// gives the exit code of a command that failed.
+// A fruitless error has been printed already.
+type fruitless struct{ error }
+
+func (fruitless) ExitCode() int { return exitFailed }
+
+// fail says why a command achieved nothing, though it was used rightly.
 func (a *app) fail(err error) error {
 	a.conclude(err)
-	return &cluster.Error{Results: []cluster.Result{{State: cluster.Failed, Err: err}}}
+	return fruitless{err}
 }

@@ -2,6 +2,7 @@ package ps
 
 import (
 	"fmt"
+	"net"
 	"strconv"
 	"strings"
 
@@ -61,7 +62,7 @@ func hostOf(name string) (string, bool) {
 		return "", false
 	}
 	nodes, err := hosts.Parse(name)
-	if err != nil || name != nodes[0].Host && name != hosts.JoinPort(nodes[0].Host, nodes[0].Port) {
+	if err != nil || name != nodes[0].Host && name != net.JoinHostPort(nodes[0].Host, strconv.Itoa(nodes[0].Port)) {
 		return "", false
 	}
 	return nodes[0].Host, true

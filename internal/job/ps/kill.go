@@ -50,7 +50,7 @@ type Fate struct {
 }
 
 // Kill signals the nodes' rows. It reports on each node, with its result so far if it
-// has no rows, and returns an error as Cluster.Run does.
+// has no rows, and returns an error as Cluster.Run does. The cluster must keep its logins.
 func Kill(ctx context.Context, c *cluster.Cluster, nodes []Node, signal syscall.Signal, fanout int) ([]Report, error) {
 	var names []string
 	var places []int
@@ -60,7 +60,7 @@ func Kill(ctx context.Context, c *cluster.Cluster, nodes []Node, signal syscall.
 			names, places = append(names, node.Node), append(places, i)
 		}
 	}
-	results, err := c.DoAmong(ctx, names, cluster.Work{
+	results, err := c.DoOn(ctx, names, cluster.Work{
 		Service: proc.SignalName, Fanout: fanout,
 		On: func(ctx context.Context, rank int, contact tree.Contact, _ *cluster.Result) (outcome service.Outcome) {
 			reports[places[rank]].Fates, outcome = nodes[places[rank]].signal(ctx, contact.Stream, signal)

@@ -54,7 +54,7 @@ func (p *Processes) hasRows() bool {
 
 // refresh shows a listing only once there is an earlier one to work out CPU from.
 func (p *Processes) refresh(ctx context.Context, node string, last proc.Listing) (now proc.Listing) {
-	_, _ = p.watcher.cluster.DoAmong(ctx, []string{node}, cluster.Work{ // Done hears of a failure
+	_, _ = p.watcher.cluster.DoOn(ctx, []string{node}, cluster.Work{ // Done hears of a failure
 		Service: proc.ListName,
 		On: func(ctx context.Context, _ int, contact tree.Contact, _ *cluster.Result) (outcome service.Outcome) {
 			now, outcome = proc.List(ctx, contact.Stream, proc.Query{})

@@ -152,7 +152,7 @@ func (w *Watcher) round(ctx context.Context, fanout int) {
 		}
 	}
 	w.mu.Unlock()
-	_, _ = w.cluster.DoAmong(ctx, due, cluster.Work{ // Done hears of every failure
+	_, _ = w.cluster.DoOn(ctx, due, cluster.Work{ // Done hears of every failure
 		Service: metrics.Name, Fanout: fanout,
 		On: func(ctx context.Context, _ int, contact tree.Contact, result *cluster.Result) service.Outcome {
 			return sample(ctx, contact.Stream, min(w.interval, firstWindow), func(s metrics.Sample) *metrics.Rates {

@@ -9,7 +9,10 @@ package proc
 import "math"
 
 // The names of the services.
-const ListName, SignalName = "ps", "kill"
+const (
+	ListName   = "ps"
+	SignalName = "kill"
+)
 
 const (
 	// MaxPID is the largest pid that Linux gives out.
