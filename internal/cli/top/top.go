@@ -83,7 +83,7 @@ func (v *view) frame(width, height int) []string {
 	title := fmt.Sprintf("%s: %s", v.opened, report.Standing(freshness))
 	if freshness.Cause != "" {
 		title += ": " + freshness.Cause
-	} else if freshness.State != watch.Waiting {
+	} else if len(v.processes.rows) > 0 {
 		title += fmt.Sprintf(", %d processes", len(v.processes.rows))
 	}
 	return v.processes.frame(width, height, title, "Esc nodes", func(ps.Row) string { return colour(freshness.State) })

@@ -76,11 +76,13 @@ func (p *Processes) refresh(ctx context.Context, node string, last proc.Listing)
 
 // Rows returns the processes, or none if the node has failed.
 func (p *Processes) Rows() ([]ps.Row, Freshness) {
-	if node := p.node(); node.Sample == nil {
-		return nil, node.Freshness
-	}
+	node := p.node()
+	node.age(time.Now(), p.watcher.interval)
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if node.Sample == nil || node.State == Stale && p.rows == nil {
+		return nil, node.Freshness
+	}
 	freshness := p.freshness
 	freshness.age(time.Now(), p.watcher.interval)
 	return slices.Clone(p.rows), freshness

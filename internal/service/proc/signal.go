@@ -63,10 +63,11 @@ func (t *Table) Signal(order Order) (causes []string, err error) {
 		case p.ended():
 			causes[i] = "it has ended, and is a zombie"
 		default:
-			if err := handles[i].Signal(order.Signal); errors.Is(err, os.ErrProcessDone) {
-				causes[i] = syscall.ESRCH.Error()
-			} else if err != nil {
+			// One that has ended since the check is like one that got the signal as it died.
+			if err := handles[i].Signal(order.Signal); err != nil && !errors.Is(err, os.ErrProcessDone) {
 				causes[i] = err.Error()
+			} else if err != nil && !visible {
+				causes[i] = syscall.ESRCH.Error()
 			}
 		}
 	}
