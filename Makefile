@@ -2,7 +2,7 @@
 # compiler for a build that links libc, and ClusterShell to compare node sets with.
 TEST_PACKAGES = openssh-server openssh-client iproute2 util-linux procps clustershell \
 	tcsh zsh fish busybox sudo tmux gcc libc6-dev
-BENCH_PACKAGES = $(TEST_PACKAGES) pdsh taktuk time
+BENCH_PACKAGES = $(TEST_PACKAGES) pdsh taktuk rsync time
 LINTER = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
 .PHONY: build test lint bench
@@ -13,7 +13,7 @@ build:
 test:
 	scripts/install-packages $(TEST_PACKAGES)
 	scripts/with-lab test go test -count=1 -p=1 -timeout=20m ./...
-	go test -count=1 -p=1 -race -skip=PostalOptimum ./cluster ./internal/link ./internal/spool ./internal/tree
+	go test -count=1 -p=1 -race -skip=PostalOptimum ./cluster ./internal/link ./internal/spool ./internal/swarm ./internal/fileset ./internal/tree
 
 lint:
 	go run $(LINTER) run

@@ -30,6 +30,11 @@ var benchmarks = []struct {
 	{"run/memory", (*bench).memory},
 	{"copy/standing", (*bench).standing},
 	{"copy/contact", (*bench).firstContact},
+	{"copy/wire", (*bench).wire},
+	{"copy/broadcast", (*bench).broadcast},
+	{"copy/small", (*bench).smallFiles},
+	{"copy/large", (*bench).largeFile},
+	{"copy/idle", (*bench).idle},
 }
 
 type bench struct {

@@ -74,6 +74,8 @@ func (w *walker) top(path string) {
 	name := nameOf(path)
 	switch other, clash := w.names[name]; {
 	case clash && filepath.Clean(other) == filepath.Clean(path):
+		// It still counts as a second source, which needs a folder to go to.
+		w.entries, w.files = append(w.entries, entry{name: name, parent: -1}), append(w.files, sourceFile{})
 	case clash && name != contents:
 		w.add(path, fmt.Errorf("%s has the same name", other))
 	default:

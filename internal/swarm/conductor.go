@@ -1,7 +1,6 @@
 package swarm
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"sync"
@@ -14,8 +13,6 @@ const (
 	// gathering is how long changes are collected, so that members that come
 	// together are lined up by rank, and so by rack.
 	gathering = 4 * time.Millisecond
-	// linger is how long the end of a chain waits for members that are yet to come.
-	linger = 2 * time.Second
 )
 
 // An Order tells a member where to fetch.
@@ -120,18 +117,32 @@ func (m *Member) Finish() {
 // Leave says that a member is gone.
 func (m *Member) Leave() { m.conductor.change(func() { m.left = true }) }
 
-// Complain says that an order failed, and asks for another. If the source is to
-// blame, it is taken out of the chain. It reports whether the source was the origin.
-func (m *Member) Complain(serial int, blame bool) (origin bool) {
+// A Fault says why an order failed.
+type Fault int
+
+const (
+	// NoFault means that the origin has withdrawn a piece.
+	NoFault Fault = iota
+	// ConnectionFault may lie with either end.
+	ConnectionFault
+	// SourceFault means that the source lacked a piece, or sent wrong bytes.
+	SourceFault
+)
+
+// Complain says that an order failed, and asks for another. It reports whether the
+// source was the origin, which is then tried again.
+func (m *Member) Complain(serial int, fault Fault) (origin bool) {
 	m.conductor.change(func() {
 		if serial != m.serial || !m.ordered {
 			return
 		}
-		if m.ordered = false; blame && m.source != nil {
-			m.accused, m.source.accusers = append(m.accused, m.source), append(m.source.accusers, m)
-		}
-		if origin = m.source == nil; origin {
+		switch m.ordered, origin = false, m.source == nil; {
+		case origin:
 			m.order(nil)
+		case fault == SourceFault:
+			m.source.unfit = true
+		case fault == ConnectionFault:
+			m.accused, m.source.accusers = append(m.accused, m.source), append(m.source.accusers, m)
 		}
 	})
 	return origin
@@ -196,55 +207,4 @@ func (c *Conductor) chainFor(m *Member) *chain {
 		return fresh
 	}
 	return slices.MinFunc(c.zones[m.Zone][:count], func(a, b *chain) int { return len(a.members) - len(b.members) })
-}
-
-// A chain is in order: every member's source comes before it.
-type chain struct {
-	members   []*Member
-	began     time.Time
-	nextTrial time.Duration
-}
-
-// link sorts a chain, gives new orders where the source has changed, and releases
-// members that nobody needs.
-func (c *Conductor) link(ch *chain) {
-	ch.members = slices.DeleteFunc(ch.members, func(m *Member) bool { return m.left })
-	for _, m := range ch.members {
-		if m.serving = m.canServe(); !m.serving {
-			c.sendBack(m) // if it comes back, it is behind the others
-		}
-	}
-	slices.SortFunc(ch.members, func(a, b *Member) int {
-		return cmp.Or(cmp.Compare(b.precedence(), a.precedence()), a.turn-b.turn)
-	})
-	var previous, lastFast *Member
-	for _, m := range ch.members {
-		source := previous
-		switch {
-		case m.cutOff():
-			source = nil
-		case !m.serving:
-			source = lastFast
-		default:
-			if previous = m; lastFast == nil || m.speed >= lastFast.speed {
-				lastFast = m
-			}
-		}
-		if m.followed = false; m.done() {
-			continue
-		}
-		if !m.silent() && (source != m.source || !m.ordered) {
-			m.order(source)
-		}
-		if source != nil {
-			source.followed = true
-		}
-	}
-	ch.members = slices.DeleteFunc(ch.members, func(m *Member) bool {
-		if !m.done() || m.followed || m == lastFast && c.coming > 0 && time.Since(m.finished) < linger {
-			return false
-		}
-		close(m.released)
-		return true
-	})
 }

@@ -19,16 +19,18 @@ const (
 
 // A record is what has been seen of a member. Rates are in bytes a second.
 type record struct {
-	clock  time.Duration
-	before Report  // at the start of this round
-	rate   float64 // in the last round
-	best   float64
-	speed  float64 // infinite until it is found slow
-	steady bool    // it has had one source for all of this round
+	clock    time.Duration
+	before   Report  // at the start of this round
+	rate     float64 // in the last round
+	best     float64
+	bestSent float64 // to a follower
+	speed    float64 // infinite until it is found slow
+	steady   bool    // it has had one source for all of this round
 
 	heard       bool
 	quietRounds int
-	slowInARow  int // followers
+	unfit       bool // as a source
+	strikes     int  // likewise
 
 	accusers, accused []*Member
 	serving, followed bool
@@ -57,7 +59,7 @@ func (m *Member) cutOff() bool {
 }
 
 func (m *Member) canServe() bool {
-	return m.Peer != nil && !m.silent() && !m.cutOff() &&
+	return m.Peer != nil && !m.unfit && !m.silent() && !m.cutOff() &&
 		!slices.ContainsFunc(m.accusers, func(accuser *Member) bool { return !accuser.cutOff() })
 }
 
@@ -97,11 +99,14 @@ func (c *Conductor) judge(ch *chain) {
 		}
 		if span := m.clock - m.before.Clock; span > 0 && !m.done() {
 			m.rate = float64(m.Wire-m.before.Wire) / span.Seconds()
-			m.best = max(m.best, m.rate)
+			m.best, m.speed = max(m.best, m.rate), max(m.speed, m.rate)
+			if m.steady && m.source != nil {
+				m.source.bestSent = max(m.source.bestSent, m.rate)
+			}
 		}
 	}
 	for _, m := range ch.members {
-		if m.followed && m.steady && m.heard && !m.done() && m.hadSupply() {
+		if m.serving && m.steady && m.heard && !m.done() && m.hadSupply() {
 			c.judgeRate(m)
 		}
 	}
@@ -117,27 +122,30 @@ func (m *Member) hadSupply() bool {
 
 func (c *Conductor) judgeRate(m *Member) {
 	var possible float64
-	if m.source != nil {
+	if m.source != nil && m.source.done() {
 		possible = m.source.best
+	} else if m.source != nil {
+		possible = m.source.rate
 	}
 	switch age := time.Since(m.chain.began); {
 	case m.rate == 0 && m.source != nil || m.rate < slowShare*possible:
-		c.slowDown(m, m.rate)
-		// It may be the source that cannot send.
-		if m.source.slowInARow++; m.source.slowInARow == 2 {
-			m.source.slowInARow = 0
-			c.slowDown(m.source, m.rate)
-		}
+		c.slowDown(m, possible)
 	case possible > 0:
-		m.source.slowInARow = 0
-	case age >= m.chain.nextTrial && float64(m.Left) > m.rate*(trialGain+2*age).Seconds():
+		m.source.strikes = 0
+	case m.followed && age >= m.chain.nextTrial && float64(m.Left) > m.rate*(trialGain+2*age).Seconds():
 		// There is no rate to compare with, so the next member gets a try in its place.
 		m.chain.nextTrial = age * 3 / 2
 		c.sendBack(m)
 	}
 }
 
-func (c *Conductor) slowDown(m *Member, speed float64) {
-	m.speed = speed
+// slowDown deals with a slow connection. The follower goes back, but the source may be
+// the one that cannot send: it gets a strike unless both have shown otherwise.
+func (c *Conductor) slowDown(m *Member, possible float64) {
+	if math.IsInf(m.speed, 1) || m.source.bestSent < slowShare*possible {
+		m.source.strikes++
+		m.source.unfit = m.source.unfit || m.source.strikes >= 2
+	}
+	m.speed = m.rate
 	c.sendBack(m)
 }

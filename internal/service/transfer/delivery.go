@@ -242,11 +242,16 @@ func (d *Delivery) hear(c complaint) error {
 	if c.Stage >= stages || d.members[c.Stage].Load() == nil {
 		return link.ErrProtocol
 	}
-	withdrawn := c.Stage == stageFiles && !d.put.source.Sound(c.Piece)
-	if !withdrawn && int64(c.Serial) == d.direct[c.Stage].Load() {
-		d.put.giveUpOrigin()
+	fault := swarm.SourceFault
+	switch {
+	case c.Piece < 0:
+		if fault = swarm.ConnectionFault; int64(c.Serial) == d.direct[c.Stage].Load() {
+			d.put.giveUpOrigin()
+		}
+	case c.Stage == stageFiles && !d.put.source.Sound(c.Piece):
+		fault = swarm.NoFault
 	}
-	if fromRoot := d.members[c.Stage].Load().Complain(c.Serial, !withdrawn); fromRoot && !withdrawn {
+	if fromRoot := d.members[c.Stage].Load().Complain(c.Serial, fault); fromRoot && fault != swarm.NoFault {
 		if d.retries++; d.retries > maxRetries {
 			return fmt.Errorf("the data does not get there: %.200s", c.Cause)
 		}
