@@ -19,8 +19,9 @@ func (b *bench) firstContact() {
 			check(os.RemoveAll(cache))
 		}
 		before := sent()
-		took := timeOnce(b.onHead("huddle run --connect 'ssh %h' -w "+nodes(count)+" hostname"), count)
+		took := timeOnce(b.onHead("huddle up -w "+nodes(count)), 0)
 		copies := (sent() - before) / float64(must(os.Stat(b.huddle)).Size())
+		must(b.lab.Do("run", "huddle", "down"))
 		b.row(c.work, fmt.Sprintf("%.1f, in %.3g s", copies, took.wall), fmt.Sprint(most, " at most"), copies <= most)
 	}
 }

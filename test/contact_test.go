@@ -49,6 +49,7 @@ func TestFirstContactSpreads(t *testing.T) {
 		name, line, sender string
 		most               int
 	}{
+		{"standing", "trap 'huddle down' EXIT; huddle up -w " + set + " && huddle run", "head", 4},
 		{"command", "huddle run --connect 'ssh %h'", "head", 4},
 		{"one at a time", "huddle run --connect 'ssh %h' -f 1", "head", 3},
 		{"few descriptors", "ulimit -n 44; huddle run --connect 'ssh %h'", "head", 6},
@@ -74,7 +75,7 @@ func TestFirstContactSpreads(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			forgetAgent(t, nodes...)
 			for _, node := range nodes {
-				// Table 9 sends to a router that is not there.
+				// All TCP but sshd's meets the rule. Table 9 sends to a router that is not there.
 				onNodeUntilEnd(t, node, `ip neighbour replace 10.77.9.9 lladdr 2:0:0:0:0:9 dev eth0; ip route replace default via 10.77.9.9 table 9
 					ip rule add priority 1 ipproto tcp sport 22 lookup main; ip rule add priority 2 ipproto tcp `+c.rule,
 					"ip rule del priority 1; ip rule del priority 2")
