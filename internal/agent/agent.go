@@ -25,12 +25,13 @@ func Run() error {
 	defer stop()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	table := &proc.Table{Root: "/proc"}
+	var shrink shrinker
 	return tree.Agent{
 		Services: map[string]tree.Service{
 			exec.Name:        exec.Serve,
-			proc.ListName:    table.ServeList,
-			proc.SignalName:  table.ServeSignal,
-			metrics.Name:     metrics.Collector{Table: table, Sys: "/sys"}.Serve,
+			proc.ListName:    shrink.after(table.ServeList),
+			proc.SignalName:  shrink.after(table.ServeSignal),
+			metrics.Name:     shrink.after(metrics.Collector{Table: table, Sys: "/sys"}.Serve),
 			terminal.Name:    terminal.Serve,
 			transfer.PutName: transfer.ServePut,
 			transfer.GetName: transfer.ServeGet,
