@@ -1,7 +1,7 @@
 # What the tests drive: sshd in namespaces, other shells, sudo, a terminal, a C
 # compiler for a build that links libc, and ClusterShell to compare node sets with.
 TEST_PACKAGES = openssh-server openssh-client iproute2 util-linux procps clustershell \
-	tcsh zsh fish busybox sudo tmux gcc libc6-dev
+	tcsh zsh fish busybox sudo tmux curl gcc libc6-dev
 BENCH_PACKAGES = $(TEST_PACKAGES) pdsh taktuk rsync time
 LINTER = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
@@ -13,7 +13,7 @@ build:
 test:
 	scripts/install-packages $(TEST_PACKAGES)
 	scripts/with-lab test go test -count=1 -p=1 -timeout=20m ./...
-	go test -count=1 -p=1 -race -skip=PostalOptimum ./cluster ./internal/link ./internal/spool ./internal/swarm ./internal/fileset ./internal/tree
+	go test -count=1 -p=1 -race -skip=PostalOptimum ./cluster ./internal/deploy ./internal/link ./internal/spool ./internal/swarm ./internal/fileset ./internal/tree
 
 lint:
 	go run $(LINTER) run

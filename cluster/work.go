@@ -29,6 +29,11 @@ type Work struct {
 
 // Do carries out work, and returns as Run does. It is for Huddle's own commands.
 func (c *Cluster) Do(ctx context.Context, work Work) ([]Result, error) {
+	return c.DoOn(ctx, c.nodes, work)
+}
+
+// DoOn is Do for some of the cluster's nodes, each named once; ranks count within those.
+func (c *Cluster) DoOn(ctx context.Context, nodes []string, work Work) ([]Result, error) {
 	c.inUse.RLock()
 	defer c.inUse.RUnlock()
 	if c.ctx.Err() != nil {
@@ -46,11 +51,11 @@ func (c *Cluster) Do(ctx context.Context, work Work) ([]Result, error) {
 		}
 	}
 
-	results := make([]Result, len(c.nodes))
-	tour := tree.Tour{Nodes: c.nodes, Service: work.Service, Limit: work.Fanout, Agentless: work.Agentless}
+	results := make([]Result, len(nodes))
+	tour := tree.Tour{Nodes: nodes, Service: work.Service, Limit: work.Fanout, Agentless: work.Agentless}
 	c.tree.Visit(ctx, tour, func(rank int, contact tree.Contact, unreached error) {
 		result := &results[rank]
-		*result = Result{Node: c.nodes[rank], Exit: -1, Via: contact.Via, Login: contact.Login}
+		*result = Result{Node: nodes[rank], Exit: -1, Via: contact.Via, Login: contact.Login}
 		outcome := service.Outcome{Err: unreached}
 		if unreached == nil {
 			began := time.Now()

@@ -88,7 +88,7 @@ line' && echo 3 >./-dash && echo 4 >"$(printf '\377')" && : >nothing && ln -f sc
 
 func TestCopiesArriveAsTheyWere(t *testing.T) {
 	run(t, 0, oddTree+" && chmod 555 odd/sub")
-	want := do(t, "run", "sh", "-c", "cd odd; "+inventory) + "\n"
+	want := run(t, 0, "cd odd; "+inventory).stdout.String()
 	eachWay(t, func(t *testing.T, nodes string) {
 		name := strings.ReplaceAll(t.Name(), "/", "-")
 		run(t, 0, "huddle put "+nodes+"odd "+name).prints("", "")
@@ -251,6 +251,9 @@ func TestNetworkPicksTheInterface(t *testing.T) {
 	}
 	for i, node := range pair {
 		do(t, "on", node, "sh", "-c", fmt.Sprintf("ip address add 10.99.0.%d/24 dev ib0; ip link set ib0 up", i+1))
+	}
+	for _, node := range pair {
+		sshtest.Eventually(t, "the link to be up", func() bool { return do(t, "on", node, "cat", "/sys/class/net/ib0/operstate") == "up" })
 	}
 	carried := func() (bytes int) {
 		for number := range strings.FieldsSeq(do(t, "on", pair[0], "sh", "-c", "cat /sys/class/net/ib0/statistics/?x_bytes")) {

@@ -33,8 +33,8 @@ func Run() error {
 			proc.SignalName:  shrink.after(table.ServeSignal),
 			metrics.Name:     shrink.after(metrics.Collector{Table: table, Sys: "/sys"}.Serve),
 			terminal.Name:    terminal.Serve,
-			transfer.PutName: transfer.ServePut,
-			transfer.GetName: transfer.ServeGet,
+			transfer.PutName: shrink.after(transfer.ServePut),
+			transfer.GetName: shrink.after(transfer.ServeGet),
 		},
 		Redeemers: map[string]connect.Redeemer{
 			sshlogin.TicketKind: sshlogin.Redeem,

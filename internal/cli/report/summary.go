@@ -13,9 +13,12 @@ import (
 // terminal, a last line accounts for every node.
 func (c *Console) Summarize(results []cluster.Result) {
 	c.ListCauses(results)
-	if !c.Err.terminal {
-		return
+	if c.Err.terminal {
+		c.countStates(results)
 	}
+}
+
+func (c *Console) countStates(results []cluster.Result) {
 	var states tally
 	succeeded := 0
 	for _, result := range results {

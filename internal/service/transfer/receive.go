@@ -39,7 +39,6 @@ func ServePut(stream *link.Stream) error {
 	if err := stream.RecvJSON(kindStart, &r.putStart); err != nil {
 		return err
 	}
-	defer shrinkSoon()
 	r.destination, r.network = fileset.ExpandHome(string(r.Destination)), swarm.NewNetwork(r.Token)
 	defer func() {
 		r.network.Close()

@@ -15,7 +15,6 @@ func ServeGet(stream *link.Stream) error {
 	if err := stream.RecvJSON(kindStart, &start); err != nil {
 		return err
 	}
-	defer shrinkSoon()
 	var paths []string
 	for _, pattern := range start.Sources {
 		paths = append(paths, expand(string(pattern))...)

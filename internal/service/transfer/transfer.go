@@ -10,8 +10,6 @@ package transfer
 import (
 	"context"
 	"fmt"
-	"runtime"
-	"runtime/debug"
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/fileset"
@@ -20,7 +18,10 @@ import (
 )
 
 // The names of the services.
-const PutName, GetName = "put", "get"
+const (
+	PutName = "put"
+	GetName = "get"
+)
 
 const (
 	kindStart link.Kind = iota
@@ -80,12 +81,4 @@ func limit(ctx context.Context, timeout time.Duration) (context.Context, context
 		return context.WithCancel(ctx)
 	}
 	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w after %v", service.ErrTimeout, timeout))
-}
-
-// shrinkSoon gives a copy's memory back, which an idle agent would keep for minutes.
-func shrinkSoon() {
-	time.AfterFunc(2*time.Second, func() {
-		runtime.GC() // pools are emptied by the second collection
-		debug.FreeOSMemory()
-	})
 }
