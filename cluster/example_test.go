@@ -78,3 +78,43 @@ func ExampleCluster_Run_streaming() {
 	// TO EVERY NODE
 	// n2 is done
 }
+
+func ExampleCluster_Put() {
+	nodes, err := cluster.Open(cluster.Options{Local: 2})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer nodes.Close()
+
+	for range 2 {
+		results, err := nodes.Put(context.Background(), cluster.Copy{Sources: []string{"/etc/passwd"}, Destination: "accounts"})
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(results[1].Copied.Written, "written,", results[1].Copied.Unchanged, "unchanged")
+	}
+	// Output:
+	// 1 written, 0 unchanged
+	// 0 written, 1 unchanged
+}
+
+func ExampleCluster_Get() {
+	nodes, err := cluster.Open(cluster.Options{Local: 2, OneOff: true})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer nodes.Close()
+	folder, err := os.MkdirTemp("", "")
+	if err != nil {
+		log.Print(err)
+		return
+	}
+	defer os.RemoveAll(folder)
+
+	if _, err := nodes.Get(context.Background(), cluster.Copy{Sources: []string{"/proc/sys/kernel/ostype"}, Destination: folder}); err != nil {
+		log.Print(err)
+	}
+	text, _ := os.ReadFile(folder + "/n2/ostype")
+	fmt.Printf("%s", text)
+	// Output: Linux
+}

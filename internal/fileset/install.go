@@ -43,6 +43,7 @@ type Installer struct {
 	at     *cursor // the writer's
 	stamps *stamps
 	hasher hasher
+	seen   unix.Stat_t // of the entry that is being prepared
 
 	// A new folder is filled under a temporary name, which spares a rename for each file in it.
 	staged      map[int]string
@@ -76,7 +77,6 @@ func Install(ctx context.Context, listing *Listing, place Place) (*Installer, er
 			in.settle(i, in.prepare(i))
 		}
 	}
-	in.stamps.old = nil
 	owner := 0
 	in.Holder = swarm.NewHolder(in.Pieces, in, func(piece int) bool {
 		for _, end := in.span(owner); piece >= end; _, end = in.span(owner) {

@@ -19,6 +19,7 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"unsafe"
 
 	"github.com/huddle-hpc/huddle/internal/swarm"
 )
@@ -189,7 +190,12 @@ func (d *decoder) bytes(count uint64) (taken []byte) {
 	return taken
 }
 
-// Decode checks a listing that may be hostile.
+func (d *decoder) text(length uint64) string {
+	taken := d.bytes(length)
+	return unsafe.String(unsafe.SliceData(taken), len(taken))
+}
+
+// Decode checks a listing that may be hostile. It keeps data, which must not change.
 func Decode(data []byte) (*Listing, error) {
 	const shortestEntry, anything = 8, 1<<64 - 1
 	d := decoder{rest: data}
@@ -203,7 +209,7 @@ func Decode(data []byte) (*Listing, error) {
 		e.mode, e.sparse = mode&^sparseBit, mode&sparseBit != 0
 		e.seconds, e.nanos = int64(d.number(anything)), uint32(d.number(999_999_999))
 		extra := d.number(1 << 50)
-		e.name = string(d.bytes(d.number(anything)))
+		e.name = d.text(d.number(anything))
 		if e.parent, folders = -1, folders[:e.depth]; e.depth > 0 {
 			e.parent = folders[e.depth-1]
 		}
@@ -215,7 +221,7 @@ func Decode(data []byte) (*Listing, error) {
 			e.size = int64(extra)
 			hashes = d.bytes(uint64(pieceCount(e.size)) * uint64(len(zeros)))
 		case kindSymlink:
-			e.target = string(d.bytes(extra))
+			e.target = d.text(extra)
 		case kindHardLink:
 			e.original = int32(extra)
 			d.failed = d.failed || extra >= uint64(i) || l.entries[extra].kind != kindFile

@@ -31,17 +31,19 @@ func (in *Installer) create(i int) (*newFile, error) {
 		return nil, err
 	}
 	f := &newFile{ctx: in.ctx, entry: i, folder: folder, name: in.nameOf(i), sparse: in.entries[i].sparse}
+	mode := in.modeOf(i) & 0o777 // nobody else can enter a hidden folder
 	if !in.hidden[i] {
+		mode = 0o600
 		in.disturb(i, folder)
 		if in.entries[i].size > namelessSize {
-			if f.fd, err = openAt(folder, ".", flags|unix.O_TMPFILE, 0o600); err == nil {
+			if f.fd, err = openAt(folder, ".", flags|unix.O_TMPFILE, mode); err == nil {
 				f.name = ""
 				return f, nil
 			}
 		}
 		f.name = temporaryName()
 	}
-	if f.fd, err = openAt(folder, f.name, flags|unix.O_CREAT|unix.O_EXCL, 0o600); err != nil {
+	if f.fd, err = openAt(folder, f.name, flags|unix.O_CREAT|unix.O_EXCL, mode); err != nil {
 		return nil, err
 	}
 	return f, nil
@@ -94,11 +96,17 @@ func (f *newFile) fill(end int64) error {
 func (in *Installer) commit(f *newFile) error {
 	var st unix.Stat_t
 	err := in.complete(f)
-	if err == nil && !in.hidden[f.entry] {
-		err = in.publish(f)
-	}
-	if err == nil && in.stamps.path != "" {
+	if err == nil {
 		err = unix.Fstat(f.fd, &st)
+	}
+	// Most files in a hidden folder need nothing more.
+	if mode := in.modeOf(f.entry); err == nil && (st.Mode&0o7777 != mode || !in.hidden[f.entry]) {
+		if err = unix.Fchmod(f.fd, mode); err == nil && !in.hidden[f.entry] {
+			err = in.publish(f)
+		}
+		if err == nil {
+			err = unix.Fstat(f.fd, &st)
+		}
 	}
 	if err == nil {
 		err, f.fd = unix.Close(f.fd), -1
@@ -108,7 +116,7 @@ func (in *Installer) commit(f *newFile) error {
 		return err
 	}
 	in.statuses[f.entry] = made
-	in.remember(f.entry, stampOf(&st))
+	in.stamps.add(stampOf(&st), in.piecesOf(f.entry))
 	return nil
 }
 
@@ -120,9 +128,6 @@ func (in *Installer) complete(f *newFile) error {
 	}
 	if err == nil && !in.hidden[f.entry] {
 		err = in.succeed(f)
-	}
-	if err == nil {
-		err = unix.Fchmod(f.fd, in.modeOf(f.entry))
 	}
 	if err != nil {
 		return err

@@ -30,9 +30,9 @@ func (in *Installer) prepare(i int) error {
 		in.hidden[i] = in.statuses[e.parent] == made
 	}
 	var old *unix.Stat_t
-	if st := (unix.Stat_t{}); !in.hidden[i] {
-		if err := statAt(folder, in.nameOf(i), &st); err == nil {
-			old = &st
+	if !in.hidden[i] {
+		if err := statAt(folder, in.nameOf(i), &in.seen); err == nil {
+			old = &in.seen
 		} else if !errors.Is(err, unix.ENOENT) {
 			return err
 		}
@@ -182,13 +182,12 @@ func (in *Installer) reuse(i, folder int, old *unix.Stat_t) bool {
 
 func (in *Installer) sameContent(i int, id stamp) bool {
 	pieces := in.piecesOf(i)
-	if known := in.stamps.old[id]; known != nil {
+	if known := in.stamps.find(id); known != nil {
 		for n := range pieces {
 			if swarm.Hash(known[n*len(zeros):]) != pieces[n].Hash {
 				return false
 			}
 		}
-		in.stamps.keep(id, known, false)
 		return true
 	}
 	if len(pieces) == 0 {
@@ -208,18 +207,9 @@ func (in *Installer) sameContent(i int, id stamp) bool {
 		return false
 	}
 	if id.settled(began) {
-		in.remember(i, id)
+		in.stamps.add(id, pieces)
 	}
 	return true
-}
-
-func (in *Installer) remember(i int, id stamp) {
-	if pieces := in.piecesOf(i); len(pieces) > 0 && in.stamps.path != "" {
-		in.stamps.keep(id, nil, true)
-		for n := range pieces {
-			in.stamps.next = append(in.stamps.next, pieces[n].Hash[:]...)
-		}
-	}
 }
 
 // link makes a hard link, again and again if another machine replaces the original.

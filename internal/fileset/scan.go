@@ -145,6 +145,10 @@ func (w *walker) descend(above int, path string, i int) error {
 	}
 	defer unix.Close(folder)
 	slices.Sort(names)
+	// Growing by a quarter, as append does, would copy a long listing many times.
+	if room := len(w.entries) + len(names); room > cap(w.entries) {
+		w.entries, w.files = slices.Grow(w.entries, room), slices.Grow(w.files, room)
+	}
 	for _, name := range names {
 		if w.err == nil && w.ctx.Err() != nil {
 			w.err = context.Cause(w.ctx)

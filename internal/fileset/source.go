@@ -42,9 +42,10 @@ type Source struct {
 }
 
 type sourceFile struct {
-	stamp  stamp
-	hashes []byte
-	err    error
+	stamp   stamp
+	hashes  []byte
+	err     error
+	stamped bool // its hashes were known
 	// Files in /proc and /sys do not know their size, so they are read once and held.
 	maybeLive bool
 	live      []byte
@@ -87,7 +88,8 @@ func (s *Source) hashAll(ctx context.Context) error {
 		if e.kind != kindFile || e.size == 0 && !f.maybeLive {
 			continue
 		}
-		if f.hashes = s.stamps.old[f.stamp]; f.hashes != nil {
+		if f.hashes = s.stamps.find(f.stamp); f.hashes != nil {
+			f.stamped = true
 			continue
 		}
 		size, count := pieceSize(e.size), pieceCount(e.size)
@@ -207,11 +209,10 @@ func (s *Source) collect(began time.Time) {
 		if f.err != nil {
 			e.kind, e.size, f.hashes = kindOmitted, 0, nil
 		}
-		if len(f.hashes) > 0 && !f.maybeLive && f.stamp.settled(began) {
-			s.stamps.keep(f.stamp, f.hashes, s.stamps.old[f.stamp] == nil)
-		}
 		s.addPieces(e, f.hashes)
-		f.hashes = nil
+		if f.hashes = nil; !f.stamped && !f.maybeLive && f.stamp.settled(began) {
+			s.stamps.add(f.stamp, s.Pieces[e.first:])
+		}
 	}
 	s.stamps.save()
 }

@@ -1,11 +1,14 @@
 package fileset
 
 import (
+	"bufio"
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"errors"
 	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/huddle-hpc/huddle/internal/private"
+	"github.com/huddle-hpc/huddle/internal/swarm"
 )
 
 // A stamp changes whenever its file does: no program can set a change time.
@@ -48,12 +52,14 @@ const (
 	costOfOpening = 16 << 10
 )
 
-// stamps remember the hashes of the files of one source or destination.
+// stamps remember the hashes of the files of one source or destination. Of the old ones,
+// only those that were found again are saved.
 type stamps struct {
-	path string // empty if nothing is to be remembered
-	old  map[stamp][]byte
-	next []byte
-	news bool
+	path    string // empty if nothing is to be remembered
+	old     []byte
+	byInode map[uint64]uint32 // where in old
+	found   []uint32
+	added   []byte
 }
 
 // loadStamps reads the stamps that go by some absolute paths.
@@ -73,35 +79,52 @@ func loadStamps(l *Listing, paths ...string) *stamps {
 	name := sha256.Sum256([]byte(strings.Join(paths, "\x00")))
 	s.path = filepath.Join(folder, hex.EncodeToString(name[:16]))
 	data, _ := os.ReadFile(s.path)
-	s.next = append(make([]byte, 0, len(data)+1024), stampsHeader...)
 	end := len(data) - crc32.Size
-	if !bytes.HasPrefix(data, s.next) || crc32.ChecksumIEEE(data[:end]) != binary.LittleEndian.Uint32(data[end:]) {
+	if !bytes.HasPrefix(data, []byte(stampsHeader)) || crc32.ChecksumIEEE(data[:end]) != binary.LittleEndian.Uint32(data[end:]) {
 		return s
 	}
-	s.old = make(map[stamp][]byte, len(l.entries))
-	for d := (decoder{rest: data[len(stampsHeader):end]}); len(d.rest) >= stampSize && !d.failed; {
-		word := func() uint64 { return binary.LittleEndian.Uint64(d.bytes(8)) }
-		each := stamp{word(), word(), word(), word(), word()}
-		s.old[each] = d.bytes(uint64(pieceCount(int64(each.size)) * len(zeros)))
+	s.old, s.byInode = data[len(stampsHeader):end], make(map[uint64]uint32, len(l.entries))
+	for at := 0; at+stampSize <= len(s.old); {
+		each, record := s.recordAt(uint32(at))
+		s.byInode[each.inode] = uint32(at)
+		at += len(record)
 	}
 	return s
 }
 
-// keep must be called for every file that is to be remembered, old or new.
-func (s *stamps) keep(each stamp, hashes []byte, isNew bool) {
-	if s.path == "" {
+func (s *stamps) recordAt(at uint32) (stamp, []byte) {
+	record, word := s.old[at:], binary.LittleEndian.Uint64
+	each := stamp{word(record), word(record[8:]), word(record[16:]), word(record[24:]), word(record[32:])}
+	return each, record[:stampSize+pieceCount(int64(each.size))*len(zeros)]
+}
+
+// find returns the hashes of a file, or nil.
+func (s *stamps) find(wanted stamp) []byte {
+	if at, known := s.byInode[wanted.inode]; known {
+		if each, record := s.recordAt(at); each == wanted {
+			s.found = append(s.found, at)
+			return record[stampSize:]
+		}
+	}
+	return nil
+}
+
+func (s *stamps) add(each stamp, pieces []swarm.Piece) {
+	if s.path == "" || len(pieces) == 0 {
 		return
 	}
 	for _, word := range [...]uint64{each.device, each.inode, each.size, each.modified, each.changed} {
-		s.next = binary.LittleEndian.AppendUint64(s.next, word)
+		s.added = binary.LittleEndian.AppendUint64(s.added, word)
 	}
-	s.next, s.news = append(s.next, hashes...), s.news || isNew
+	for i := range pieces {
+		s.added = append(s.added, pieces[i].Hash[:]...)
+	}
 }
 
 // save ignores errors, which only make the next copy slower.
 func (s *stamps) save() {
-	defer func() { s.old, s.next = nil, nil }()
-	if !s.news {
+	defer func() { *s = stamps{path: s.path} }()
+	if len(s.added) == 0 {
 		return
 	}
 	folder := filepath.Dir(s.path)
@@ -111,8 +134,22 @@ func (s *stamps) save() {
 			os.Remove(filepath.Join(folder, other.Name()))
 		}
 	}
-	// The checksum exposes a file that two copies wrote at once.
-	if os.WriteFile(s.path, binary.LittleEndian.AppendUint32(s.next, crc32.ChecksumIEEE(s.next)), 0o600) != nil {
+	// Overwriting is cheaper than a new file, and the checksum exposes one that is torn.
+	file, err := os.OpenFile(s.path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	sum := crc32.NewIEEE()
+	out := bufio.NewWriterSize(io.MultiWriter(file, sum), 64<<10)
+	out.WriteString(stampsHeader)
+	for _, at := range s.found {
+		_, record := s.recordAt(at)
+		out.Write(record)
+	}
+	out.Write(s.added)
+	err = errors.Join(out.Flush(), binary.Write(file, binary.LittleEndian, sum.Sum32()))
+	if size, _ := file.Seek(0, io.SeekCurrent); err != nil || file.Truncate(size) != nil {
 		s.forget()
 	}
 }
