@@ -30,7 +30,7 @@ func (b *bench) useCopyLab(count int, rate string) (restore func()) {
 	}
 }
 
-func (b *bench) shell(line string) string { return must(b.lab.Do("run", "sh", "-c", line)) }
+func (b *bench) shell(line string) { must(b.lab.Do("run", "sh", "-c", line)) }
 
 func (b *bench) home(host string) string { return must(b.lab.Do("dir", host)) + "/home/lab" }
 

@@ -89,7 +89,8 @@ func ExampleCluster_Put() {
 	for range 2 {
 		results, err := nodes.Put(context.Background(), cluster.Copy{Sources: []string{"/etc/passwd"}, Destination: "accounts"})
 		if err != nil {
-			log.Fatal(err)
+			log.Print(err)
+			return
 		}
 		fmt.Println(results[1].Copied.Written, "written,", results[1].Copied.Unchanged, "unchanged")
 	}
