@@ -87,8 +87,13 @@ func (a *app) run(ctx context.Context, r *runFlags, args []string) error {
 	return a.execute(ctx, c, command, printer)
 }
 
-// isInput is false for a terminal, and for the unreadable file that nohup puts in its place.
+// isInput is false for a terminal, for the unreadable file that nohup puts in its place,
+// and for /dev/null, whose end would cost each node a message.
 func isInput(file *os.File) bool {
+	info, _ := file.Stat()
+	if null, err := os.Stat(os.DevNull); err == nil && os.SameFile(info, null) {
+		return false
+	}
 	flags, err := unix.FcntlInt(file.Fd(), unix.F_GETFL, 0)
 	return err == nil && flags&unix.O_ACCMODE != unix.O_WRONLY && !report.IsTerminal(file)
 }

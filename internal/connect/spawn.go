@@ -35,22 +35,32 @@ type Child struct {
 // Spawn starts cmd with pipes, in a session of its own: it can neither touch
 // the terminal nor receive the Ctrl-C that is meant for this program.
 func Spawn(cmd *exec.Cmd) (*Child, error) {
-	inR, inW, inErr := os.Pipe()
-	outR, outW, outErr := os.Pipe()
-	errR, errW, errErr := os.Pipe()
+	inR, inW, inErr := pipe(1)
+	outR, outW, outErr := pipe(0)
+	errR, errW, errErr := pipe(0)
 	defer closeFiles(inR, outW, errW)
 
 	err := cmp.Or(inErr, outErr, errErr)
 	if err == nil {
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = inR, outW, errW
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGTERM}
-		err = cmd.Start()
+		err = Start(cmd)
 	}
 	if err != nil {
 		closeFiles(inW, outR, errR)
 		return nil, err
 	}
 	return &Child{cmd: cmd, stdin: inW, stdout: outR, stderr: errR, ended: make(chan struct{})}, nil
+}
+
+// pipe is os.Pipe, but spares the runtime's poller the end that is for the child.
+func pipe(ours int) (r, w *os.File, err error) {
+	var ends [2]int
+	if err := syscall.Pipe2(ends[:], syscall.O_CLOEXEC); err != nil {
+		return nil, nil, os.NewSyscallError("pipe2", err)
+	}
+	_, err = unix.FcntlInt(uintptr(ends[ours]), unix.F_SETFL, unix.O_NONBLOCK)
+	return os.NewFile(uintptr(ends[0]), "|0"), os.NewFile(uintptr(ends[1]), "|1"), err
 }
 
 func closeFiles(files ...*os.File) {

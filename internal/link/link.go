@@ -185,15 +185,20 @@ func (l *Link) receive(f frame) error {
 	return nil
 }
 
+// untilTick makes all links tick together, on all machines whose clocks agree. A root
+// then wakes once for all its nodes, and a parallel job is disturbed on all at once.
+func untilTick(interval time.Duration) time.Duration {
+	now := time.Now()
+	return now.Add(interval / 2).Truncate(interval).Add(interval).Sub(now)
+}
+
 // watch counts ticks and not time, so that a pause of this process blames nobody.
 func (l *Link) watch(silence time.Duration) {
-	ticker := time.NewTicker(silence / beats)
-	defer ticker.Stop()
 	for quiet := 0; quiet < beats-1; {
 		select {
 		case <-l.ctx.Done():
 			return
-		case <-ticker.C:
+		case <-time.After(untilTick(silence / beats)):
 		}
 		if quiet++; l.heard.Swap(false) || l.patient {
 			quiet = 0

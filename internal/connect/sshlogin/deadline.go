@@ -19,7 +19,7 @@ func withDeadline(ctx context.Context, limit time.Duration, paused func() bool) 
 	const ticks = 20
 	ctx, cancel := context.WithCancelCause(ctx)
 	left := ticks
-	every(ctx, limit/ticks, func() {
+	every(ctx, func() time.Duration { return limit / ticks }, func() {
 		if !paused() {
 			if left--; left == 0 {
 				cancel(timeout{limit})
@@ -31,8 +31,8 @@ func withDeadline(ctx context.Context, limit time.Duration, paused func() bool) 
 
 // every calls tick until the context ends. It holds no goroutine in between, and
 // does not make up for ticks that it missed.
-func every(ctx context.Context, interval time.Duration, tick func()) {
-	time.AfterFunc(interval, func() {
+func every(ctx context.Context, interval func() time.Duration, tick func()) {
+	time.AfterFunc(interval(), func() {
 		if ctx.Err() == nil {
 			tick()
 			every(ctx, interval, tick)

@@ -62,7 +62,13 @@ func (l *login) watch(silence time.Duration) {
 	const ticks = 12
 	quiet := 0
 	var probing, telling atomic.Bool
-	every(l.Context(), silence/ticks, func() {
+	// All logins tick together, so that an idle root wakes once for them all.
+	interval := silence / ticks
+	together := func() time.Duration {
+		now := time.Now()
+		return now.Add(interval / 2).Truncate(interval).Add(interval).Sub(now)
+	}
+	every(l.Context(), together, func() {
 		braked := l.wire.brake.set() != nil
 		if quiet++; l.wire.heard.Swap(false) || braked {
 			quiet = 0

@@ -44,11 +44,16 @@ func startThroughAgent(ctx context.Context, contact tree.Contact, command Comman
 	if err := c.stream.SendJSON(kindStart, request{[]byte(command.Line), command.environment()}); err != nil {
 		return nil, err
 	}
-	go func() {
+	feed := func() {
 		if flow.feed(command.Stdin, c.sendInput) {
 			_ = c.stream.Send(kindStdinEnd, nil) // wait learns of a dead stream
 		}
-	}()
+	}
+	if command.Stdin == nil {
+		feed() // so that the node is woken once for both messages
+	} else {
+		go feed()
+	}
 	return c, nil
 }
 

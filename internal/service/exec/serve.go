@@ -1,7 +1,6 @@
 package exec
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -27,14 +26,8 @@ func Serve(stream *link.Stream) error {
 	if err := stream.RecvJSON(kindStart, &r); err != nil {
 		return err
 	}
-	shell, line := cmp.Or(os.Getenv("SHELL"), "/bin/sh"), string(r.Line)
-	noisy := !slices.Contains(quietShells, filepath.Base(shell))
-	if noisy {
-		line = preamble + line
-	}
-	cmd := osexec.Command(shell, "-c", line)
-	cmd.Args[0], cmd.Env = filepath.Base(shell), append(os.Environ(), r.Environment...)
-	child, err := connect.Spawn(cmd)
+	connect.RelaxTimers()
+	child, noisy, err := r.start()
 	if err != nil {
 		return stream.SendJSON(kindEnding, ending{NotRun: err.Error()})
 	}
@@ -77,6 +70,23 @@ func Serve(stream *link.Stream) error {
 		end = p.refusal(end.Exit, stream.Writer(kindStdout), stream.Writer(kindStderr))
 	}
 	return stream.SendJSON(kindEnding, end)
+}
+
+// start runs the line. If the shell is noisy, it is still held back by the preamble.
+func (r request) start() (child *connect.Child, noisy bool, err error) {
+	shell, line, environment := connect.Origin{}.Shell(), string(r.Line), append(os.Environ(), r.Environment...)
+	if noisy = !slices.Contains(quietShells, filepath.Base(shell)); noisy {
+		line = preamble + line
+	} else if cmd := plainCommand(line); cmd != nil {
+		cmd.Env = environment
+		if child, err := connect.Spawn(cmd); err == nil {
+			return child, false, nil
+		} // It never ran. The shell can run a script that has no #!, or else say what is wrong.
+	}
+	cmd := osexec.Command(shell, "-c", line)
+	cmd.Args[0], cmd.Env = filepath.Base(shell), environment
+	child, err = connect.Spawn(cmd)
+	return child, noisy, err
 }
 
 // outlast waits for the child, and ends it first if stopping ends. A child that
