@@ -139,15 +139,19 @@ func (a *app) down(ctx context.Context, r *reachFlags) error {
 		}
 	}
 	leaving, staying, strangers := hosts.Standing(tree, nodes)
+	absent := fmt.Errorf("%s: not in the standing tree", nodeset.Of(strangers...))
 	switch {
 	case whole:
 		leaving, err = staying, standing.Down(tree)
 	case len(leaving) == 0:
-		return fmt.Errorf("%s: not in the standing tree", nodeset.Of(strangers...))
+		return absent
 	case len(staying) == 0:
 		err = standing.Down(tree)
 	default:
 		err = standing.Leave(ctx, leaving)
+	}
+	if len(strangers) > 0 && !a.json {
+		a.console.Err.Printf("huddle: %s", absent)
 	}
 	if err == nil && a.json {
 		printer := &report.JSON{Console: a.console}

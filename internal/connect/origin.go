@@ -3,6 +3,7 @@ package connect
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -71,20 +72,24 @@ func (o Origin) Argv(argv ...string) Login { return &argvLogin{argv: argv, origi
 // steering begins the variables that point well-known connectors at other machines.
 var steering = []string{"KUBECONFIG=", "DOCKER_", "CONTAINER_", "SLURM_JOB_ID=", "SLURM_CONF=", "PBS_JOBID=", "OAR_JOB_ID=", "AWS_", "CLOUDSDK_"}
 
-// Meaning lists a shell line with what decides where it leads, as far as can be
-// seen from outside: its program, and the files and variables that it names.
+// Meaning lists a shell line with what decides where it leads, as far as can be seen from
+// outside: its program, the files and variables that it names, and ssh's configuration.
 func (o Origin) Meaning(line string) []string {
-	meaning := []string{line}
-	words := strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(" \t\n'\"=;&|<>()`${}:", r) })
-	for _, word := range words {
-		if _, err := os.Stat(o.Path(word)); err == nil {
-			path, _ := filepath.Abs(o.Path(word))
+	meaning := []string{line, stamp(o.Getenv("HOME") + "/.ssh/config"), stamp("/etc/ssh/ssh_config")}
+	words := strings.FieldsFunc(withoutOutputs(line), func(r rune) bool { return strings.ContainsRune(" \t\n'\"=;&|<()`${}:", r) })
+	for i, word := range words {
+		path, _ := filepath.Abs(o.Path(word))
+		switch info, err := os.Stat(path); {
+		case err != nil:
+		case info.Mode().IsRegular() && (info.Mode()&0o111 != 0 || i > 0 && words[i-1] == "-F"):
+			meaning = append(meaning, stamp(path))
+		case !filepath.IsAbs(word):
 			meaning = append(meaning, path)
 		}
 	}
 	for _, folder := range filepath.SplitList(o.Getenv("PATH")) {
 		if path, err := exec.LookPath(o.Path(folder + "/" + cmp.Or(words...))); err == nil {
-			meaning = append(meaning, path)
+			meaning = append(meaning, stamp(path))
 			break
 		}
 	}
@@ -98,4 +103,22 @@ func (o Origin) Meaning(line string) []string {
 	}
 	slices.Sort(variables)
 	return append(meaning, variables...)
+}
+
+// withoutOutputs drops the files that a line redirects to, which come and go.
+func withoutOutputs(line string) string {
+	pieces := strings.Split(line, ">")
+	for i := 1; i < len(pieces); i++ {
+		piece := strings.TrimLeft(pieces[i], " ") + " "
+		pieces[i] = piece[strings.IndexAny(piece, " ;&|\n"):]
+	}
+	return strings.Join(pieces, " ")
+}
+
+// stamp changes when a file does.
+func stamp(path string) string {
+	if info, err := os.Stat(path); err == nil {
+		return fmt.Sprint(path, " ", info.Size(), " ", info.ModTime().UnixNano())
+	}
+	return ""
 }

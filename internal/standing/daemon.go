@@ -149,7 +149,7 @@ func (d *daemon) visit(above *link.Stream, r request) error {
 		return errNotHeld
 	}
 	return hold.Call(above.Context(), r.Service, r.Wish.Sudo, func(below *link.Stream) {
-		if above.SendJSON(kindGrant, grantOf(hold.Contact)) == nil {
+		if above.SendJSON(kindGrant, grant{hold.Contact.Via, hold.Contact.Target.Silence}) == nil {
 			link.Splice(above, below)
 		}
 	})

@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/hosts/roster"
@@ -19,9 +21,10 @@ import (
 // A branch is the tree of one "up", with the settings, keys and secrets of that moment.
 type branch struct {
 	*way
-	ctx    context.Context
-	relays []string
-	users  sync.WaitGroup // it closes when none is left
+	ctx      context.Context
+	relays   []string
+	forgiven atomic.Pointer[time.Time]
+	users    sync.WaitGroup // it closes when none is left
 }
 
 // newBranch returns a branch with one user.
@@ -49,6 +52,13 @@ func (d *daemon) newBranch(plan roster.Plan, env []string, prompt connect.Prompt
 		w.close()
 	})
 	return b, nil
+}
+
+// retryGateways lets one of many nodes behind a dead gateway try it again, if none has for a while.
+func (b *branch) retryGateways(while time.Duration) {
+	if last := b.forgiven.Load(); (last == nil || time.Since(*last) > while) && b.forgiven.CompareAndSwap(last, new(time.Now())) {
+		b.tree.Forgive()
+	}
 }
 
 // adopt takes over the nodes of an earlier daemon, and logs in to them meanwhile.
@@ -103,7 +113,7 @@ func (d *daemon) join(stream *link.Stream) error {
 		if hold, err := d.joinOne(stream.Context(), b, nodes[i]); err != nil {
 			a.Error = err.Error()
 		} else {
-			a.grant = grantOf(hold.Contact)
+			a.Via, a.Login = hold.Contact.Via, hold.Contact.Login
 		}
 		_ = stream.SendJSON(kindArrival, a) // those that joined stay, even if nobody listens
 	})

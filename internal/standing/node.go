@@ -65,9 +65,11 @@ func (n *node) keep(ctx context.Context, hold *tree.Hold, err error) {
 		} else if connect.IsWrongSecret(err) {
 			<-ctx.Done() // more tries could lock the account
 		}
+		began := time.Now()
 		if !n.pause(ctx) {
 			return
 		}
+		n.branch.retryGateways(time.Since(began) / 2)
 		hold, err = n.branch.tree.Hold(ctx, n.member.Name)
 		n.set(hold, err)
 	}

@@ -59,11 +59,9 @@ func (w wish) isMetBy(login wish) bool {
 
 // A grant describes the login that a visit was lent.
 type grant struct {
-	Via            []string `json:",omitempty"`
-	Login, Silence time.Duration
+	Via     []string `json:",omitempty"`
+	Silence time.Duration
 }
-
-func grantOf(c tree.Contact) grant { return grant{c.Via, c.Login, c.Target.Silence} }
 
 type joining struct {
 	Plan  roster.Plan
@@ -74,7 +72,8 @@ type joining struct {
 
 type arrival struct {
 	Index int // among the plan's nodes
-	grant
+	Via   []string
+	Login time.Duration
 	Error string
 }
 

@@ -19,7 +19,6 @@ import (
 
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/hosts/roster"
-	"github.com/huddle-hpc/huddle/internal/link"
 	"github.com/huddle-hpc/huddle/internal/tree"
 )
 
@@ -118,96 +117,4 @@ func inTurn(count, limit int, do func(int)) {
 		})
 	}
 	running.Wait()
-}
-
-// An errand is the part of a tour that concerns one node.
-type errand struct {
-	way           *way
-	name, service string
-	agentless     bool
-}
-
-func (e errand) logIn(ctx context.Context, use func(tree.Contact, error)) {
-	tour := tree.Tour{Nodes: []string{e.name}, Service: e.service, Agentless: e.agentless, Continues: true}
-	e.way.tree.Visit(ctx, tour, func(_ int, contact tree.Contact, err error) { use(contact, err) })
-}
-
-// borrow calls use, unless the daemon promptly declines.
-func (e errand) borrow(ctx context.Context, daemon *link.Link, use func(tree.Contact, error)) (used bool) {
-	wish, err := e.way.wish(ctx, e.name)
-	if err != nil || ctx.Err() != nil {
-		return false
-	}
-	stream, err := open(daemon, request{Verb: verbVisit, Service: e.service, Wish: wish})
-	if err != nil {
-		return false
-	}
-	defer stream.Close(nil)
-	target := e.way.members[e.name].Target
-	granted := make(chan tree.Contact, 1) // closed if it is not
-	go func() {
-		defer close(granted)
-		var g grant
-		if stream.RecvJSON(kindGrant, &g) == nil {
-			target := target
-			target.Silence = g.Silence
-			granted <- tree.Contact{Target: target, Stream: stream, Via: g.Via, Login: g.Login}
-		}
-	}()
-	select {
-	case contact, ok := <-granted:
-		if ok {
-			use(contact, nil)
-		}
-		return ok
-	case <-ctx.Done():
-		return false
-	case <-time.After(target.Patience() / 5):
-		e.race(ctx, granted, target.Patience()*4/5, use)
-		return true
-	}
-}
-
-// race logs in while the daemon is late, and uses whichever way opens first. If the
-// login fails, the daemon still has the rest of the time: it may know a password.
-func (e errand) race(ctx context.Context, granted <-chan tree.Contact, rest time.Duration, use func(tree.Contact, error)) {
-	type outcome struct {
-		contact tree.Contact
-		err     error
-	}
-	own, late := make(chan outcome, 1), time.After(rest)
-	attempt, stop := context.WithCancel(ctx)
-	finished := make(chan struct{})
-	var trying sync.WaitGroup
-	defer trying.Wait()
-	defer close(finished)
-	defer stop()
-	trying.Go(func() {
-		e.logIn(attempt, func(contact tree.Contact, err error) {
-			own <- outcome{contact, err}
-			<-finished
-		})
-	})
-
-	var o outcome
-	select {
-	case contact, ok := <-granted:
-		if o.contact = contact; ok {
-			stop()
-		} else {
-			o = <-own
-		}
-	case o = <-own:
-	}
-	if o.err != nil {
-		select {
-		case contact, ok := <-granted:
-			if ok {
-				o = outcome{contact: contact}
-			}
-		case <-late:
-		case <-ctx.Done():
-		}
-	}
-	use(o.contact, o.err)
 }

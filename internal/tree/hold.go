@@ -18,8 +18,8 @@ type Hold struct {
 }
 
 // Hold logs in to a member and starts its agent. The tree must not be OneOff.
+// Gateways that were down are tried again only after Forgive.
 func (t *Tree) Hold(ctx context.Context, name string) (*Hold, error) {
-	t.Forgive()
 	t.mu.Lock()
 	t.members[name].lent = true
 	t.mu.Unlock()

@@ -132,6 +132,7 @@ func (t *Tree) forget(h *holding, cause error) {
 		parent.lost = true
 		for _, p := range parent.pools {
 			p.live--
+			p.woken = p.woken && !h.spare // it may be needed again, and has not failed
 		}
 		t.offer(parent)
 	}
