@@ -95,15 +95,28 @@ func unlessEOF(err error) error {
 	return fmt.Errorf("the standing tree: %w", err)
 }
 
+// dialStanding outwaits a daemon that is just ending or being replaced.
+func dialStanding(ctx context.Context) (*connection, error) {
+	for began := time.Now(); ; time.Sleep(briefly / 20) {
+		standing, err := roster.Read()
+		if err != nil {
+			return nil, err
+		}
+		daemon, err := dial(ctx, patiently, 0)
+		if err == nil {
+			return daemon, nil
+		}
+		if time.Since(began) >= patiently {
+			return nil, fmt.Errorf("the standing tree, process %d, cannot be reached (%w); huddle up replaces it, and huddle down ends it", standing.Pid, err)
+		}
+	}
+}
+
 // call sends one request to the daemon that is standing, and lets talk do the rest.
 func call(ctx context.Context, verb string, talk func(*link.Stream) error) error {
-	standing, err := roster.Read()
+	daemon, err := dialStanding(ctx)
 	if err != nil {
 		return err
-	}
-	daemon, err := dial(ctx, patiently, 0)
-	if err != nil {
-		return fmt.Errorf("the standing tree, process %d, cannot be reached (%w); huddle up replaces it, and huddle down ends it", standing.Pid, err)
 	}
 	defer daemon.close()
 	stream, err := daemon.ask(ctx, verb)
