@@ -1,12 +1,18 @@
 package main
 
-import "fmt"
+import (
+	"fmt"
+	"strings"
+)
 
 func (b *bench) standing() {
-	const count = 64
+	const count, repeats = 64, 8
 	b.useLab(tuned + "ControlMaster auto\nControlPath ~/.ssh/master-%h\nControlPersist 10m\n")
-	work := " -w " + nodes(count) + " hostname"
-	ours, pdsh, clush := contender{"huddle run" + work, count}, contender{"pdsh -R ssh -f 64" + work, count}, contender{"clush -f 64" + work, count}
+	// Each sample is several runs, since entering the lab takes a good part of one of ours.
+	repeated := func(program string) contender {
+		line := program + " -w " + nodes(count) + " hostname"
+		return contender{`sh -ec "` + strings.Repeat(line+"; ", repeats) + `"`, repeats * count}
+	}
 
 	defer func() {
 		must(b.lab.Do("run", "huddle", "down"))
@@ -15,9 +21,9 @@ func (b *bench) standing() {
 	}()
 	// The masters must not inherit a pipe that somebody waits for.
 	must(b.lab.Do("run", "sh", "-c", fmt.Sprintf("seq -f n%%g %d | xargs -P 8 -I NODE ssh -n NODE true >/dev/null 2>&1", count)))
-	race(1, b.onHead, contender{"huddle up -w " + nodes(count), 0}, ours, pdsh, clush)
+	must(b.lab.Do("run", "sh", "-c", "huddle up -w "+nodes(count)))
 
-	s := race(7, b.onHead, ours, pdsh, clush)
-	b.faster("hostname, 64 standing nodes, against warm pdsh", s[0].wall, s[1].wall, 8)
-	b.faster("  against warm clush", s[0].wall, s[2].wall, 8)
+	s := race(3, b.onHead, repeated("huddle run"), repeated("pdsh -R ssh -f 64"), repeated("clush -f 64"))
+	b.faster("hostname, 64 standing nodes, against warm pdsh", s[0].wall/repeats, s[1].wall/repeats, 8)
+	b.faster("  against warm clush", s[0].wall/repeats, s[2].wall/repeats, 8)
 }
