@@ -15,13 +15,13 @@ func (b *bench) standing() {
 	}
 
 	defer func() {
-		must(b.lab.Do("run", "huddle", "down"))
-		must(b.lab.Do("run", "sh", "-c", `for master in .ssh/master-*; do [ ! -S "$master" ] || ssh -S "$master" -O exit any; done`))
+		b.shell("huddle down")
+		b.shell(`for master in .ssh/master-*; do [ ! -S "$master" ] || ssh -S "$master" -O exit any; done`)
 		b.useLab(tuned)
 	}()
 	// The masters must not inherit a pipe that somebody waits for.
-	must(b.lab.Do("run", "sh", "-c", fmt.Sprintf("seq -f n%%g %d | xargs -P 8 -I NODE ssh -n NODE true >/dev/null 2>&1", count)))
-	must(b.lab.Do("run", "sh", "-c", "huddle up -w "+nodes(count)))
+	b.shell(fmt.Sprintf("seq -f n%%g %d | xargs -P 8 -I NODE ssh -n NODE true >/dev/null 2>&1", count))
+	b.shell("huddle up -w "+nodes(count))
 
 	s := race(3, b.onHead, repeated("huddle run"), repeated("pdsh -R ssh -f 64"), repeated("clush -f 64"))
 	b.faster("hostname, 64 standing nodes, against warm pdsh", s[0].wall/repeats, s[1].wall/repeats, 8)
