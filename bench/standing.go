@@ -21,7 +21,7 @@ func (b *bench) standing() {
 	}()
 	// The masters must not inherit a pipe that somebody waits for.
 	b.shell(fmt.Sprintf("seq -f n%%g %d | xargs -P 8 -I NODE ssh -n NODE true >/dev/null 2>&1", count))
-	b.shell("huddle up -w "+nodes(count))
+	b.shell("huddle up -w " + nodes(count))
 
 	s := race(3, b.onHead, repeated("huddle run"), repeated("pdsh -R ssh -f 64"), repeated("clush -f 64"))
 	b.faster("hostname, 64 standing nodes, against warm pdsh", s[0].wall/repeats, s[1].wall/repeats, 8)
