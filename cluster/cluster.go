@@ -21,6 +21,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -89,6 +90,7 @@ var ErrClosed = tree.ErrClosed
 type Cluster struct {
 	nodes   []string
 	network string
+	zones   map[string]string // the gateways of the nodes that have some
 	tree    *standing.Tree
 	oneOff  chan struct{} // nil, or the turn to run
 	prompt  connect.Prompter
@@ -127,7 +129,14 @@ func Open(options Options) (*Cluster, error) {
 			plans[i].Network = cmp.Or(plan.Network, address.Loopback)
 		}
 	}
-	c := &Cluster{network: plans[0].Network, prompt: options.Prompt}
+	c := &Cluster{network: plans[0].Network, zones: map[string]string{}, prompt: options.Prompt}
+	for _, plan := range plans {
+		for _, m := range plan.Nodes() {
+			if m.Gateways != nil {
+				c.zones[m.Name] = strings.Join(m.Gateways, ",")
+			}
+		}
+	}
 	for _, node := range nodes {
 		c.nodes = append(c.nodes, node.Name)
 	}

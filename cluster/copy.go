@@ -109,7 +109,7 @@ func (c *Cluster) Put(ctx context.Context, files Copy) ([]Result, error) {
 		Unreached: func(int) { put.Skip() },
 		Linger:    func(ctx context.Context, rank int) { deliveries[rank].Linger(ctx) },
 	}, func(ctx context.Context, rank int, contact tree.Contact) (summary transfer.Summary, outcome service.Outcome) {
-		deliveries[rank], summary, outcome = put.To(ctx, rank, "", contact.Stream)
+		deliveries[rank], summary, outcome = put.To(ctx, rank, c.zones[c.nodes[rank]], contact.Stream)
 		return summary, outcome
 	})
 }

@@ -221,6 +221,25 @@ func TestNodesThatShareTheDestination(t *testing.T) {
 	}
 }
 
+func TestASharedDestinationDoesNotWaitForANodeThatCrawls(t *testing.T) {
+	nodes, folder := nodesForCopies(t)
+	run(t, 0, "head -c 20M /dev/urandom >"+folder+"/big")
+	limitRate(t, nodes[0], "1mbit")
+	late := ` --connect '[ %h = ` + nodes[0] + ` ] || sleep 1; ssh %h'`
+	run(t, 3, "huddle put --json --timeout 6"+late+on(nodes[:3]...)+folder+"/big /mnt/"+folder).
+		states(map[string]string{nodes[0]: "timeout", nodes[1]: "ok", nodes[2]: "ok"})
+	run(t, 0, "cmp "+folder+"/big /mnt/"+folder)
+}
+
+func TestCopiesAsRootGiveNothingAway(t *testing.T) {
+	node := ownNode(t, withPassword+"; echo 'lab ALL=(ALL) NOPASSWD:ALL' >/run/sudoers; mkdir -p /tmp/system/etc; echo old >/tmp/system/etc/key; chown 5:6 /tmp/system/etc/key")
+	run(t, 0, "mkdir -p -m 700 own/etc; echo new >own/etc/key; cp /bin/true own/etc/tool; chmod 640 own/etc/key; chmod 6755 own/etc/tool")
+	run(t, 0, "huddle put --sudo"+on(node)+"own/etc /tmp/system")
+	run(t, 0, "huddle run -N"+on(node)+"'cd /tmp/system; stat -c \"%n %a %u:%g\" etc etc/*'").
+		prints("etc 755 0:0\netc/key 640 5:6\netc/tool 755 0:0\n", "")
+	run(t, 0, "huddle get --sudo"+on(node)+"/tmp/system/etc/key own && cat own/"+node+"/key").prints("new\n", "")
+}
+
 func TestAStoppedCopyLeavesNoLitter(t *testing.T) {
 	nodes, folder := nodesForCopies(t)
 	run(t, 0, "cd "+folder+"; mkdir new; echo whole >new/a; head -c 60M /dev/urandom >new/big")
@@ -230,6 +249,12 @@ func TestAStoppedCopyLeavesNoLitter(t *testing.T) {
 	signalRoot(t, "INT")
 	j.ends(130).complains(nodes[0] + ": cancelled: interrupted")
 	holdsOnly(t, nodes[0], folder+"/new", "a\nwhole")
+
+	// Under a new name nothing is kept, so that the same command can be given again.
+	j = startUnderWay(t, line+on(nodes[2])+folder+"/new "+folder+"/renamed")
+	signalRoot(t, "INT")
+	j.ends(130)
+	run(t, 0, "huddle run"+on(nodes[2])+"ls -A "+folder).prints("", "")
 
 	// What an agent could not clear away itself goes with the next copy.
 	j = startUnderWay(t, line+on(nodes[1])+folder+"/new "+folder)

@@ -28,11 +28,11 @@ func Run() error {
 	var shrink shrinker
 	return tree.Agent{
 		Services: map[string]tree.Service{
-			exec.Name:        exec.Serve,
+			exec.Name:        shrink.after(exec.Serve),
 			proc.ListName:    shrink.after(table.ServeList),
 			proc.SignalName:  shrink.after(table.ServeSignal),
 			metrics.Name:     shrink.after(metrics.Collector{Table: table, Sys: "/sys"}.Serve),
-			terminal.Name:    terminal.Serve,
+			terminal.Name:    shrink.after(terminal.Serve),
 			transfer.PutName: shrink.after(transfer.ServePut),
 			transfer.GetName: shrink.after(transfer.ServeGet),
 		},

@@ -14,8 +14,8 @@ import (
 // usualSlack is the kernel's allowance for late timers before RelaxTimers, or zero.
 var usualSlack atomic.Int64
 
-// RelaxTimers lets this process's timers fire a millisecond late. While a program is
-// being started, the Go runtime otherwise wakes every 20 µs, which on a busy node costs
+// RelaxTimers lets this process's timers fire a millisecond late. During a system
+// call, the Go runtime otherwise wakes every 20 µs, which on a busy node costs
 // as much as a short command does. Programs must then be started with Start.
 var RelaxTimers = sync.OnceFunc(func() {
 	usual, err := unix.PrctlRetInt(unix.PR_GET_TIMERSLACK, 0, 0, 0, 0)

@@ -120,8 +120,9 @@ type sudoLogin struct {
 }
 
 func (l *sudoLogin) StartAgent(ctx context.Context) (Process, error) {
+	// The second agent too must know which address the login came in by.
 	sudo, err := l.spawn("sudo", "-S", "-p", "\n"+sudoPrompt+"\n", "--",
-		"/bin/sh", "-c", `echo "`+sudoDone+`" >&2; exec "$0" `+AgentArgument, l.agent)
+		"/bin/sh", "-c", `echo "`+sudoDone+`" >&2; export ${1:+"SSH_CONNECTION=$1"} PATH; exec "$0" `+AgentArgument, l.agent, os.Getenv("SSH_CONNECTION"))
 	if err != nil {
 		return nil, err
 	}

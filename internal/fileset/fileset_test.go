@@ -201,7 +201,7 @@ func TestAnyTreeArrivesOverAnyOther(t *testing.T) {
 func TestPathsFollowCp(t *testing.T) {
 	enter(t)
 	const setUp = `mkdir -p "$0"; cd "$0"; mkdir -p dir/sub other/dir into; echo 1 >file; echo 2 >dir/sub/f; echo 3 >old
-		ln -s dir link; ln -s into way; ln -s old alias`
+		ln -s dir link; ln -s into way; ln -s old alias; ln -s gone dangling`
 	names := func(root string) string {
 		find := exec.Command("sh", "-c", `find . -printf '%p %y %l\n' -type f -exec cat {} \; | sort`)
 		find.Dir = root
@@ -209,7 +209,7 @@ func TestPathsFollowCp(t *testing.T) {
 	}
 	n := 0
 	for _, sources := range []string{"file", "dir", "dir/", "dir/.", "dir/sub/..", "link", "link/", "file dir", "dir/. file", "file ./file"} {
-		for _, destination := range []string{"into", "into/", "into/.", "new", "new/", "old", "old/", "way", "alias", "no/new", "other"} {
+		for _, destination := range []string{"into", "into/", "into/.", "new", "new/", "old", "old/", "way", "alias", "dangling", "no/new", "other"} {
 			n++
 			ours, theirs := fmt.Sprint("ours", n), fmt.Sprint("theirs", n)
 			check(exec.Command("sh", "-ec", "for d; do (set -- $d; "+strings.ReplaceAll(setUp, "$0", "$1")+"); done", "sh", ours, theirs).Run())
@@ -238,6 +238,9 @@ func noise(size int) []byte {
 
 func TestAChangeIsSeenWhateverTheSizeAndTime(t *testing.T) {
 	enter(t)
+	usual := *fileset.Settling
+	defer func() { *fileset.Settling = usual }()
+	*fileset.Settling = 20 * time.Millisecond
 	data, when := noise(5<<20), time.Unix(1e9, 0)
 	write := func(path string, first byte) {
 		data[0] = first
@@ -263,6 +266,19 @@ func TestAChangeIsSeenWhateverTheSizeAndTime(t *testing.T) {
 	}
 	if tally, _ := copyTo(t, "copy", "source"); tally.Unchanged != 1 {
 		t.Errorf("with damaged stamps: %+v", tally)
+	}
+}
+
+func TestAWriteThroughAMemoryMapIsSeen(t *testing.T) {
+	enter(t)
+	check(os.WriteFile("source", noise(5<<20), 0o644))
+	mapped := must(unix.Mmap(must(unix.Open("source", unix.O_RDWR, 0)), 0, 1, unix.PROT_WRITE, unix.MAP_SHARED))
+	for version := range byte(3) {
+		mapped[0] = version
+		time.Sleep(50 * time.Millisecond)
+		if copyTo(t, "copy", "source"); must(os.ReadFile("copy"))[0] != version {
+			t.Fatalf("version %d did not arrive", version)
+		}
 	}
 }
 
@@ -372,7 +388,7 @@ func TestNoListingWritesOutsideItsFolder(t *testing.T) {
 		in.Finish()
 		in.Close()
 		check(filepath.Walk("jail/n1", func(path string, info fs.FileInfo, _ error) error {
-			if info.Mode()&(fs.ModeSetuid|fs.ModeSetgid) != 0 {
+			if info.Mode()&(fs.ModeSetuid|fs.ModeSetgid) != 0 && !info.IsDir() {
 				t.Fatalf("%s is %v", path, info.Mode())
 			}
 			if info.IsDir() {

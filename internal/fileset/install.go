@@ -2,6 +2,7 @@ package fileset
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -46,11 +47,11 @@ type Installer struct {
 	seen   unix.Stat_t // of the entry that is being prepared
 
 	// A new folder is filled under a temporary name, which spares a rename for each file in it.
-	staged      map[int]string
-	hidden      []bool // for each entry: whether it is inside such a folder
-	claimed     map[[2]uint64]bool
-	baseSwept   bool
-	ordersWrite map[uint64]bool // by device: whether a rename waits for the data
+	staged    map[int]string
+	hidden    []bool // for each entry: whether it is inside such a folder
+	claimed   map[[2]uint64]bool
+	baseSwept bool
+	systems   systems
 
 	mu       sync.Mutex // guards what follows, and is held while a piece is written
 	statuses []status
@@ -66,12 +67,12 @@ func Install(ctx context.Context, listing *Listing, place Place) (*Installer, er
 	}
 	in := &Installer{
 		Listing: listing, ctx: ctx, place: place, base: base,
-		staged: map[int]string{}, claimed: map[[2]uint64]bool{}, ordersWrite: map[uint64]bool{},
+		staged: map[int]string{}, claimed: map[[2]uint64]bool{}, systems: systems{},
 		hidden: make([]bool, len(listing.entries)), statuses: make([]status, len(listing.entries)),
 	}
 	in.at = in.cursor()
 	absolute, _ := filepath.Abs(in.pathOf(0)) // it only names the stamps
-	in.stamps = loadStamps(listing, absolute, "copy")
+	in.stamps = loadStamps(listing, in.systems, absolute, "copy")
 	for i := 0; i < len(in.entries) && ctx.Err() == nil; i++ {
 		if parent := in.entries[i].parent; parent < 0 || in.statuses[parent] != failed {
 			in.settle(i, in.prepare(i))
@@ -111,10 +112,8 @@ func (in *Installer) cursor() *cursor {
 
 // settle records a failure, if there was one.
 func (in *Installer) settle(i int, err error) {
-	if err == nil {
-		return
-	}
-	if in.statuses[i] = failed; in.ctx.Err() == nil {
+	if err != nil {
+		in.statuses[i] = failed
 		in.add(in.pathOf(i), err)
 	}
 }
@@ -246,7 +245,11 @@ func (in *Installer) publishFolders() {
 	for i, temporary := range in.staged {
 		folder, err := in.at.folderOf(i)
 		if err == nil {
-			if err = move(folder, temporary, folder, in.nameOf(i)); err != nil {
+			// Were part of a folder left under its new name, a second try would go inside it.
+			if err = errStopped; i > 0 || in.place.Name == "" || in.ctx.Err() == nil {
+				err = move(folder, temporary, folder, in.nameOf(i))
+			}
+			if err != nil {
 				discard(folder, temporary)
 			}
 		}
@@ -267,7 +270,8 @@ func (in *Installer) finishFolder(i int) error {
 	if err == nil {
 		err = in.dress(folder, in.nameOf(i), i)
 	}
-	if err != nil {
+	// One that is somebody else's has all the same been given its files.
+	if err != nil && (in.statuses[i] == made || !errors.Is(err, unix.EPERM)) {
 		return fmt.Errorf("setting its mode and time: %w", err)
 	}
 	return nil

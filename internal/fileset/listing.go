@@ -50,18 +50,19 @@ const (
 const contents = "."
 
 type entry struct {
-	name     string
-	target   string // of a symbolic link
-	size     int64
-	seconds  int64 // of its time
-	nanos    uint32
-	mode     uint32
-	parent   int32 // -1 at the top
-	original int32 // of a hard link
-	first    int32 // its first piece
-	depth    uint16
-	kind     kind
-	sparse   bool
+	name         string
+	target       string // of a symbolic link
+	size         int64
+	seconds      int64 // of its time
+	nanos        uint32
+	mode         uint32
+	owner, group uint32 // not copied, but they decide how far the mode is
+	parent       int32  // -1 at the top
+	original     int32  // of a hard link
+	first        int32  // its first piece
+	depth        uint16
+	kind         kind
+	sparse       bool
 }
 
 // A Listing has each folder directly before what it holds.
@@ -89,6 +90,15 @@ func (l *Listing) Size() (size int64) {
 		size += int64(piece.Size)
 	}
 	return size
+}
+
+// IsOneFolder tells whether there is a single source, and that a folder.
+func (l *Listing) IsOneFolder() bool {
+	return !l.Empty() && l.entries[0].kind == kindFolder && !l.hasSeveral()
+}
+
+func (l *Listing) hasSeveral() bool {
+	return slices.ContainsFunc(l.entries[1:], func(e entry) bool { return e.parent < 0 })
 }
 
 // Empty tells whether there is nothing to copy.
@@ -156,7 +166,8 @@ func (l *Listing) Encode() ([]byte, error) {
 		case kindSymlink:
 			extra = uint64(len(e.target))
 		}
-		put(uint64(e.kind), uint64(e.depth), mode, uint64(e.seconds), uint64(e.nanos), extra, uint64(len(e.name)))
+		put(uint64(e.kind), uint64(e.depth), mode, uint64(e.owner), uint64(e.group))
+		put(uint64(e.seconds), uint64(e.nanos), extra, uint64(len(e.name)))
 		out = append(append(out, e.name...), e.target...)
 		for _, piece := range l.piecesOf(i) {
 			out = append(out, piece.Hash[:]...)
@@ -197,7 +208,7 @@ func (d *decoder) text(length uint64) string {
 
 // Decode checks a listing that may be hostile. It keeps data, which must not change.
 func Decode(data []byte) (*Listing, error) {
-	const shortestEntry, anything = 8, 1<<64 - 1
+	const shortestEntry, anything = 10, 1<<64 - 1
 	d := decoder{rest: data}
 	l := &Listing{entries: make([]entry, d.number(uint64(len(data)/shortestEntry)))}
 	l.Pieces = make([]swarm.Piece, 0, d.number(uint64(len(data)/len(zeros))))
@@ -207,6 +218,7 @@ func Decode(data []byte) (*Listing, error) {
 		e.kind, e.depth = kind(d.number(uint64(kindPipe))), uint16(d.number(uint64(min(len(folders), maxDepth))))
 		mode := uint32(d.number(2*sparseBit - 1))
 		e.mode, e.sparse = mode&^sparseBit, mode&sparseBit != 0
+		e.owner, e.group = uint32(d.number(anything)), uint32(d.number(anything))
 		e.seconds, e.nanos = int64(d.number(anything)), uint32(d.number(999_999_999))
 		extra := d.number(1 << 50)
 		e.name = d.text(d.number(anything))

@@ -2,7 +2,6 @@ package fileset
 
 import (
 	"context"
-	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -31,7 +30,7 @@ func (in *Installer) create(i int) (*newFile, error) {
 		return nil, err
 	}
 	f := &newFile{ctx: in.ctx, entry: i, folder: folder, name: in.nameOf(i), sparse: in.entries[i].sparse}
-	mode := in.modeOf(i) & 0o777 // nobody else can enter a hidden folder
+	mode := in.entries[i].mode & 0o777 // nobody else can enter a hidden folder
 	if !in.hidden[i] {
 		mode = 0o600
 		in.disturb(i, folder)
@@ -100,7 +99,7 @@ func (in *Installer) commit(f *newFile) error {
 		err = unix.Fstat(f.fd, &st)
 	}
 	// Most files in a hidden folder need nothing more.
-	if mode := in.modeOf(f.entry); err == nil && (st.Mode&0o7777 != mode || !in.hidden[f.entry]) {
+	if mode := in.modeOf(f.entry, &st); err == nil && (st.Mode&0o7777 != mode || !in.hidden[f.entry]) {
 		if err = unix.Fchmod(f.fd, mode); err == nil && !in.hidden[f.entry] {
 			err = in.publish(f)
 		}
@@ -150,12 +149,7 @@ func (in *Installer) succeed(f *newFile) error {
 		_ = unix.Fchown(f.fd, -1, int(old.Gid))
 	}
 	// Otherwise a power cut could leave neither file. ext4 sees to that by itself.
-	device := stampOf(&old).device
-	if _, known := in.ordersWrite[device]; !known {
-		var system unix.Statfs_t
-		in.ordersWrite[device] = unix.Fstatfs(f.fd, &system) == nil && slices.Contains([]uint32{unix.EXT4_SUPER_MAGIC, unix.TMPFS_MAGIC}, uint32(system.Type))
-	}
-	if in.ordersWrite[device] {
+	if in.systems[stampOf(&old).device].ordersRenames() {
 		return nil
 	}
 	return unix.Fdatasync(f.fd)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -18,12 +17,13 @@ type Site struct {
 	Parent string
 	// Folder is empty unless the destination is one.
 	Folder string
+	IsLink bool
 }
 
 // Survey looks at a destination.
 func Survey(destination string) Site {
 	parent, _ := split(destination)
-	return Site{identify(parent), identify(destination)}
+	return Site{identify(parent), identify(destination), isLink(destination)}
 }
 
 // split does not clean the path, which would be wrong where it has symbolic links.
@@ -35,30 +35,25 @@ func split(path string) (folder, name string) {
 	return folder, name
 }
 
-// sharedSystems are the types of file system that several machines can mount at once.
-var sharedSystems = []uint32{
-	unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC, unix.CEPH_SUPER_MAGIC, unix.FUSE_SUPER_MAGIC,
-	unix.V9FS_MAGIC, unix.AFS_FS_MAGIC, unix.AFS_SUPER_MAGIC, unix.OCFS2_SUPER_MAGIC,
-	0x0bd00bd0, // Lustre
-	0x47504653, // GPFS
-	0x19830326, // BeeGFS
-	0x01161970, // GFS2
-	0xaad7aaea, // PanFS
-	0x18031977, // WekaFS
-}
-
 func identify(folder string) string {
-	var st unix.Stat_t
-	var system unix.Statfs_t
-	if unix.Stat(folder, &st) != nil || !isA(&st, unix.S_IFDIR) || unix.Statfs(folder, &system) != nil {
+	fd, err := openAt(unix.AT_FDCWD, folder, openFolder&^unix.O_NOFOLLOW, 0)
+	if err != nil {
 		return ""
 	}
-	if slices.Contains(sharedSystems, uint32(system.Type)) {
-		return fmt.Sprintf("%x %d", system.Type, st.Ino)
+	defer unix.Close(fd)
+	var st unix.Stat_t
+	_ = unix.Fstat(fd, &st)
+	if s := systemOf(fd); s.shared() {
+		return fmt.Sprintf("%x %d", s, st.Ino)
 	}
 	// Containers share a kernel, and so may share any folder.
 	kernel, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	return fmt.Sprintf("%s %d %d", bytes.TrimSpace(kernel), st.Dev, st.Ino)
+}
+
+func isLink(path string) bool {
+	_, err := os.Readlink(strings.TrimRight(path, "/"))
+	return err == nil
 }
 
 // A Place says where a listing goes.
@@ -76,10 +71,11 @@ func (l *Listing) Resolve(destination string, isFolder bool) (Place, error) {
 	if isFolder {
 		return Place{Folder: destination}, nil
 	}
-	several := slices.ContainsFunc(l.entries[1:], func(e entry) bool { return e.parent < 0 })
 	info, err := os.Stat(destination)
 	switch {
-	case several || strings.HasSuffix(destination, "/") && l.entries[0].kind != kindFolder:
+	case err != nil && l.entries[0].kind != kindSymlink && isLink(destination):
+		return Place{}, errors.New("it is a symbolic link that leads nowhere")
+	case l.hasSeveral() || strings.HasSuffix(destination, "/") && l.entries[0].kind != kindFolder:
 		if err == nil {
 			return Place{}, unix.ENOTDIR
 		}

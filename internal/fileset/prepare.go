@@ -3,6 +3,7 @@ package fileset
 import (
 	"context"
 	"errors"
+	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -13,6 +14,7 @@ import (
 var (
 	errNotFolder = errors.New("it is not a folder, and the source is")
 	errFolder    = errors.New("it is a folder, and the source is not")
+	errStopped   = errors.New("the copy was stopped, so none of it is kept")
 	errSpecial   = errors.New("it is a device, socket or pipe, which is never replaced")
 )
 
@@ -31,7 +33,7 @@ func (in *Installer) prepare(i int) error {
 	}
 	var old *unix.Stat_t
 	if !in.hidden[i] {
-		if err := statAt(folder, in.nameOf(i), &in.seen); err == nil {
+		if err := in.systems.stat(folder, in.nameOf(i), &in.seen); err == nil {
 			old = &in.seen
 		} else if !errors.Is(err, unix.ENOENT) {
 			return err
@@ -56,6 +58,12 @@ func (in *Installer) prepareFolder(i, folder int, old *unix.Stat_t) error {
 	if old != nil {
 		if !isA(old, unix.S_IFDIR) {
 			return errNotFolder
+		}
+		// A user's files that are sent as root must not change the mode of /etc, and a
+		// folder that hands down its group goes on doing so.
+		e := &in.entries[i]
+		if e.mode |= old.Mode & unix.S_ISGID; os.Geteuid() == 0 && e.owner != old.Uid {
+			e.mode = old.Mode & 0o7777
 		}
 		if in.statuses[i] = right; !in.looksRight(i, old) {
 			in.statuses[i] = amiss
@@ -108,10 +116,8 @@ func (in *Installer) disturb(i, folder int) {
 		in.baseSwept = true
 	case parent >= 0 && (in.statuses[parent] == right || in.statuses[parent] == amiss):
 		in.statuses[parent] = disturbed
-		// An earlier copy may have made it read-only. If this fails, so does the writing.
-		var st unix.Stat_t
-		if in.nameOf(parent) != contents && unix.Fstat(folder, &st) == nil && st.Mode&0o700 != 0o700 {
-			_ = unix.Chmod(pathOfDescriptor(folder), st.Mode&0o7777|0o700)
+		if in.nameOf(parent) != contents {
+			unlock(folder)
 		}
 	default:
 		return
@@ -119,11 +125,18 @@ func (in *Installer) disturb(i, folder int) {
 	sweep(folder)
 }
 
-func (in *Installer) modeOf(i int) uint32 {
-	if in.place.Untrusted {
-		return in.entries[i].mode &^ (unix.S_ISUID | unix.S_ISGID)
+// modeOf is the mode for a copy with the owners in st. A program must not get to run
+// as somebody that it did not before.
+func (in *Installer) modeOf(i int, st *unix.Stat_t) uint32 {
+	e := &in.entries[i]
+	mode := e.mode
+	if e.kind != kindFolder && (in.place.Untrusted || st.Uid != e.owner) {
+		mode &^= unix.S_ISUID
 	}
-	return in.entries[i].mode
+	if e.kind != kindFolder && (in.place.Untrusted || st.Gid != e.group) {
+		mode &^= unix.S_ISGID
+	}
+	return mode
 }
 
 func (in *Installer) timesOf(i int) []unix.Timespec {
@@ -134,7 +147,7 @@ func (in *Installer) timesOf(i int) []unix.Timespec {
 func (in *Installer) looksRight(i int, st *unix.Stat_t) bool {
 	e := &in.entries[i]
 	seconds, nanos := st.Mtim.Unix()
-	return seconds == e.seconds && nanos == int64(e.nanos) && (e.kind == kindSymlink || st.Mode&0o7777 == in.modeOf(i))
+	return seconds == e.seconds && nanos == int64(e.nanos) && (e.kind == kindSymlink || st.Mode&0o7777 == in.modeOf(i, st))
 }
 
 // dress gives something the mode and time of an entry.
@@ -145,7 +158,11 @@ func (in *Installer) dress(folder int, name string, i int) error {
 			return err
 		}
 		defer unix.Close(fd)
-		if err := unix.Chmod(pathOfDescriptor(fd), in.modeOf(i)); err != nil {
+		var st unix.Stat_t
+		if err = unix.Fstat(fd, &st); err == nil {
+			err = unix.Chmod(pathOfDescriptor(fd), in.modeOf(i, &st))
+		}
+		if err != nil {
 			return err
 		}
 	}

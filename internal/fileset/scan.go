@@ -14,18 +14,39 @@ import (
 
 // CheckSources reports a source that is missing, and two that would get one name.
 func CheckSources(paths []string) error {
-	taken := map[string]string{}
+	taken := claims{}
 	for _, path := range paths {
 		if _, err := os.Lstat(path); err != nil {
 			return fmt.Errorf("%s: %w", path, errors.Unwrap(err))
 		}
-		name := nameOf(path)
-		if other, clash := taken[name]; clash && name != contents && filepath.Clean(other) != filepath.Clean(path) {
-			return fmt.Errorf("%s and %s would get the same name", other, path)
+		if _, err := taken.claim(path); err != nil {
+			return err
 		}
-		taken[name] = path
 	}
 	return nil
+}
+
+// claims gives the source of each name in the destination.
+type claims map[string]string
+
+// claim reports whether the very same path came before.
+func (c claims) claim(path string) (again bool, err error) {
+	names, within := []string{nameOf(path)}, filepath.Dir(strings.TrimRight(path, "/"))
+	if names[0] == contents {
+		names, _ = namesIn(unix.AT_FDCWD, path) // the scan names the failure
+		within = path
+	}
+	for _, name := range names {
+		source := filepath.Join(within, name)
+		switch other, taken := c[name]; {
+		case taken && other == source && within != path:
+			return true, nil
+		case taken:
+			return false, fmt.Errorf("%s and %s would get the same name", other, source)
+		}
+		c[name] = source
+	}
+	return false, nil
 }
 
 // nameOf is the name that cp would give a copy.
@@ -48,7 +69,7 @@ func ExpandHome(path string) string {
 // named in the source's Failures.
 func Scan(ctx context.Context, paths []string) (*Source, error) {
 	s := &Source{Listing: &Listing{}, tops: map[int]string{}}
-	w := walker{Source: s, ctx: ctx, inodes: map[[2]uint64]int32{}, names: map[string]string{}}
+	w := walker{Source: s, ctx: ctx, inodes: map[[2]uint64]int32{}, taken: claims{}, systems: systems{}}
 	var absolute []string
 	for _, path := range paths {
 		if w.top(path); w.err != nil {
@@ -57,29 +78,30 @@ func Scan(ctx context.Context, paths []string) (*Source, error) {
 		full, _ := filepath.Abs(path) // it only names the stamps
 		absolute = append(absolute, full)
 	}
-	s.stamps = loadStamps(s.Listing, absolute...)
+	s.stamps = loadStamps(s.Listing, w.systems, absolute...)
 	return s, s.hashAll(ctx)
 }
 
 type walker struct {
 	*Source
-	ctx    context.Context
-	inodes map[[2]uint64]int32 // of files with several names
-	names  map[string]string   // at the top
-	weight int64               // about the size of the encoded listing
-	err    error
+	ctx     context.Context
+	inodes  map[[2]uint64]int32 // of files with several names
+	taken   claims
+	systems systems
+	weight  int64 // about the size of the encoded listing
+	err     error
 }
 
 func (w *walker) top(path string) {
 	name := nameOf(path)
-	switch other, clash := w.names[name]; {
-	case clash && filepath.Clean(other) == filepath.Clean(path):
+	switch again, err := w.taken.claim(path); {
+	case err != nil:
+		w.add(path, err)
+	case again:
 		// It still counts as a second source, which needs a folder to go to.
 		w.entries, w.files = append(w.entries, entry{name: name, parent: -1}), append(w.files, sourceFile{})
-	case clash && name != contents:
-		w.add(path, fmt.Errorf("%s has the same name", other))
 	default:
-		w.names[name], w.tops[len(w.entries)] = path, path
+		w.tops[len(w.entries)] = path
 		w.visit(unix.AT_FDCWD, path, entry{name: name, parent: -1})
 	}
 }
@@ -87,7 +109,7 @@ func (w *walker) top(path string) {
 func (w *walker) visit(folder int, path string, e entry) {
 	i := len(w.entries)
 	var st unix.Stat_t
-	err := statAt(folder, path, &st)
+	err := w.systems.stat(folder, path, &st)
 	if err == nil {
 		err = w.describe(&e, &st, folder, path)
 	}
@@ -106,6 +128,7 @@ func (w *walker) visit(folder int, path string, e entry) {
 func (w *walker) describe(e *entry, st *unix.Stat_t, folder int, path string) (err error) {
 	seconds, nanos := st.Mtim.Unix()
 	e.mode, e.seconds, e.nanos = st.Mode&0o7777, seconds, uint32(nanos)
+	e.owner, e.group = st.Uid, st.Gid
 	switch st.Mode & unix.S_IFMT {
 	case unix.S_IFDIR:
 		e.kind = kindFolder

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -30,14 +31,13 @@ func stampOf(st *unix.Stat_t) stamp {
 	return stamp{uint64(st.Dev), st.Ino, uint64(st.Size), uint64(st.Mtim.Nano()), uint64(st.Ctim.Nano())}
 }
 
-// settled tells whether any write after a moment would have changed the stamp. File
-// systems count time in ticks, and some in whole seconds.
+// settling is how long a file must have been left alone before it is stamped. Writes
+// through a memory map do not change its times again until the kernel has written it back.
+var settling = 2 * time.Minute
+
+// settled tells whether any write after a moment would have changed the stamp.
 func (s stamp) settled(moment time.Time) bool {
-	tick := 20 * time.Millisecond
-	if s.changed%1e9 == 0 {
-		tick = 2 * time.Second
-	}
-	return int64(s.changed) < moment.Add(-tick).UnixNano()
+	return int64(s.changed) < moment.Add(-settling).UnixNano()
 }
 
 // A file of stamps is this line, then each stamp with the hashes of its file's pieces,
@@ -56,6 +56,7 @@ const (
 // only those that were found again are saved.
 type stamps struct {
 	path    string // empty if nothing is to be remembered
+	systems systems
 	old     []byte
 	byInode map[uint64]uint32 // where in old
 	found   []uint32
@@ -63,12 +64,12 @@ type stamps struct {
 }
 
 // loadStamps reads the stamps that go by some absolute paths.
-func loadStamps(l *Listing, paths ...string) *stamps {
+func loadStamps(l *Listing, known systems, paths ...string) *stamps {
 	var work int64
 	for i := range l.entries {
 		work += l.entries[i].size + costOfOpening
 	}
-	s := &stamps{}
+	s := &stamps{systems: known}
 	if work < worthStamping {
 		return s
 	}
@@ -100,7 +101,7 @@ func (s *stamps) recordAt(at uint32) (stamp, []byte) {
 
 // find returns the hashes of a file, or nil.
 func (s *stamps) find(wanted stamp) []byte {
-	if at, known := s.byInode[wanted.inode]; known {
+	if at, known := s.byInode[wanted.inode]; known && s.systems[wanted.device].stampsWrites() {
 		if each, record := s.recordAt(at); each == wanted {
 			s.found = append(s.found, at)
 			return record[stampSize:]
@@ -127,13 +128,7 @@ func (s *stamps) save() {
 	if len(s.added) == 0 {
 		return
 	}
-	folder := filepath.Dir(s.path)
-	others, _ := os.ReadDir(folder)
-	for _, other := range others {
-		if info, err := other.Info(); err == nil && time.Since(info.ModTime()) > stampsLife {
-			os.Remove(filepath.Join(folder, other.Name()))
-		}
-	}
+	prune(filepath.Dir(s.path))
 	// Overwriting is cheaper than a new file, and the checksum exposes one that is torn.
 	file, err := os.OpenFile(s.path, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
@@ -151,6 +146,21 @@ func (s *stamps) save() {
 	err = errors.Join(out.Flush(), binary.Write(file, binary.LittleEndian, sum.Sum32()))
 	if size, _ := file.Seek(0, io.SeekCurrent); err != nil || file.Truncate(size) != nil {
 		s.forget()
+	}
+}
+
+var prunedOn atomic.Int64
+
+// prune looks once a day, since a get saves stamps for every node.
+func prune(folder string) {
+	if day := time.Now().Unix() / (24 * 60 * 60); prunedOn.Swap(day) == day {
+		return
+	}
+	all, _ := os.ReadDir(folder)
+	for _, each := range all {
+		if info, err := each.Info(); err == nil && time.Since(info.ModTime()) > stampsLife {
+			os.Remove(filepath.Join(folder, each.Name()))
+		}
 	}
 }
 

@@ -57,6 +57,15 @@ func replace(folder int, name string, create func(temporary string) error) error
 	return unix.Renameat(folder, temporary, folder, name)
 }
 
+// unlock lets this user write to a folder that a copy has made read-only. If that fails,
+// so does the writing.
+func unlock(folder int) {
+	var st unix.Stat_t
+	if unix.Fstat(folder, &st) == nil && st.Mode&0o700 != 0o700 {
+		_ = unix.Chmod(pathOfDescriptor(folder), st.Mode&0o7777|0o700)
+	}
+}
+
 // move renames, and merges folders if somebody has made the new one meanwhile.
 func move(from int, oldName string, to int, newName string) error {
 	err := unix.Renameat(from, oldName, to, newName)
@@ -73,6 +82,7 @@ func move(from int, oldName string, to int, newName string) error {
 		return err
 	}
 	defer unix.Close(theirs)
+	unlock(theirs)
 	names, err := namesIn(ours, ".")
 	for i := 0; err == nil && i < len(names); i++ {
 		err = move(ours, names[i], theirs, names[i])

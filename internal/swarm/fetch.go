@@ -50,6 +50,7 @@ type fetcher struct {
 	*Holder
 	conn         io.ReadWriter
 	frame, plain []byte
+	untold       int // bytes since followers were woken
 }
 
 func (f *fetcher) run() error {
@@ -62,6 +63,11 @@ func (f *fetcher) run() error {
 	}
 	f.dropped = 0
 	f.mu.Unlock()
+	defer func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.wake()
+	}()
 	if _, err := f.conn.Write(asked); err != nil {
 		return err
 	}
@@ -126,9 +132,15 @@ func (f *fetcher) receive(asked batch) (got batch, data []byte, err error) {
 
 // keep offers the frame to followers, and then stores its pieces up to the first gap.
 func (f *fetcher) keep(asked, got batch, data []byte) (stale bool, err error) {
+	// While more has arrived already, followers are woken for several frames at once.
+	buffered, knows := f.conn.(interface{ Buffered() int })
+	f.untold += len(f.frame)
+	tell := !knows || buffered.Buffered() <= len(f.frame) || f.untold >= writeSize
 	f.mu.Lock()
-	f.frame = f.recent.add(got, f.frame) // only this goroutine takes frames out again
-	f.wake()
+	if f.frame = f.recent.add(got, f.frame); tell { // only this goroutine takes frames out again
+		f.untold = 0
+		f.wake()
+	}
 	needed := f.within(asked, wanted)
 	f.mu.Unlock()
 
@@ -161,7 +173,9 @@ func (f *fetcher) keep(asked, got batch, data []byte) (stale bool, err error) {
 	for i := range refused.pieces() {
 		f.set(i, missing)
 	}
-	f.advance()
+	if f.advance(); tell {
+		f.wake()
+	}
 	return f.dropped > staleBytes || f.progress.Left == 0, err
 }
 

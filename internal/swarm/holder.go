@@ -127,6 +127,7 @@ func (h *Holder) Drop(first, end int) {
 	}
 	h.dropped += before - h.progress.Left
 	h.advance()
+	h.wake()
 }
 
 // set and advance need h.mu.
@@ -146,7 +147,6 @@ func (h *Holder) advance() {
 		close(h.complete)
 	}
 	h.progress.Position = at
-	h.wake()
 }
 
 func (h *Holder) wake() {

@@ -41,6 +41,7 @@ func (m *Member) Report(report Report) {
 	m.conductor.mu.Lock()
 	defer m.conductor.mu.Unlock()
 	if m.heard = true; !m.done() {
+		report.Wire = max(report.Wire, m.Wire) // rates must not be negative, whatever it says
 		m.Progress, m.clock = report.Progress, report.Clock
 	}
 }
@@ -128,7 +129,7 @@ func (c *Conductor) judgeRate(m *Member) {
 		possible = m.source.rate
 	}
 	switch age := time.Since(m.chain.began); {
-	case m.rate == 0 && m.source != nil || m.rate < slowShare*possible:
+	case m.source != nil && (m.rate <= 0 || m.rate < slowShare*possible):
 		c.slowDown(m, possible)
 	case possible > 0:
 		m.source.strikes = 0

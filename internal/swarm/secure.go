@@ -195,5 +195,8 @@ func (s secured) Write(p []byte) (int, error) {
 	return n, err
 }
 
+// Buffered is about how much can be read without waiting.
+func (s secured) Buffered() int { return s.wire.in.Buffered() }
+
 // Close sends no farewell, which could block. The hashes tell whether data is whole.
 func (s secured) Close() error { return s.wire.Close() }

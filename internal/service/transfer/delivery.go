@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/netip"
 	"sync/atomic"
 	"time"
 
@@ -31,10 +30,11 @@ type Delivery struct {
 	direct  [stages]atomic.Int64 // the serial of an order to use the root's port
 
 	// The rest belongs to listen.
-	address  netip.AddrPort
+	hello    hello
+	last     swarm.Report // on the files
 	retries  int
 	finished bool
-	endTurn  func(worked bool)
+	turn     *turn
 }
 
 // To copies to one node, and returns when it has all its files or has failed. It may
@@ -59,7 +59,7 @@ func (p *Put) To(ctx context.Context, rank int, zone string, stream *link.Stream
 	}
 	d := &Delivery{
 		put: p, rank: rank, zone: zone, stream: stream, tunnel: tunnel{stream: stream},
-		ended: make(chan ending, 1), over: make(chan struct{}), endTurn: func(bool) {},
+		ended: make(chan ending, 1), over: make(chan struct{}),
 	}
 	go d.listen()
 	// A stream that has failed shows in listen.
@@ -83,6 +83,9 @@ func (d *Delivery) await(ctx context.Context) (Summary, service.Outcome) {
 			summary.Written, summary.Unchanged = end.Written, end.Unchanged
 			summary.Failures.Add(end.Failures)
 			summary.Failures.Add(d.put.source.Failures())
+			if end.Refusal != "" {
+				return summary, service.Outcome{Started: true, Err: service.Failure{Err: fmt.Errorf("%.200s", end.Refusal)}}
+			}
 			if end.Stopped {
 				return summary, service.Outcome{Started: true, Err: cmp.Or(context.Cause(ctx), link.ErrClosed)}
 			}
@@ -123,7 +126,7 @@ func (d *Delivery) listen() {
 		}
 	}
 	d.stream.Close(d.err)
-	d.endTurn(false)
+	d.turn.end(false)
 	for s, conductor := range d.put.conductors {
 		if member := d.members[s].Load(); member != nil {
 			member.Leave()
@@ -146,8 +149,9 @@ func (d *Delivery) handle(m link.Message) error {
 	case d.finished:
 	case m.Kind == kindHello && listing == nil:
 		return decode(m, d.greet)
-	case m.Kind == kindListed && listing != nil:
+	case m.Kind == kindListed && listing != nil && d.turn == nil:
 		listing.Finish()
+		d.turn = d.put.turns.take(d.hello.Site, func(p permission) { _ = d.stream.SendJSON(kindGo, p) })
 		return nil
 	case m.Kind == kindWants && listing != nil && files == nil:
 		return decode(m, d.supply)
@@ -168,6 +172,11 @@ func decode[T any](m link.Message, use func(T) error) error {
 }
 
 func (d *Delivery) record(all reports) error {
+	now := all[stageFiles]
+	if now.Left == 0 || float64(now.Wire-d.last.Wire) >= crawl*(now.Clock-d.last.Clock).Seconds() {
+		d.turn.getsOn()
+	}
+	d.last = now
 	for s, report := range all {
 		// A report may have been made before the node joined.
 		if member := d.members[s].Load(); member != nil && report.Clock > 0 {
@@ -180,9 +189,8 @@ func (d *Delivery) record(all reports) error {
 }
 
 func (d *Delivery) greet(h hello) error {
-	d.address = h.Address
+	d.hello = h
 	d.join(stageListing, swarm.Progress{Left: d.put.sizes[stageListing]})
-	d.endTurn = d.put.turns.take(h.Site, func(p permission) { _ = d.stream.SendJSON(kindGo, p) })
 	return nil
 }
 
@@ -195,8 +203,8 @@ func (d *Delivery) supply(wants swarm.Progress) error {
 
 func (d *Delivery) join(s stage, progress swarm.Progress) {
 	candidate := swarm.Candidate{Rank: d.rank, Zone: d.zone, Progress: progress}
-	if d.address.Port() != 0 {
-		candidate.Peer = &swarm.Peer{Address: d.address, ID: peerID(d.rank, s)}
+	if d.hello.Address.Port() != 0 {
+		candidate.Peer = &swarm.Peer{Address: d.hello.Address, ID: peerID(d.rank, s)}
 	}
 	member := d.put.conductors[s].Join(candidate)
 	d.members[s].Store(member)
@@ -225,7 +233,7 @@ func (d *Delivery) instruct(s stage, member *swarm.Member, direct bool) {
 			case <-more:
 			case o := <-member.Orders():
 				if next = (&order{Order: o, Stage: s}); o.From == nil && direct {
-					next.Origin = d.put.origin(d.address.Addr(), s)
+					next.Origin = d.put.origin(d.hello.Address.Addr(), s)
 				}
 				if next.Origin != nil {
 					d.direct[s].Store(int64(o.Serial))
@@ -261,7 +269,7 @@ func (d *Delivery) hear(c complaint) error {
 
 func (d *Delivery) finish(end ending) error {
 	d.finished = true
-	d.endTurn(!end.Stopped && (end.Failures.Count == 0 || end.Written+end.Unchanged > 0))
+	d.turn.end(!end.Stopped && end.Refusal == "" && (end.Failures.Count == 0 || end.Written+end.Unchanged > 0))
 	for s, conductor := range d.put.conductors {
 		if member := d.members[s].Load(); member != nil {
 			member.Finish()

@@ -60,6 +60,7 @@ type reports [stages]swarm.Report
 type ending struct {
 	Summary
 	Stopped bool
+	Refusal string // why it could not take part
 }
 
 type getStart struct{ Sources [][]byte }

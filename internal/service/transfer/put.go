@@ -85,6 +85,9 @@ func (p *Put) scan(ctx context.Context) (err error) {
 	for s := range stages {
 		p.network.Offer(peerID(originRank, s), p.holders[s])
 	}
+	p.turns = turns{
+		makesFolder: p.source.IsOneFolder(), patience: 4 * p.conductors[stageFiles].ReportInterval(), places: map[string]*place{},
+	}
 	p.Meter.expect(p.sizes[stageFiles])
 	p.listing, err = binary.Append(nil, binary.LittleEndian, pieces)
 	return err

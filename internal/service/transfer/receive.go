@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/address"
+	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/fileset"
 	"github.com/huddle-hpc/huddle/internal/link"
 	"github.com/huddle-hpc/huddle/internal/swarm"
@@ -39,6 +40,7 @@ func ServePut(stream *link.Stream) error {
 	if err := stream.RecvJSON(kindStart, &r.putStart); err != nil {
 		return err
 	}
+	connect.RelaxTimers()
 	r.destination, r.network = fileset.ExpandHome(string(r.Destination)), swarm.NewNetwork(r.Token)
 	defer func() {
 		r.network.Close()
@@ -57,27 +59,35 @@ func ServePut(stream *link.Stream) error {
 	}()
 	go r.report(ctx)
 
-	summary, err := r.receive(ctx)
-	if err != nil && ctx.Err() == nil {
-		summary = failedAt(r.destination, err)
+	var end ending
+	if greeting, err := r.prepare(); err != nil {
+		end.Refusal = err.Error()
+	} else if end.Summary, err = r.receive(ctx, greeting); err != nil {
+		if end.Stopped = ctx.Err() != nil; !end.Stopped {
+			end.Summary = failedAt(r.destination, err)
+		}
 	}
-	if err := stream.SendJSON(kindTally, ending{summary, err != nil && ctx.Err() != nil}); err != nil {
+	if err := stream.SendJSON(kindTally, end); err != nil {
 		return err
 	}
 	<-ctx.Done()
 	return nil
 }
 
-func (r *receiver) receive(ctx context.Context) (summary Summary, err error) {
+func (r *receiver) prepare() (hello, error) {
 	greeting := hello{Site: fileset.Survey(r.destination)}
 	own, err := address.Pick(r.Network)
 	if err != nil && r.Network != "" {
-		return summary, err
+		return greeting, err
 	}
 	// A node that cannot listen still fetches.
 	if greeting.Address = netip.AddrPortFrom(own, 0); err == nil && r.Peers {
 		greeting.Address, _ = r.network.Listen(own)
 	}
+	return greeting, nil
+}
+
+func (r *receiver) receive(ctx context.Context, greeting hello) (summary Summary, err error) {
 	listing, err := r.fetchListing(ctx, greeting)
 	if err != nil {
 		return summary, err

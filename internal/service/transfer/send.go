@@ -3,6 +3,7 @@ package transfer
 import (
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/huddle-hpc/huddle/internal/fileset"
 	"github.com/huddle-hpc/huddle/internal/link"
@@ -51,12 +52,21 @@ func ServeGet(stream *link.Stream) error {
 
 // expand reads a path as a pattern unless a file has that very name. One that matches
 // nothing is kept, so that it fails by name.
-func expand(path string) []string {
+func expand(path string) (matches []string) {
 	path = fileset.ExpandHome(path)
-	if _, err := os.Lstat(path); err != nil {
-		if matches, _ := filepath.Glob(path); len(matches) > 0 {
-			return matches
+	if _, err := os.Lstat(path); err == nil {
+		return []string{path}
+	}
+	// Glob knows neither a shell's [!a], nor the endings that ask for folders.
+	pattern := strings.TrimRight(strings.TrimSuffix(path, "/."), "/")
+	found, _ := filepath.Glob(strings.ReplaceAll(pattern, "[!", "[^"))
+	for _, match := range found {
+		if _, err := os.Lstat(match + path[len(pattern):]); err == nil {
+			matches = append(matches, match+path[len(pattern):])
 		}
 	}
-	return []string{path}
+	if matches == nil {
+		return []string{path}
+	}
+	return matches
 }
