@@ -35,6 +35,9 @@ var benchmarks = []struct {
 	{"copy/small", (*bench).smallFiles},
 	{"copy/large", (*bench).largeFile},
 	{"copy/idle", (*bench).idle},
+	{"mpi/launch", (*bench).mpiLaunch},
+	{"mpi/stacks", (*bench).stacks},
+	{"mpi/farm", (*bench).farm},
 }
 
 type bench struct {

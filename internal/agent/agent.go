@@ -11,8 +11,12 @@ import (
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/connect/sshlogin"
 	"github.com/huddle-hpc/huddle/internal/service/exec"
+	"github.com/huddle-hpc/huddle/internal/service/gdb"
 	"github.com/huddle-hpc/huddle/internal/service/metrics"
 	"github.com/huddle-hpc/huddle/internal/service/proc"
+	"github.com/huddle-hpc/huddle/internal/service/ranks"
+	"github.com/huddle-hpc/huddle/internal/service/stacks"
+	"github.com/huddle-hpc/huddle/internal/service/tasks"
 	"github.com/huddle-hpc/huddle/internal/service/terminal"
 	"github.com/huddle-hpc/huddle/internal/service/transfer"
 	"github.com/huddle-hpc/huddle/internal/tree"
@@ -33,6 +37,10 @@ func Run() error {
 			proc.SignalName:  shrink.after(table.ServeSignal),
 			metrics.Name:     shrink.after(metrics.Collector{Table: table, Sys: "/sys"}.Serve),
 			terminal.Name:    shrink.after(terminal.Serve),
+			ranks.Name:       shrink.after(ranks.Serve),
+			stacks.Name:      shrink.after(stacks.Serve),
+			gdb.Name:         shrink.after(gdb.Serve),
+			tasks.Name:       shrink.after(tasks.Serve),
 			transfer.PutName: shrink.after(transfer.ServePut),
 			transfer.GetName: shrink.after(transfer.ServeGet),
 		},

@@ -70,7 +70,7 @@ func Main(args []string) int {
 		DisableSuggestions: true,
 	}
 	root.AddCommand(a.runCommand(), a.pingCommand(), a.nodesCommand())
-	root.AddCommand(slices.Concat(a.standingCommands(), a.copyCommands(), a.processCommands(), a.shellCommands())...)
+	root.AddCommand(slices.Concat(a.standingCommands(), a.copyCommands(), a.processCommands(), a.shellCommands(), a.parallelCommands())...)
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
 	if cause := context.Cause(ctx); cause != nil {
