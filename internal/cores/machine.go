@@ -1,0 +1,92 @@
+package cores
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+)
+
+// A cpu names the part that it is in at each level. Names are unique within a level.
+type cpu struct {
+	number int
+	in     map[Level]string
+}
+
+// A machine is the allowed CPUs, with those of one part next to each other.
+type machine []cpu
+
+// readMachine takes a CPU that sys does not describe for a core of its own.
+func readMachine(sys fs.FS, allowed []int) (m machine) {
+	for _, number := range allowed {
+		folder := fmt.Sprint("devices/system/cpu/cpu", number)
+		siblings, _ := fs.ReadFile(sys, folder+"/topology/thread_siblings_list")
+		socket, _ := fs.ReadFile(sys, folder+"/topology/physical_package_id")
+		nodes, _ := fs.Glob(sys, folder+"/node[0-9]*")
+		m = append(m, cpu{number, map[Level]string{
+			HWThread: folder, Core: cmp.Or(string(siblings), folder), Socket: string(socket), NUMA: path.Base(cmp.Or(nodes...)),
+		}})
+	}
+	for _, level := range []Level{Core, NUMA, Socket} {
+		m = slices.Concat(m.split(level)...)
+	}
+	return m
+}
+
+// split returns the parts at a level, in the order in which they first appear.
+func (m machine) split(level Level) (parts []machine) {
+	index := map[string]int{}
+	for _, c := range m {
+		i, seen := index[c.in[level]]
+		if !seen {
+			i, index[c.in[level]] = len(parts), len(parts)
+			parts = append(parts, nil)
+		}
+		parts[i] = append(parts[i], c)
+	}
+	return parts
+}
+
+// seats divides the machine into room for one rank each, in the order of filling.
+func (m machine) seats(bind, round Level, width int) (seats []machine, err error) {
+	for _, level := range []Level{bind, round} {
+		if _, known := m[0].in[level]; !known {
+			return nil, fmt.Errorf("cannot bind or map by %.40q", level)
+		}
+	}
+	unit, parts, within := Core, []machine{m}, "the node"
+	if bind == HWThread || round == HWThread {
+		unit = HWThread
+	}
+	if round == Socket || round == NUMA || round != unit && width == 1 {
+		parts, within = m.split(round), "one "+string(round)
+	}
+	var turns [][]machine
+	most := 0
+	for _, part := range parts {
+		units := part.split(unit)
+		most = max(most, len(units))
+		for turn := range len(units) / width {
+			if turn == len(turns) {
+				turns = append(turns, nil)
+			}
+			turns[turn] = append(turns[turn], slices.Concat(units[turn*width:][:width]...))
+		}
+	}
+	if turns == nil {
+		return nil, fmt.Errorf("a rank is to have %d %ss, but %s has only %d that may be used", width, unit, within, most)
+	}
+	return slices.Concat(turns...), nil
+}
+
+// widen lists the CPUs of the parts that a seat touches.
+func (m machine) widen(seat machine, level Level) (numbers []int) {
+	for _, c := range m {
+		if slices.ContainsFunc(seat, func(s cpu) bool { return s.in[level] == c.in[level] }) {
+			numbers = append(numbers, c.number)
+		}
+	}
+	slices.Sort(numbers)
+	return numbers
+}
