@@ -41,11 +41,15 @@ type Options struct {
 	// tree, and "-" reads NodeList.
 	Nodes []string
 	// Exclude takes the same forms.
-	Exclude   []string
+	Exclude []string
+	// Hosts are lists as mpiexec takes them, such as "n1:4,n2:4", where :N counts slots.
+	Hosts     []string
 	Hostfiles []string
 	NodeList  io.Reader
 	// Local makes that many virtual nodes, n1 and up, on this machine.
 	Local int
+	// OrHere makes this machine the one node, with no login, if nothing names any.
+	OrHere bool
 
 	// User is the login name where neither the node set nor a route gives one.
 	User string
@@ -55,6 +59,9 @@ type Options struct {
 	// Connect replaces ssh with a shell command, in which %h, %u and %p stand for
 	// host, user and port.
 	Connect string
+	// Srun starts the agents through srun, if this program runs in a Slurm allocation
+	// and neither Local nor Connect is set. The nodes must then be the allocation's.
+	Srun bool
 	// Sudo does all work as root.
 	Sudo bool
 	// Prompt asks for a passphrase or password. If it is nil, none is used.
@@ -89,6 +96,7 @@ var ErrClosed = tree.ErrClosed
 // A Cluster is a set of nodes, and the logins to them.
 type Cluster struct {
 	nodes   []string
+	listed  []hosts.Node
 	network string
 	zones   map[string]string // the gateways of the nodes that have some
 	tree    *standing.Tree
@@ -106,7 +114,7 @@ func Open(options Options) (*Cluster, error) {
 		return nil, errors.New("the time to connect must be positive, and the time until a node is lost at least 1s")
 	}
 	nodes, err := hosts.Selection{
-		Include: options.Nodes, Exclude: options.Exclude, Hostfiles: options.Hostfiles,
+		Include: options.Nodes, Exclude: options.Exclude, Hosts: options.Hosts, Hostfiles: options.Hostfiles,
 		Local: options.Local, Stdin: options.NodeList,
 	}.Nodes()
 	if err != nil {
@@ -129,7 +137,7 @@ func Open(options Options) (*Cluster, error) {
 			plans[i].Network = cmp.Or(plan.Network, address.Loopback)
 		}
 	}
-	c := &Cluster{network: plans[0].Network, zones: map[string]string{}, prompt: options.Prompt}
+	c := &Cluster{listed: nodes, network: plans[0].Network, zones: map[string]string{}, prompt: options.Prompt}
 	for _, plan := range plans {
 		for _, m := range plan.Nodes() {
 			if m.Gateways != nil {

@@ -25,6 +25,7 @@ type reachFlags struct {
 	fanout     int
 	stdin      nodeList
 	lasting    bool // keep the logins for more than one call
+	viaSlurm   bool // inside a Slurm allocation, start the agents through srun
 }
 
 // addSelection adds the flags that name nodes.
@@ -81,6 +82,7 @@ func (r *reachFlags) included() []string {
 func (r *reachFlags) open(ctx context.Context, console *report.Console) (_ *cluster.Cluster, err error) {
 	o := r.options
 	o.Nodes, o.OneOff, o.NodeList = r.included(), !r.lasting, &r.stdin
+	o.Srun = r.viaSlurm
 	if o.Routes, err = readRoutes(r.routes, r.routeFiles); err != nil {
 		return nil, err
 	}

@@ -10,6 +10,9 @@ import (
 	"github.com/huddle-hpc/huddle/nodeset"
 )
 
+// ErrUnnamed says that neither the selection nor the environment names nodes.
+var ErrUnnamed = errors.New("no nodes: name them with -w SET, -g GROUP, -a, --hostfile FILE or --local N")
+
 // allocation returns the nodes that the environment names: at least one.
 func (r *reader) allocation() (list, error) {
 	const slurm = "SLURM_JOB_NODELIST"
@@ -29,9 +32,12 @@ func (r *reader) allocation() (list, error) {
 		if len(listed) == 0 {
 			return nil, fmt.Errorf("no nodes: $%s names %s, which is empty", variable, path)
 		}
+		for i := range listed {
+			listed[i].bare = listed[i].bare && variable == "WCOLL"
+		}
 		return listed, nil
 	}
-	return nil, errors.New("no nodes: name them with -w SET, -g GROUP, -a, --hostfile FILE or --local N")
+	return nil, ErrUnnamed
 }
 
 func slurmJob(place, text string) (list, error) {

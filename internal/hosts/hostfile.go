@@ -29,12 +29,17 @@ func (r *reader) hostfile(path string) (list, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", place, err)
 		}
-		for _, m := range listed {
-			m.slots = max(m.slots, 1)
-			all = append(all, m)
-		}
+		all = append(all, listed.counted()...)
 	}
 	return all, nil
+}
+
+// counted gives one slot to each mention that states none.
+func (l list) counted() list {
+	for i, m := range l {
+		l[i].slots, l[i].bare = max(m.slots, 1), m.slots == 0
+	}
+	return l
 }
 
 // hostLine reads names and options. An option applies to the run of names

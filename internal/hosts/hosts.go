@@ -24,7 +24,8 @@ const MaxNodes = 200_000
 type Selection struct {
 	Include   []string  // values of -w; "@X" for -g X and "@*" for -a
 	Exclude   []string  // values of -x, in the same forms
-	Hostfiles []string  // their nodes come after those of Include
+	Hosts     []string  // lines of a host file, such as "n1:4,n2:4"; they follow Include
+	Hostfiles []string  // their nodes come after those of Hosts
 	Local     int       // selects n1..nN, which Include and Hostfiles then only filter
 	Stdin     io.Reader // read for "-"
 }
@@ -118,7 +119,7 @@ func (r *reader) included(s Selection) (list, error) {
 	if s.Local < 0 || s.Local > MaxNodes {
 		return nil, fmt.Errorf("--local %d: want 1 to %d nodes", s.Local, MaxNodes)
 	}
-	if len(s.Include)+len(s.Hostfiles) == 0 {
+	if len(s.Include)+len(s.Hosts)+len(s.Hostfiles) == 0 {
 		if s.Local > 0 {
 			return r.value("--local", s.localSet())
 		}
@@ -127,6 +128,13 @@ func (r *reader) included(s Selection) (list, error) {
 	named, err := r.values("-w", s.Include)
 	if err != nil {
 		return nil, err
+	}
+	for _, line := range s.Hosts {
+		listed, err := r.hostLine("-hosts", line)
+		if err != nil {
+			return nil, fmt.Errorf("-hosts: %w", err)
+		}
+		named = append(named, listed.counted()...)
 	}
 	for _, path := range s.Hostfiles {
 		listed, err := r.hostfile(path)
@@ -160,7 +168,7 @@ func (r *reader) values(flag string, values []string) (list, error) {
 func (s Selection) localSet() string { return fmt.Sprintf("n[1-%d]", s.Local) }
 
 func (s Selection) describe() string {
-	named := fmt.Sprintf("%.80q", strings.Join(slices.Concat(s.Include, s.Hostfiles), ","))
+	named := fmt.Sprintf("%.80q", strings.Join(slices.Concat(s.Include, s.Hosts, s.Hostfiles), ","))
 	if s.Local > 0 {
 		return fmt.Sprintf("the part of %s among the --local nodes %s", named, s.localSet())
 	}

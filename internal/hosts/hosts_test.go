@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 )
@@ -61,8 +62,8 @@ func expect(t *testing.T, s Selection, want string) {
 		if n.Port != 0 {
 			text += fmt.Sprint("#", n.Port)
 		}
-		if n.Slots != 0 {
-			text += fmt.Sprint("*", n.Slots)
+		if n.Turns[0].Slots != 0 {
+			text += fmt.Sprint("*", max(n.Slots(), 1))
 		}
 		got = append(got, text)
 	}
@@ -234,7 +235,7 @@ func TestAllocations(t *testing.T) {
 
 func TestParse(t *testing.T) {
 	nodes, err := Parse("a@gw:22")
-	if err != nil || len(nodes) != 1 || nodes[0] != (Node{Name: "gw", Host: "gw", User: "a", Port: 22}) {
+	if err != nil || len(nodes) != 1 || !reflect.DeepEqual(nodes[0], Node{Name: "gw", Host: "gw", User: "a", Port: 22, Turns: []Turn{{}}}) {
 		t.Errorf("got %v, %v", nodes, err)
 	}
 	for _, text := range []string{"", "-", "n1!n1"} {

@@ -14,7 +14,8 @@ type mention struct {
 	names     nodeset.Set // each host or host:port
 	hasColons bool        // if so, there are at most MaxNodes names
 	user      string
-	slots     int
+	slots     int    // 0 in a node set, where repeats mean nothing
+	bare      bool   // its one slot was not stated
 	place     string // for errors
 }
 
@@ -66,6 +67,7 @@ func (l list) nodes() ([]Node, error) {
 	nodes := make([]Node, 0, all.Len())
 	index := make(map[string]int, all.Len())
 	ports := make(map[string]int, all.Len())
+	turns := 0
 	for _, m := range l {
 		for name := range m.names.All() {
 			n, err := nodeOf(name, m.user)
@@ -83,7 +85,8 @@ func (l list) nodes() ([]Node, error) {
 				return nil, fmt.Errorf("%s: %s is given two users, %s and %s", m.place, name, first.User, n.User)
 			}
 			first.User = cmp.Or(first.User, n.User)
-			first.Slots += m.slots
+			first.list(Turn{Order: turns, Slots: m.slots, Stated: m.slots > 0 && !m.bare})
+			turns++
 		}
 	}
 	for i, n := range nodes {
