@@ -1,14 +1,26 @@
-// Package stacks is a service.
+// Package stacks finds the ranks of parallel jobs on one node, and takes their call
+// stacks: both ends of it.
+//
+// A rank is known by the environment that its launcher gave it, so the node sees only
+// those of its own user, or all if that is root. Finding touches no process. Names are
+// whatever their owners chose: print them with care.
 package stacks
 
 import (
-	"errors"
-
 	"github.com/huddle-hpc/huddle/internal/link"
+	"github.com/huddle-hpc/huddle/internal/service"
 )
 
 // Name is the name of the service.
 const Name = "stacks"
 
+type question struct {
+	Find *Search `json:",omitempty"`
+}
+
 // Serve is the node's side.
-func Serve(*link.Stream) error { return errors.ErrUnsupported }
+func Serve(stream *link.Stream) error {
+	return service.Answer(stream, func(q question, send func(any) error) error {
+		return serveFind(*q.Find, send)
+	})
+}
