@@ -7,18 +7,14 @@
 // sends is bounded, and a request that is not supported is answered with an error.
 package pmi
 
-import (
-	"context"
-	"errors"
-	"os"
-)
+import "context"
 
 // MaxFence is the most bytes that one node gives to one fence.
 const MaxFence = 16 << 20
 
 // A Job says where the ranks run. It is the same on every node.
 type Job struct {
-	Name  string   // up to 200 letters, digits and "-_."; unique among running jobs
+	Name  string   // up to 200 letters, digits and "-_."; random, since a rank shows it to be let in
 	Nodes []string // each once, and each with a rank
 	Ranks []Rank   // by rank in MPI_COMM_WORLD
 }
@@ -53,27 +49,3 @@ const (
 	Initialized              // between MPI_Init and MPI_Finalize
 	Finalized
 )
-
-// A Server serves one node's ranks of one job.
-type Server struct{}
-
-// Serve starts the server of job.Nodes[node].
-func Serve(job Job, node int, launcher Launcher) (*Server, error) {
-	return &Server{}, nil
-}
-
-// Attach prepares the start of a local rank. Given the environment that the rank would
-// have had, it returns the one to use, and a file that the rank must inherit as
-// descriptor fd. The caller closes the file once the rank has started.
-func (s *Server) Attach(rank, fd int, env []string) ([]string, *os.File, error) {
-	file, err := os.Open(os.DevNull)
-	return env, file, errors.Join(err)
-}
-
-// Exited is to be called when a rank's process has ended. It takes in the rank's last
-// words, so that any call of Abort for it has returned, and says how far it had come.
-func (s *Server) Exited(rank int) Stage { return Outside }
-
-// Close stops serving, and removes the job's shared-memory and session files. Call it
-// once the ranks are dead, or they may make more.
-func (s *Server) Close() error { return nil }
