@@ -48,8 +48,9 @@ type Options struct {
 	NodeList  io.Reader
 	// Local makes that many virtual nodes, n1 and up, on this machine.
 	Local int
-	// OrHere makes this machine the one node, with no login, if nothing names any.
-	OrHere bool
+	// Here reaches this machine without a login, and makes it the one node if nothing
+	// names any.
+	Here bool
 
 	// User is the login name where neither the node set nor a route gives one.
 	User string
@@ -113,10 +114,7 @@ func Open(options Options) (*Cluster, error) {
 	if options.ConnectTimeout < 0 || options.LostAfter != 0 && options.LostAfter < time.Second {
 		return nil, errors.New("the time to connect must be positive, and the time until a node is lost at least 1s")
 	}
-	nodes, err := hosts.Selection{
-		Include: options.Nodes, Exclude: options.Exclude, Hosts: options.Hosts, Hostfiles: options.Hostfiles,
-		Local: options.Local, Stdin: options.NodeList,
-	}.Nodes()
+	nodes, err := selectNodes(options)
 	if err != nil {
 		return nil, err
 	}
@@ -137,6 +135,9 @@ func Open(options Options) (*Cluster, error) {
 			plans[i].Network = cmp.Or(plan.Network, address.Loopback)
 		}
 	}
+	if options.Here {
+		plans = spareLogin(plans)
+	}
 	c := &Cluster{listed: nodes, network: plans[0].Network, zones: map[string]string{}, prompt: options.Prompt}
 	for _, plan := range plans {
 		for _, m := range plan.Nodes() {
@@ -156,6 +157,19 @@ func Open(options Options) (*Cluster, error) {
 	}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	return c, nil
+}
+
+func selectNodes(options Options) ([]hosts.Node, error) {
+	selection := hosts.Selection{
+		Include: options.Nodes, Exclude: options.Exclude, Hosts: options.Hosts, Hostfiles: options.Hostfiles,
+		Local: options.Local, Stdin: options.NodeList,
+	}
+	nodes, err := selection.Nodes()
+	if errors.Is(err, hosts.ErrUnnamed) && options.Here && options.Connect == "" && options.User == "" {
+		selection.Hosts = []string{thisHost()}
+		return selection.Nodes()
+	}
+	return nodes, err
 }
 
 // Nodes returns the nodes' names, in the order of their ranks.

@@ -85,7 +85,7 @@ func (l list) nodes() ([]Node, error) {
 				return nil, fmt.Errorf("%s: %s is given two users, %s and %s", m.place, name, first.User, n.User)
 			}
 			first.User = cmp.Or(first.User, n.User)
-			first.list(Turn{Order: turns, Slots: m.slots, Stated: m.slots > 0 && !m.bare})
+			first.list(Turn{order: turns, Slots: m.slots, Stated: m.slots > 0 && !m.bare})
 			turns++
 		}
 	}

@@ -20,34 +20,6 @@ type Node struct {
 	Stands *roster.Plan
 }
 
-// A Turn is one time that a node was listed.
-type Turn struct {
-	Order  int  // rises through the selection
-	Slots  int  // 0 in a node set, and 1 for a bare name in a list of hosts
-	Stated bool // the count was written, or is the scheduler's
-}
-
-// list adds a turn. One from a node set counts only if there is no other.
-func (n *Node) list(turn Turn) {
-	switch {
-	case n.Turns == nil || n.Turns[0].Slots == 0 && turn.Slots > 0:
-		n.Turns = []Turn{turn}
-	case turn.Slots > 0:
-		n.Turns = append(n.Turns, turn)
-	}
-}
-
-// Slots adds up the node's turns. It is 0 if the node was named once, with no count.
-func (n Node) Slots() (sum int) {
-	if len(n.Turns) == 1 && !n.Turns[0].Stated {
-		return 0
-	}
-	for _, turn := range n.Turns {
-		sum += turn.Slots
-	}
-	return sum
-}
-
 // Check reports whether the host and user of n are safe to put in a shell
 // line or a file name.
 func Check(n Node) error {
