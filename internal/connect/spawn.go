@@ -34,16 +34,23 @@ type Child struct {
 
 // Spawn starts cmd with pipes, in a session of its own: it can neither touch
 // the terminal nor receive the Ctrl-C that is meant for this program.
-func Spawn(cmd *exec.Cmd) (*Child, error) {
+func Spawn(cmd *exec.Cmd) (*Child, error) { return spawn(cmd, pipe, syscall.SIGTERM) }
+
+// SpawnLive is Spawn for a program whose lines are wanted as it prints them. The C
+// library holds them back from a pipe, so stdout is a pseudo-terminal if one can be had.
+// It changes no byte. The program is killed if this one is.
+func SpawnLive(cmd *exec.Cmd) (*Child, error) { return spawn(cmd, plainTerminal, syscall.SIGKILL) }
+
+func spawn(cmd *exec.Cmd, stdout func(ours int) (r, w *os.File, err error), orphaned syscall.Signal) (*Child, error) {
 	inR, inW, inErr := pipe(1)
-	outR, outW, outErr := pipe(0)
+	outR, outW, outErr := stdout(0)
 	errR, errW, errErr := pipe(0)
 	defer closeFiles(inR, outW, errW)
 
 	err := cmp.Or(inErr, outErr, errErr)
 	if err == nil {
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = inR, outW, errW
-		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGTERM}
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: orphaned}
 		err = Start(cmd)
 	}
 	if err != nil {
@@ -61,6 +68,23 @@ func pipe(ours int) (r, w *os.File, err error) {
 	}
 	_, err = unix.FcntlInt(uintptr(ends[ours]), unix.F_SETFL, unix.O_NONBLOCK)
 	return os.NewFile(uintptr(ends[0]), "|0"), os.NewFile(uintptr(ends[1]), "|1"), err
+}
+
+// plainTerminal is pipe for the child's output, through a pseudo-terminal if it can.
+func plainTerminal(ours int) (r, w *os.File, err error) {
+	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
+	master, err := unix.Open("/dev/ptmx", flags|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return pipe(ours)
+	}
+	// With all flags off, nothing is translated.
+	if unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0) == nil && unix.IoctlSetTermios(master, unix.TCSETS, &unix.Termios{Cflag: unix.CS8 | unix.B38400}) == nil {
+		if slave, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(master), unix.TIOCGPTPEER, flags); errno == 0 {
+			return os.NewFile(uintptr(master), "|0"), os.NewFile(slave, "|1"), nil
+		}
+	}
+	_ = unix.Close(master)
+	return pipe(ours)
 }
 
 func closeFiles(files ...*os.File) {

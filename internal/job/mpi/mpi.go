@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/huddle-hpc/huddle/cluster"
+	"github.com/huddle-hpc/huddle/internal/cores"
 )
 
 // A Job says what to run, and where.
@@ -28,6 +29,10 @@ type Job struct {
 	// Folder is the user's working folder. On a node that lacks it, or if it is empty,
 	// ranks start where the agent did, which is the home folder.
 	Folder string
+	// Binding says which CPUs each node gives to its ranks.
+	Binding cores.Policy
+	// Notice, if set, is told of what the user should know but is no failure.
+	Notice func(text string)
 
 	// Stdin goes to rank 0. If it is nil, and for all other ranks, the input is empty.
 	// A Read that is blocked when the job ends is left behind.

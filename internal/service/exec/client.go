@@ -21,9 +21,6 @@ const (
 	kindEnding
 )
 
-// stdinPieces may wait on the node. With so few, it can always read on to a stop.
-const stdinPieces = 8
-
 type request struct {
 	Line        []byte // not a string, which JSON would force into UTF-8
 	Environment []string
@@ -33,19 +30,19 @@ type request struct {
 type client struct {
 	stream  *link.Stream
 	command Command
-	unread  chan struct{}
+	unread  Window
 }
 
-func startThroughAgent(ctx context.Context, contact tree.Contact, command Command, flow *flow) (execution, error) {
+func startThroughAgent(ctx context.Context, contact tree.Contact, command Command, flow *Flow) (execution, error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
-	c := &client{contact.Stream, command, make(chan struct{}, stdinPieces)}
+	c := &client{contact.Stream, command, NewWindow()}
 	if err := c.stream.SendJSON(kindStart, request{[]byte(command.Line), command.environment()}); err != nil {
 		return nil, err
 	}
 	feed := func() {
-		if flow.feed(command.Stdin, c.sendInput) {
+		if flow.Feed(command.Stdin, func(piece []byte) error { return c.unread.Send(c.stream, kindStdin, piece) }) {
 			_ = c.stream.Send(kindStdinEnd, nil) // wait learns of a dead stream
 		}
 	}
@@ -55,14 +52,6 @@ func startThroughAgent(ctx context.Context, contact tree.Contact, command Comman
 		go feed()
 	}
 	return c, nil
-}
-
-func (c *client) sendInput(piece []byte) error {
-	select {
-	case c.unread <- struct{}{}:
-	case <-c.stream.Context().Done():
-	}
-	return c.stream.Send(kindStdin, piece)
 }
 
 func (c *client) stop() { go func() { _ = c.stream.Send(kindStop, nil) }() }
@@ -81,10 +70,7 @@ func (c *client) wait() (end ending, err error) {
 		case kindStderr:
 			_, _ = c.command.Stderr.Write(m.Data)
 		case kindTaken:
-			select {
-			case <-c.unread:
-			default:
-			}
+			c.unread.Taken()
 		case kindEnding:
 			err := m.Decode(&end)
 			end.NotRun = end.NotRun[:min(len(end.NotRun), link.MaxReason)]

@@ -21,7 +21,7 @@ const slowShell = 250 * time.Millisecond
 type direct struct {
 	contact tree.Contact
 	command Command
-	flow    *flow
+	flow    *Flow
 	shell   connect.Process
 	prelude prelude
 	guard   *guard
@@ -33,7 +33,7 @@ type direct struct {
 	cancel context.CancelFunc
 }
 
-func startDirectly(ctx context.Context, contact tree.Contact, command Command, flow *flow) (execution, error) {
+func startDirectly(ctx context.Context, contact tree.Contact, command Command, flow *Flow) (execution, error) {
 	timeout := contact.Target.Patience()
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the login shell did not start within the connect time-out of %v", timeout))
 	defer cancel()
@@ -149,7 +149,7 @@ func (d *direct) drain(copied <-chan struct{}) (onlyDaemons bool) {
 // connection, and on a slow link they would be late behind more.
 func (d *direct) feed() {
 	burst, sent := 16<<10, 0
-	whole := d.flow.feed(d.command.Stdin, func(piece []byte) error {
+	whole := d.flow.Feed(d.command.Stdin, func(piece []byte) error {
 		if _, err := d.shell.Stdin().Write(piece); err != nil {
 			return err
 		}

@@ -71,8 +71,8 @@ type execution interface {
 func Run(parent context.Context, contact tree.Contact, command Command) service.Outcome {
 	ctx, fail := context.WithCancelCause(parent)
 	defer fail(nil)
-	flow := &flow{fail: fail}
-	command.Stdout, command.Stderr = flow.writer(command.Stdout), flow.writer(command.Stderr)
+	flow := NewFlow(fail)
+	command.Stdout, command.Stderr = flow.Writer(command.Stdout), flow.Writer(command.Stderr)
 
 	start := startThroughAgent
 	if contact.Direct != nil {
@@ -89,7 +89,7 @@ func Run(parent context.Context, contact tree.Contact, command Command) service.
 	defer close(ended)
 	defer context.AfterFunc(ctx, func() {
 		running.stop()
-		if !flow.await(ended, stopPatience) {
+		if !flow.AwaitStop(ended) {
 			running.abandon()
 		}
 	})()

@@ -11,23 +11,26 @@ import (
 	"github.com/huddle-hpc/huddle/internal/service"
 )
 
-// A flow watches a command's input and output at the root.
-type flow struct {
+// A Flow watches a command's input and output at the root.
+type Flow struct {
 	fail    context.CancelCauseFunc
 	broken  atomic.Pointer[error]
 	writing atomic.Int32
 	written atomic.Int64
 }
 
-func (f *flow) breakOff(side string, err error) {
+// NewFlow returns a flow that calls fail when a reader or writer does.
+func NewFlow(fail context.CancelCauseFunc) *Flow { return &Flow{fail: fail} }
+
+func (f *Flow) breakOff(side string, err error) {
 	err = service.Failure{Err: fmt.Errorf("%s: %w", side, err)}
 	f.broken.CompareAndSwap(nil, &err)
 	f.fail(err)
 }
 
-// feed passes on the input in pieces, and reports whether it reached the end. If
+// Feed passes on the input in pieces, and reports whether it reached the end. If
 // reading fails it stops the command, which must not mistake that for the end.
-func (f *flow) feed(stdin io.Reader, send func([]byte) error) bool {
+func (f *Flow) Feed(stdin io.Reader, send func([]byte) error) bool {
 	if stdin == nil {
 		return true
 	}
@@ -45,11 +48,11 @@ func (f *flow) feed(stdin io.Reader, send func([]byte) error) bool {
 	}
 }
 
-// writer never fails: once w has, the command is stopped and the rest is dropped.
-func (f *flow) writer(w io.Writer) io.Writer { return &flowWriter{flow: f, to: w} }
+// Writer never fails: once w has, the command is stopped and the rest is dropped.
+func (f *Flow) Writer(w io.Writer) io.Writer { return &flowWriter{Flow: f, to: w} }
 
 type flowWriter struct {
-	*flow
+	*Flow
 	to io.Writer
 }
 
@@ -64,10 +67,13 @@ func (w *flowWriter) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// AwaitStop gives a node that was told to stop its time, and reports whether done closed.
+func (f *Flow) AwaitStop(done <-chan struct{}) bool { return f.await(done, stopPatience) }
+
 const tick = 50 * time.Millisecond
 
 // await waits for done. Time that our own slow writer takes is not held against the node.
-func (f *flow) await(done <-chan struct{}, patience time.Duration) bool {
+func (f *Flow) await(done <-chan struct{}, patience time.Duration) bool {
 	for before := f.written.Load(); patience > 0; {
 		select {
 		case <-done:

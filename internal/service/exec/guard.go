@@ -32,7 +32,7 @@ const (
 type guard struct {
 	ctx     context.Context // its end closes the guard, which then ends the command
 	contact tree.Contact
-	flow    *flow
+	flow    *Flow
 	start   func(line string) connect.Process // nil if no session could be reserved
 
 	launching sync.Once
@@ -51,7 +51,7 @@ type guard struct {
 
 // reserveGuard opens the guard's channel now, since later the server's answer might
 // be stuck behind the command's output.
-func reserveGuard(ctx context.Context, contact tree.Contact, flow *flow) *guard {
+func reserveGuard(ctx context.Context, contact tree.Contact, flow *Flow) *guard {
 	g := &guard{
 		ctx: ctx, contact: contact, flow: flow, login: contact.Direct,
 		decided: make(chan struct{}), armed: make(chan struct{}), done: make(chan struct{}),

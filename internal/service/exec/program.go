@@ -5,7 +5,6 @@ import (
 	"errors"
 	osexec "os/exec"
 	"sync"
-	"time"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/link"
@@ -31,20 +30,16 @@ func ServeProgram(stream *link.Stream, program func(line string, environment []s
 
 	stopping, stop := context.WithCancel(stream.Context())
 	defer stop()
-	go listen(stream, make(chan []byte, stdinPieces), stop)
+	go listen(stream, NewInput(), stop)
 	stdout, stderr := child.Pipes()
 	var copying sync.WaitGroup
-	copying.Go(func() { sendOutput(stream.Writer(kindStdout), stdout, connect.Pump) })
-	copying.Go(func() { sendOutput(stream.Writer(kindStderr), stderr, connect.Pump) })
+	copying.Go(func() { CopyOutput(stream.Writer(kindStdout), stdout) })
+	copying.Go(func() { CopyOutput(stream.Writer(kindStderr), stderr) })
 
 	end, err := outlast(stopping, stream.Context(), child)
-	deadline := time.Now().Add(linger)
-	if err := errors.Join(err, stdout.SetReadDeadline(deadline), stderr.SetReadDeadline(deadline)); err != nil {
+	if err := errors.Join(err, Linger(child)); err != nil {
 		return err
 	}
 	copying.Wait()
 	return stream.SendJSON(kindEnding, end)
 }
-
-// EndSession ends every process of a session, as when a command is stopped.
-func EndSession(session int) { endSession(session) }

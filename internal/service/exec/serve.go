@@ -2,16 +2,11 @@ package exec
 
 import (
 	"context"
-	"errors"
-	"io"
 	"os"
 	osexec "os/exec"
 	"path/filepath"
 	"slices"
 	"sync"
-	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/link"
@@ -35,7 +30,7 @@ func Serve(stream *link.Stream) error {
 
 	stopping, stop := context.WithCancel(stream.Context())
 	defer stop()
-	input := make(chan []byte, stdinPieces)
+	input := NewInput()
 	go listen(stream, input, stop)
 
 	stdout, stderr := child.Pipes()
@@ -45,7 +40,7 @@ func Serve(stream *link.Stream) error {
 	if noisy {
 		copyStderr = p.copyStderr
 	}
-	copying.Go(func() { sendOutput(stream.Writer(kindStderr), stderr, copyStderr) })
+	copying.Go(func() { copyOutput(stream.Writer(kindStderr), stderr, copyStderr) })
 	copying.Go(func() {
 		if noisy {
 			if p.readPid(stdout); p.pid == 0 {
@@ -53,16 +48,15 @@ func Serve(stream *link.Stream) error {
 			}
 			letGo(child)
 		}
-		go feedChild(stream, input, child.Stdin())
-		sendOutput(stream.Writer(kindStdout), stdout, connect.Pump)
+		go input.Feed(child.Stdin(), stream, kindTaken)
+		CopyOutput(stream.Writer(kindStdout), stdout)
 	})
 
 	end, err := outlast(stopping, stream.Context(), child)
 	if err != nil {
 		return err
 	}
-	deadline := time.Now().Add(linger)
-	if err := errors.Join(stdout.SetReadDeadline(deadline), stderr.SetReadDeadline(deadline)); err != nil {
+	if err := Linger(child); err != nil {
 		return err
 	}
 	copying.Wait()
@@ -98,7 +92,7 @@ func outlast(stopping, listening context.Context, child *connect.Child) (ending,
 		return ending{Exit: exit}, err
 	case <-stopping.Done():
 	}
-	endSession(child.Pid())
+	EndSession(child.Pid())
 	select {
 	case <-child.Done():
 		return ending{Stopped: true}, nil
@@ -122,35 +116,4 @@ func listen(stream *link.Stream, input chan<- []byte, stop func()) {
 			input <- m.Data
 		}
 	}
-}
-
-func feedChild(stream *link.Stream, input <-chan []byte, stdin io.WriteCloser) {
-	for {
-		select {
-		case <-stream.Context().Done():
-			return
-		case piece, more := <-input:
-			if !more {
-				stdin.Close()
-				return
-			}
-			if _, err := stdin.Write(piece); err != nil || stream.Send(kindTaken, nil) != nil {
-				return
-			}
-		}
-	}
-}
-
-// sendOutput copies a pipe to its end. If the deadline comes first, a daemon holds
-// the pipe open or the root is slow, and all that the command wrote is in the pipe.
-func sendOutput(to io.Writer, pipe *os.File, pump func(io.Writer, io.Reader) error) {
-	if err := pump(to, pipe); !errors.Is(err, os.ErrDeadlineExceeded) {
-		return
-	}
-	var waiting uint32
-	if raw, err := pipe.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { waiting, _ = unix.IoctlGetUint32(int(fd), unix.TIOCINQ) })
-	}
-	_ = pipe.SetReadDeadline(time.Time{})
-	_, _ = io.CopyN(to, pipe, int64(waiting)) // a dead stream fails the ending too
 }

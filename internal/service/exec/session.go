@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -11,29 +12,31 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// endSession ends every process group of a session. The first group is not
-// enough: timeout(1) and shells with job control make more.
-func endSession(session int) {
-	signalSession(session, syscall.SIGTERM)
-	signalSession(session, syscall.SIGCONT)
+// EndSession ends every process group of some sessions, as when a command is stopped.
+// The first group is not enough: timeout(1) and shells with job control make more.
+func EndSession(sessions ...int) {
+	signalSessions(sessions, syscall.SIGTERM)
+	signalSessions(sessions, syscall.SIGCONT)
 	for pause := 4 * time.Millisecond; pause < time.Second; pause *= 2 {
 		time.Sleep(pause)
-		if len(liveGroups(session)) == 0 {
+		if len(liveGroups(sessions)) == 0 {
 			break
 		}
 	}
-	signalSession(session, syscall.SIGKILL)
+	signalSessions(sessions, syscall.SIGKILL)
 }
 
-func signalSession(session int, signal syscall.Signal) {
-	groups := liveGroups(session)
-	groups[session] = true // even if /proc hides it
+func signalSessions(sessions []int, signal syscall.Signal) {
+	groups := liveGroups(sessions)
+	for _, session := range sessions {
+		groups[session] = true // even if /proc hides it
+	}
 	for group := range groups {
 		_ = syscall.Kill(-group, signal) // it may have just ended
 	}
 }
 
-func liveGroups(session int) map[int]bool {
+func liveGroups(sessions []int) map[int]bool {
 	groups := map[int]bool{}
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
@@ -41,7 +44,7 @@ func liveGroups(session int) map[int]bool {
 		if err != nil {
 			continue
 		}
-		if id, err := unix.Getsid(pid); err != nil || id != session {
+		if id, err := unix.Getsid(pid); err != nil || !slices.Contains(sessions, id) {
 			continue
 		}
 		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
