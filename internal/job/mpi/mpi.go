@@ -9,7 +9,6 @@ package mpi
 
 import (
 	"context"
-	"errors"
 	"io"
 	"syscall"
 	"time"
@@ -101,4 +100,10 @@ func (f *Failure) Error() string { return f.Cause }
 // Run runs a job, and returns nil if every rank exited with 0. The error is a [*Failure],
 // or the cause of ctx, whose end ends the job, or that of a writer or of Stdin. After any
 // other, the job was not valid and nothing ran.
-func Run(context.Context, *cluster.Cluster, Job) error { return errors.ErrUnsupported }
+func Run(ctx context.Context, c *cluster.Cluster, job Job) error {
+	r, err := newRun(ctx, c.Nodes(), job)
+	if err != nil {
+		return err
+	}
+	return r.on(c)
+}
