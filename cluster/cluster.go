@@ -118,6 +118,10 @@ func Open(options Options) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	bySrun, err := allot(nodes, &options)
+	if err != nil {
+		return nil, err
+	}
 	members, err := planMembers(nodes, options)
 	if err != nil {
 		return nil, err
@@ -127,7 +131,7 @@ func Open(options Options) (*Cluster, error) {
 	}
 	plans := inherit(roster.Plan{
 		Members: members, Count: len(nodes), AllRelay: options.Relay == relayAll, Sudo: options.Sudo,
-		Local: options.Local > 0, Connect: options.Connect, SSHConfig: options.SSHConfig, SSHOptions: options.SSHOptions,
+		Local: options.Local > 0, Srun: bySrun, Connect: options.Connect, SSHConfig: options.SSHConfig, SSHOptions: options.SSHOptions,
 		Network: options.Network, Agent: options.Agent,
 	}, nodes)
 	for i, plan := range plans {
@@ -135,7 +139,7 @@ func Open(options Options) (*Cluster, error) {
 			plans[i].Network = cmp.Or(plan.Network, address.Loopback)
 		}
 	}
-	if options.Here {
+	if options.Here && !bySrun {
 		plans = spareLogin(plans)
 	}
 	c := &Cluster{listed: nodes, network: plans[0].Network, zones: map[string]string{}, prompt: options.Prompt}

@@ -23,7 +23,7 @@ func (a *app) launch(ctx context.Context, m *mpiLine, use func(*cluster.Cluster,
 		return err
 	}
 	defer c.Close()
-	job := mpi.Job{Timeout: m.timeout}
+	job := mpi.Job{Timeout: m.timeout, Binding: m.binding}
 	job.Folder, _ = os.Getwd() // if it is gone, ranks start at home
 	if !m.onlyNamed {
 		job.Environment = os.Environ()

@@ -87,7 +87,7 @@ func (t *Tree) findDaemon(ctx context.Context, nodes []string) (_ *connection, o
 	var silence time.Duration
 	offered = map[string]bool{}
 	for _, name := range nodes {
-		if m := t.wayOf[name].members[name]; held[roster.NameOf(m)] {
+		if m := t.wayOf[name].members[name]; held[roster.NameOf(m)] && !t.wayOf[name].plan.Srun {
 			offered[name], silence = true, m.Target.Silence
 		}
 	}

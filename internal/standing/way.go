@@ -69,6 +69,8 @@ func (w *way) newConnector(origin connect.Origin, prompt connect.Prompter) (conn
 	plan, command := w.plan, connect.Command(w.plan.Connect)
 	forSSH := plan.SSHConfig != "" || len(plan.SSHOptions) > 0
 	switch {
+	case plan.Srun:
+		return newSrun(plan, origin)
 	case plan.Local:
 		asSomeone := slices.ContainsFunc(plan.Members, func(m tree.Member) bool { return m.Target.User != "" || m.Target.Port != 0 })
 		if forSSH || command != "" || asSomeone {
@@ -96,8 +98,8 @@ func (w *way) close() {
 	if w.tree != nil {
 		w.tree.Close()
 	}
-	if ssh, ok := w.connector.(*sshlogin.Connector); ok {
-		ssh.Close()
+	if connector, ok := w.connector.(interface{ Close() }); ok {
+		connector.Close()
 	}
 	w.agents.Close()
 }

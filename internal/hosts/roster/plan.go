@@ -16,6 +16,7 @@ type Plan struct {
 	Count int
 
 	Local      bool
+	Srun       bool `json:"-"` // a job's steps never stand
 	Connect    string
 	SSHConfig  string
 	SSHOptions []string
