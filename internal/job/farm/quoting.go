@@ -1,0 +1,183 @@
+package farm
+
+import (
+	"errors"
+	"path"
+	"slices"
+	"strings"
+)
+
+// A place is what surrounds a point in a shell line.
+type place int
+
+const (
+	open place = iota
+	singleQuotes
+	dollarQuotes // $'...'
+	doubleQuotes
+	backquotes
+	brackets
+	arithmetic
+	comment
+)
+
+// A reader follows a shell line far enough to say how a variable is written at each
+// point, so that it gives one piece of text. Should it lose its way, the value could
+// be split into words, but still would not be run.
+type reader struct {
+	places       []place
+	last         byte // zero if it was escaped
+	escaped      bool
+	hereDocument bool // one was announced
+	inDocument   bool
+
+	word       []byte
+	shellSeen  bool    // this command names a shell
+	inner      *reader // for the word that such a shell will read as its own line
+	innerDepth int     // how many places surround that word
+	evaluates  bool    // inner reads all the words, as eval does
+}
+
+func (r *reader) in() place {
+	if len(r.places) == 0 {
+		return open
+	}
+	return r.places[len(r.places)-1]
+}
+
+func (r *reader) enter(p place) { r.places = append(r.places, p) }
+func (r *reader) leave()        { r.places = r.places[:len(r.places)-1] }
+
+func (r *reader) closed() bool {
+	return r.inDocument || !r.escaped && (r.in() == open || len(r.places) == 1 && r.in() == comment)
+}
+
+// takesPlaceholder is false for \{} and ${#}, and in a comment.
+func (r *reader) takesPlaceholder() bool {
+	return r.inDocument || !r.escaped && r.in() != comment && (r.last != '$' || r.in() == singleQuotes && r.inner == nil)
+}
+
+func (r *reader) read(c byte) {
+	in, last := r.in(), r.last
+	r.last = c
+	switch {
+	case r.inDocument:
+	case r.escaped:
+		if in == doubleQuotes && strings.IndexByte("$`\"\\\n", c) < 0 {
+			r.keep('\\')
+		}
+		r.keep(c)
+		r.escaped, r.last = false, 0
+	case in == comment:
+		if c == '\n' {
+			r.leave()
+			r.read(c)
+		}
+	case c == '\'' && (in == singleQuotes || in == dollarQuotes), c == '"' && in == doubleQuotes, c == '`' && in == backquotes:
+		r.leave()
+	case in == singleQuotes:
+		r.keep(c)
+	case c == '\\':
+		r.escaped = true
+	case in == dollarQuotes:
+		r.keep(c)
+	case c == '`':
+		r.enter(backquotes)
+		r.endWord(true)
+	case c == '(' && (in != doubleQuotes || last == '$'):
+		if last == '(' || in == arithmetic && last != '$' {
+			r.enter(arithmetic)
+		} else {
+			r.enter(brackets)
+		}
+		r.endWord(true)
+	case in == doubleQuotes:
+		r.keep(c)
+	default:
+		r.readUnquoted(c, last)
+	}
+}
+
+func (r *reader) readUnquoted(c, last byte) {
+	switch in := r.in(); {
+	case c == '\'' && last == '$':
+		r.enter(dollarQuotes)
+	case c == '\'':
+		r.enter(singleQuotes)
+	case c == '"':
+		r.enter(doubleQuotes)
+	case c == ')' && (in == brackets || in == arithmetic):
+		r.leave()
+	case c == '#' && in != arithmetic && len(r.word) == 0 && strings.IndexByte("\x00 \t\n;&|", last) >= 0:
+		r.enter(comment)
+	case c == '<' && last == '<' && in != arithmetic:
+		r.hereDocument = !r.hereDocument // <<< is none
+	case strings.IndexByte(" \t<>;&|\n", c) >= 0:
+		r.endWord(strings.IndexByte(";&|\n", c) >= 0)
+		r.inDocument = c == '\n' && r.hereDocument
+	default:
+		r.keep(c)
+	}
+}
+
+// keep takes a character that stays in the word when the quotes are gone.
+func (r *reader) keep(c byte) {
+	r.word = append(r.word, c)
+	if r.inner != nil && r.atInnerLevel() {
+		r.inner.read(c)
+	}
+}
+
+var shells = []string{"sh", "dash", "ash", "bash", "ksh", "zsh"}
+
+// endWord looks out for "sh -c LINE" and "eval LINE".
+func (r *reader) endWord(endsCommand bool) {
+	word := string(r.word)
+	r.word = nil
+	switch {
+	case r.inner != nil && len(r.places) > r.innerDepth: // in a substitution within its line
+	case endsCommand:
+		r.shellSeen, r.inner = false, nil
+	case word == "":
+	case r.inner != nil && r.evaluates:
+		r.inner.read(' ')
+	case r.inner != nil:
+		r.shellSeen, r.inner = false, nil
+	case word == "eval", r.shellSeen && word[0] == '-' && !strings.HasPrefix(word, "--") && strings.Contains(word, "c"):
+		r.inner, r.innerDepth, r.evaluates = &reader{}, len(r.places), word == "eval"
+	case slices.Contains(shells, path.Base(word)):
+		r.shellSeen = true
+	}
+}
+
+// atInnerLevel is false within a substitution, which this shell carries out first.
+func (r *reader) atInnerLevel() bool {
+	return !slices.ContainsFunc(r.places[min(r.innerDepth, len(r.places)):], func(p place) bool { return p >= backquotes })
+}
+
+// refer returns the text that gives a variable's value here.
+func (r *reader) refer(variable string) (reference string, calculates bool, err error) {
+	r.last, r.word = '}', append(r.word, '?')
+	reference, calculates = `"${`+variable+`}"`, slices.Contains(r.places, arithmetic)
+	switch {
+	case r.inDocument:
+		return "", false, errors.New("in a here-document")
+	case r.inner != nil && !r.atInnerLevel():
+		return "", false, errors.New("in a substitution whose result a shell will run")
+	case r.inner != nil: // that shell gets the reference, and not the value
+		reference, calculates, err = r.inner.refer(variable)
+		reference = "'" + strings.ReplaceAll(reference, "'", `'"'"'`) + "'"
+		if r.in() == doubleQuotes {
+			reference = `"` + reference + `"`
+		}
+	case r.in() == doubleQuotes, r.in() == arithmetic:
+		reference = "${" + variable + "}"
+	}
+	switch r.in() {
+	case singleQuotes:
+		reference = "'" + reference + "'"
+	case dollarQuotes:
+		reference = "'" + reference + "$'"
+	}
+	return reference, calculates, err
+}
