@@ -41,6 +41,12 @@ type outputError struct{ error }
 
 func (e outputError) Unwrap() error { return e.error }
 
+// A quietExit is an exit code whose cause has been shown already.
+type quietExit int
+
+func (e quietExit) Error() string { return fmt.Sprint("exit ", int(e)) }
+func (e quietExit) ExitCode() int { return int(e) }
+
 // An app is what all commands share.
 type app struct {
 	console *report.Console
@@ -110,12 +116,15 @@ func (a *app) conclude(err error) int {
 	return code
 }
 
-// catchSignals turns an interrupt into a clean stop. If that takes too long or
-// another comes, it just leaves: the nodes then end the commands by themselves.
-func (a *app) catchSignals() {
+// catchSignals turns an interrupt into a clean stop.
+func (a *app) catchSignals() { a.stopOn(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP) }
+
+// stopOn ends the program, through its context, at any of the signals. If that takes too
+// long or another comes, it just leaves: the nodes then end the commands by themselves.
+func (a *app) stopOn(signals ...os.Signal) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // so that the write fails instead
 	interrupts := make(chan os.Signal, 2)
-	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+	for _, s := range signals {
 		if !signal.Ignored(s) { // as under nohup
 			signal.Notify(interrupts, s)
 		}

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"syscall"
 
@@ -54,7 +55,12 @@ func (a *app) psCommand() *cobra.Command {
 		Short: "List the processes of all nodes, as NODE:PID",
 		Example: `  huddle ps -a --owner alice
   huddle ps -w 'n[01-64]' --name solver --sort cpu`,
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("unexpected %.80q: name nodes with -w, and processes with --owner, --name or --match", args[0])
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			filter, err := f.filter()
 			if err != nil {
@@ -114,13 +120,8 @@ func (a *app) summarizeFailures(ctx context.Context, err error) {
 
 var errNoMatch = errors.New("no process matches")
 
-// A fruitless error has been printed already.
-type fruitless struct{ error }
-
-func (fruitless) ExitCode() int { return exitFailed }
-
 // fail says why a command achieved nothing, though it was used rightly.
 func (a *app) fail(err error) error {
 	a.conclude(err)
-	return fruitless{err}
+	return quietExit(exitFailed)
 }

@@ -21,12 +21,6 @@ type shellFlags struct {
 	stream, prompt bool
 }
 
-// A shellExit is an exit code whose cause has been shown already.
-type shellExit int
-
-func (e shellExit) Error() string { return fmt.Sprint("exit ", int(e)) }
-func (e shellExit) ExitCode() int { return int(e) }
-
 func (a *app) shellCommands() []*cobra.Command {
 	s := shellFlags{reachFlags: reachFlags{lasting: true}}
 	cmd := &cobra.Command{

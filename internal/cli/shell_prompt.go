@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"github.com/huddle-hpc/huddle/cluster"
 	"github.com/huddle-hpc/huddle/internal/cli/report"
@@ -60,19 +59,6 @@ func (r *shellRunner) converse(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
-// stopOn ends the program, through its context, at any of the signals.
-func (a *app) stopOn(signals ...os.Signal) {
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // so that the write fails instead
-	caught := make(chan os.Signal, 1)
-	signal.Notify(caught, signals...)
-	go func() {
-		<-caught
-		a.cancel(errInterrupted)
-		time.Sleep(farewell)
-		os.Exit(exitInterrupted)
-	}()
-}
-
 // interruptibly lets Ctrl-C end some work, and not the program.
 func (r *shellRunner) interruptibly(ctx context.Context, editor *report.Editor, work func(context.Context)) {
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -118,7 +104,7 @@ func (r *shellRunner) prompt() string {
 		case g.Held != "":
 			held += len(g.Nodes)
 		case g.Folder != "":
-			where, folders[g.Folder] = ":"+tail(report.OneLine(g.Folder), 40), true
+			where, folders[g.Folder] = ":"+tail(report.Plain(g.Folder), 40), true
 		}
 	}
 	if len(folders) > 1 {

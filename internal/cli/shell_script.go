@@ -70,7 +70,7 @@ func (r *shellRunner) abandon(line int, err error, failures map[cluster.State]cl
 		return err
 	}
 	r.conclude(fmt.Errorf("%w; the rest was not run", err))
-	return cmp.Or(worst(failures), error(shellExit(exitFailed)))
+	return cmp.Or(worst(failures), error(quietExit(exitFailed)))
 }
 
 func worst(failures map[cluster.State]cluster.Result) error {

@@ -44,9 +44,9 @@ func (a *app) attach(ctx context.Context, c *cluster.Cluster) error {
 		a.console.Err.Printf("huddle: %s", report.OneLine(err.Error()))
 		return err
 	case results[0].Signal != "":
-		return shellExit(128 + int(unix.SignalNum("SIG"+results[0].Signal)))
+		return quietExit(128 + int(unix.SignalNum("SIG"+results[0].Signal)))
 	}
-	return shellExit(cmp.Or(results[0].Exit&0xff, exitFailed))
+	return quietExit(cmp.Or(results[0].Exit&0xff, exitFailed))
 }
 
 // attachTo comes after the login, which may have to ask for a passphrase.
