@@ -70,7 +70,8 @@ func spellSignals(flags *pflag.FlagSet, args []string) []string {
 		if len(name) == 1 {
 			flag = flags.ShorthandLookup(name)
 		}
-		if _, err := ps.ParseSignal(name); err == nil && name == strings.ToUpper(name) { // -xcpu is -x cpu
+		// -xcpu is -x cpu, but -hup must not pass for -h.
+		if _, err := ps.ParseSignal(name); err == nil && !strings.ContainsAny(name[:1], "uwx") {
 			args[i] = "--signal=" + name
 		} else if flag != nil && flag.NoOptDefVal == "" {
 			i++
