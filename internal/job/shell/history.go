@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	historyHeader = "huddle history 1\n"
+	historyHeader, historyVersion = "huddle history %d\n", 1
 	// maxHistory lines are recalled. The file is cut back to them when it has twice as many.
 	maxHistory = 1000
 )
@@ -57,18 +57,34 @@ func (h *History) load(file *os.File) error {
 	if err != nil {
 		return err
 	}
-	body, ours := strings.CutPrefix(string(content), historyHeader)
-	if !ours && len(content) > 0 {
-		return fmt.Errorf("%s does not begin with %q", file.Name(), strings.TrimSpace(historyHeader))
-	}
-	lines := strings.FieldsFunc(body, func(r rune) bool { return r == '\n' || r == '\r' })
-	h.lines = lines[max(0, len(lines)-maxHistory):]
-	if !ours || len(lines) > 2*maxHistory {
-		if err = file.Truncate(0); err == nil {
-			_, err = file.WriteString(historyHeader + strings.Join(slices.Concat(h.lines, []string{""}), "\n"))
+	// People edit the file, so it may have lost its header or its last newline.
+	text := strings.TrimPrefix(string(content), "\ufeff")
+	var lines []string
+	for _, line := range strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		var version int
+		if _, err := fmt.Sscanf(line, historyHeader, &version); err != nil {
+			if recallable(line) {
+				lines = append(lines, line)
+			}
+		} else if version != historyVersion {
+			return fmt.Errorf("%s is of version %d, and this program reads %d", file.Name(), version, historyVersion)
 		}
 	}
+	h.lines = lines[max(0, len(lines)-maxHistory):]
+	if text == "" || len(lines) > 2*maxHistory {
+		if err = file.Truncate(0); err == nil {
+			_, err = file.WriteString(fmt.Sprintf(historyHeader, historyVersion) + strings.Join(slices.Concat(h.lines, []string{""}), "\n"))
+		}
+	} else if !strings.HasSuffix(text, "\n") {
+		_, err = file.WriteString("\n")
+	}
 	return errors.Join(err, file.Chmod(0o600))
+}
+
+// recallable leaves out a line that is blank, or that the screen would not show as it runs.
+func recallable(line string) bool {
+	hidden := func(r rune) bool { return r != '\t' && unicode.IsControl(r) }
+	return strings.TrimSpace(line) != "" && !strings.ContainsFunc(line, hidden)
 }
 
 // Remember adds a line, unless it repeats the last or begins with a space.

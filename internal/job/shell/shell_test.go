@@ -60,6 +60,7 @@ func TestCheck(t *testing.T) {
 }
 
 func TestHistory(t *testing.T) {
+	const header = "huddle history 1\n"
 	t.Setenv("XDG_STATE_HOME", t.TempDir())
 	path := filepath.Join(os.Getenv("XDG_STATE_HOME"), "huddle/history")
 	open := func() *History {
@@ -81,7 +82,7 @@ func TestHistory(t *testing.T) {
 		one.Remember(line)
 	}
 	two.Remember("c")
-	holds(historyHeader + "a\nb\nc\n")
+	holds(header + "a\nb\nc\n")
 	if info, err := os.Stat(path); err != nil || info.Mode() != 0o600 {
 		t.Error(info, err)
 	}
@@ -95,7 +96,17 @@ func TestHistory(t *testing.T) {
 	if h := open(); h.Len() != maxHistory || h.At(0) != "1999" {
 		t.Errorf("%d lines, the newest %q", h.Len(), h.At(0))
 	}
-	holds(historyHeader + newest)
+	holds(header + newest)
+
+	for _, edited := range []string{header + "a", "a\n", "\ufeffhuddle history 1\r\na\r\n \r\n", "a\n" + header, header + "a\nrm *\x1b[4Dls\n"} {
+		if err := os.WriteFile(path, []byte(edited), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		open().Remember("b")
+		if got := open().lines; !slices.Equal(got, []string{"a", "b"}) {
+			t.Errorf("%q recalls %q", edited, got)
+		}
+	}
 
 	const future = "huddle history 2\nx\n"
 	if err := os.WriteFile(path, []byte(future), 0o600); err != nil {
