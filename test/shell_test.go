@@ -35,7 +35,7 @@ func TestShellScriptsEachWay(t *testing.T) {
 func TestShellWhateverTheLoginShell(t *testing.T) {
 	tcsh := ownNode(t, "shell /bin/tcsh; echo 'echo noise; setenv mine yes' >/home/lab/.cshrc")
 	fish := ownNode(t, "shell /usr/bin/fish; mkdir -p /etc/fish; echo 'set -x mine yes' | replace /etc/fish/config.fish")
-	bash := ownNode(t, "shell /bin/bash; echo 'echo noise; cd /nowhere; mine=yes' >/home/lab/.bashrc")
+	bash := ownNode(t, "shell /bin/bash; echo 'echo noise; cd /nowhere; mine=yes; cd() { builtin cd $1; }' >/home/lab/.bashrc")
 	bare := ownNode(t, "mount --bind /dev/null /bin/bash; wrapper 'mine=yes exec'")
 	nodes := strings.Join([]string{tcsh, fish, bash, bare}, ",")
 	j := run(t, 1, `printf '%s\n' 'cd /usr; a=1; export b=2; umask 027' 'cd nowhere; echo danger' 'cd /usr' 'echo $mine $a $(printenv b) $PWD $(umask)' |

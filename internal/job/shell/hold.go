@@ -72,21 +72,28 @@ func (s *Session) admit(t *turn, line text, here place) error {
 	return nil
 }
 
-func (t *turn) barred() Held { return Held("it cannot enter " + cmp.Or(t.start.Goal, t.start.Folder)) }
+func (t *turn) barred() Held { return Held("it cannot enter " + t.began()) }
 
 // settle notes whether a node got into the folder in which it was to start.
 func (t *turn) settle() {
 	switch {
 	case t.report.Barred && (t.behind == "" || t.start.Goal != ""):
-		t.behind, t.goal = t.barred(), cmp.Or(t.start.Goal, t.start.Folder)
+		t.behind, t.goal = t.barred(), t.began()
 	case t.report.Folder != "" && t.start.Goal != "":
 		t.behind, t.goal = "", ""
 	}
 }
 
+func (t *turn) began() string { return cmp.Or(t.start.Goal, t.start.Folder) }
+
+// stayed tells whether a node ran a line and ended it where it began.
+func (t *turn) stayed() bool {
+	return t.report.Folder != "" && t.report.Folder == t.began() && !t.report.Barred && !t.report.Stumbled
+}
+
 // steps counts a line's changes of folder. "builtin cd" shows only in the outcome.
 func (t *turn) steps() int {
-	began, r := cmp.Or(t.start.Goal, t.start.Folder), t.report
+	began, r := t.began(), t.report
 	if began != "" && r.Folder != "" && r.Folder != began && !r.Barred {
 		return max(r.Moves, 1)
 	}
@@ -103,9 +110,11 @@ func (s *Session) noteMoves(turns []*turn, line text) {
 	if furthest > 0 {
 		s.moves++
 		var leaders []*node
+		roundTrip := true // as in a loop over subfolders, of which some nodes have more
 		for _, t := range turns {
 			if t.move = s.moves; t.steps() == furthest {
 				t.behind, t.goal, leaders = "", "", append(leaders, t.node)
+				roundTrip = roundTrip && t.stayed()
 			}
 		}
 		here := placeOf(leaders)
@@ -113,6 +122,7 @@ func (s *Session) noteMoves(turns []*turn, line text) {
 			switch ran := t.report.Folder != "" && !t.report.Barred; {
 			case here.folders[t.state.Folder] != nil:
 				t.behind, t.goal = "", ""
+			case roundTrip && t.stayed():
 			case ran && t.report.Stumbled:
 				t.behind, t.goal = "its cd failed", ""
 			case ran || t.result.Started && t.result.State != cluster.Lost:
@@ -123,11 +133,15 @@ func (s *Session) noteMoves(turns []*turn, line text) {
 		}
 	}
 	// If a cd fails everywhere no node stands out, so it matters only when nobody looks.
-	if !line.changesFolder || s.Watched != nil && s.Watched() {
+	if s.Watched != nil && s.Watched() {
 		return
 	}
 	for _, t := range turns {
-		if t.behind == "" && t.result.State != cluster.OK && (furthest == 0 || t.report.Stumbled) {
+		switch {
+		case t.behind != "":
+		case line.changesFolder && t.result.Started && t.report.Folder == "":
+			t.behind = "its cd was not kept"
+		case t.result.State != cluster.OK && (t.report.Stumbled || line.changesFolder && furthest == 0):
 			t.behind = "its cd failed"
 		}
 	}

@@ -1,6 +1,6 @@
 # Goes before a state's script, which may define huddle_options. The dialect gives
-# huddle_list and huddle_state, and the caller sets the variables. Names that begin
-# with huddle_ are not saved.
+# huddle_list, huddle_state, and huddle_guard, which sends a new login's cd to huddle_move.
+# The caller sets the variables. Names that begin with huddle_ are not saved.
 huddle_move() {
 	command "$@" 2>/dev/null && huddle_moves=$((huddle_moves + 1)) huddle_stumbled=0 && return
 	huddle_stumbled=1
@@ -13,7 +13,6 @@ huddle_move() {
 	huddle_ending=ended
 	exit 1
 }
-cd() { huddle_move cd "$@"; }
 huddle_recall() { return "$huddle_status"; }
 huddle_options() { :; }
 huddle_begin() {

@@ -90,6 +90,7 @@ func (s *lineShell) command(line string, environment []string) (*osexec.Cmd, err
 		if name == "bash" && filepath.Base(loginShell()) == name {
 			restore = []byte(". ~/.bashrc </dev/null\n")
 		}
+		restore = append(restore, "huddle_guard\n"...) // over any cd that the start-up file made
 	}
 	token := rand.Text()
 	script := []byte("#" + token + "\n")

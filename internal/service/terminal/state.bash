@@ -1,6 +1,10 @@
 shopt -s expand_aliases extglob # saved functions may need extglob to be read
-pushd() { huddle_move pushd "$@"; }
-popd() { huddle_move popd "$@"; }
+huddle_guard() {
+	cd() { huddle_move cd "$@"; }
+	pushd() { huddle_move pushd "$@"; }
+	popd() { huddle_move popd "$@"; }
+	unalias cd pushd popd || :
+}
 huddle_list() {
 	# compgen is the quicker by a millisecond, but some builds lack it.
 	compgen -v >|"$huddle_file" && mapfile -t huddle_names <"$huddle_file" ||
@@ -29,7 +33,7 @@ huddle_state() {
 		*) huddle_names+=("$huddle_name") ;;
 		esac
 	done
-	unset -f huddle_{list,state,move,recall,options,begin,end,save}
+	unset -f huddle_{guard,list,state,move,recall,options,begin,end,save}
 	declare -f
 	declare -p "${huddle_names[@]}"
 	return 0

@@ -1,3 +1,5 @@
+huddle_guard() { :; }
+cd() { huddle_move cd "$@"; }
 huddle_list() { :; }
 # Plain sh has no way to list its functions.
 huddle_state() {
