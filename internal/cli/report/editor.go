@@ -52,16 +52,11 @@ func (e *Editor) Close() { e.screen.Close() }
 
 // ReadLine returns io.EOF for Ctrl-D. After ctx has ended it must not be called again.
 func (e *Editor) ReadLine(ctx context.Context, prompt string) (string, error) {
-	restore, err := MakeRaw(e.keys)
+	restore, err := e.takeKeys()
 	if err != nil {
 		return "", err
 	}
 	defer restore()
-	// What stdout is piped to may still be printing, and needs its newlines translated.
-	if modes, err := unix.IoctlGetTermios(int(e.keys.Fd()), unix.TCGETS); err == nil {
-		modes.Oflag |= unix.OPOST
-		_ = unix.IoctlSetTermios(int(e.keys.Fd()), unix.TCSETS, modes)
-	}
 	keys := &keyReader{editor: e}
 	t := term.NewTerminal(struct {
 		io.Reader
@@ -92,6 +87,22 @@ func (e *Editor) ReadLine(ctx context.Context, prompt string) (string, error) {
 		return "", err
 	}
 	return line, nil
+}
+
+// takeKeys is MakeRaw for input alone. What stdout is piped to may still be printing, and
+// needs its newlines translated at every moment.
+func (e *Editor) takeKeys() (restore func(), err error) {
+	fd := int(e.keys.Fd())
+	before, err := unix.IoctlGetTermios(fd, unix.TCGETS)
+	if err != nil {
+		return nil, err
+	}
+	raw := *before
+	raw.Iflag &^= unix.ISTRIP | unix.INLCR | unix.IGNCR | unix.ICRNL | unix.IXON
+	raw.Lflag &^= unix.ECHO | unix.ECHONL | unix.ICANON | unix.ISIG | unix.IEXTEN
+	raw.Cc[unix.VMIN], raw.Cc[unix.VTIME] = 1, 0
+	restore = func() { _ = unix.IoctlSetTermios(fd, unix.TCSETS, before) } // it fails if the terminal is gone
+	return restore, unix.IoctlSetTermios(fd, unix.TCSETS, &raw)
 }
 
 // TypedAhead tells whether more input is waiting.
