@@ -158,3 +158,14 @@ func TestShellTerminalOnALostNode(t *testing.T) {
 		t.Error("the second screen is still on")
 	}
 }
+
+func TestShellTerminalHasUsualTimers(t *testing.T) {
+	term, s := newTerminal(t), newStand(t)
+	slack := s.output("huddle up -w n1 && huddle run -N -w n1 cat /proc/self/timerslack_ns")
+	term.types(s.setUp + "clear; PS1='head> '")
+	term.shows("head>")
+	term.enter("-w n1")
+	term.shows("$")
+	term.types("echo slack $(cat /proc/self/timerslack_ns).")
+	term.shows("slack " + slack + ".")
+}

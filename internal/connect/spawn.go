@@ -101,15 +101,16 @@ func (c *Child) Wait() (Exit, error) {
 	if c.cmd.ProcessState == nil {
 		return Exit{}, c.err
 	}
-	status := c.cmd.ProcessState.Sys().(syscall.WaitStatus)
+	return ExitOf(c.cmd.ProcessState), nil
+}
+
+// ExitOf says how a process of this machine ended.
+func ExitOf(state *os.ProcessState) Exit {
+	status := state.Sys().(syscall.WaitStatus)
 	if !status.Signaled() {
-		return Exit{Code: status.ExitStatus()}, nil
+		return Exit{Code: status.ExitStatus()}
 	}
-	name := strings.TrimPrefix(unix.SignalName(status.Signal()), "SIG")
-	if name == "" {
-		name = status.Signal().String()
-	}
-	return Exit{Signal: name}, nil
+	return Exit{Signal: cmp.Or(strings.TrimPrefix(unix.SignalName(status.Signal()), "SIG"), status.Signal().String())}
 }
 
 // Close ends the child's input, and the child itself if that is not enough.

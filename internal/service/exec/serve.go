@@ -21,13 +21,27 @@ import (
 var quietShells = []string{"sh", "dash", "ash"}
 
 // Serve is the node's side: it runs one command.
-func Serve(stream *link.Stream) error {
+func Serve(stream *link.Stream) error { return serve(stream, request.start) }
+
+// ServeProgram answers Run for another service, which chooses the program that carries
+// out the line. Afterwards the stream may still be sent on.
+func ServeProgram(stream *link.Stream, program func(line string, environment []string) (*osexec.Cmd, error)) error {
+	return serve(stream, func(r request) (child *connect.Child, noisy bool, err error) {
+		cmd, err := program(string(r.Line), r.Environment)
+		if err == nil {
+			child, err = connect.Spawn(cmd)
+		}
+		return child, false, err
+	})
+}
+
+func serve(stream *link.Stream, start func(request) (child *connect.Child, noisy bool, err error)) error {
 	var r request
 	if err := stream.RecvJSON(kindStart, &r); err != nil {
 		return err
 	}
 	connect.RelaxTimers()
-	child, noisy, err := r.start()
+	child, noisy, err := start(r)
 	if err != nil {
 		return stream.SendJSON(kindEnding, ending{NotRun: err.Error()})
 	}
@@ -98,7 +112,7 @@ func outlast(stopping, listening context.Context, child *connect.Child) (ending,
 		return ending{Exit: exit}, err
 	case <-stopping.Done():
 	}
-	endSession(child.Pid())
+	EndSession(child.Pid())
 	select {
 	case <-child.Done():
 		return ending{Stopped: true}, nil

@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// endSession ends every process group of a session. The first group is not
+// EndSession ends every process group of a session. The first group is not
 // enough: timeout(1) and shells with job control make more.
-func endSession(session int) {
+func EndSession(session int) {
 	signalSession(session, syscall.SIGTERM)
 	signalSession(session, syscall.SIGCONT)
 	for pause := 4 * time.Millisecond; pause < time.Second; pause *= 2 {

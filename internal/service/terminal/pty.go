@@ -7,7 +7,6 @@ import (
 	"os"
 	osexec "os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 
@@ -52,7 +51,7 @@ func serveTerminal(stream *link.Stream, request link.Message) error {
 	select {
 	case <-exited:
 		<-shown
-		return stream.SendJSON(kindExit, exitReport{Exit: exitOf(shell.ProcessState)})
+		return stream.SendJSON(kindExit, exitReport{Exit: connect.ExitOf(shell.ProcessState)})
 	case <-stream.Context().Done():
 	}
 	master.Close()
@@ -89,7 +88,7 @@ func startLoginShell(settings Settings) (*osexec.Cmd, *os.File, error) {
 	shell.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	resize(master, settings.Size)
 	if err = cmp.Or(err, setModes(tty, settings)); err == nil {
-		err = shell.Start()
+		err = connect.Start(shell)
 	}
 	if err != nil {
 		master.Close()
@@ -149,11 +148,4 @@ func sendScreen(to io.Writer, master *os.File) {
 			return
 		}
 	}
-}
-
-func exitOf(state *os.ProcessState) connect.Exit {
-	if status := state.Sys().(syscall.WaitStatus); status.Signaled() {
-		return connect.Exit{Signal: strings.TrimPrefix(cmp.Or(unix.SignalName(status.Signal()), status.Signal().String()), "SIG")}
-	}
-	return connect.Exit{Code: state.ExitCode()}
 }

@@ -10,9 +10,7 @@
 package terminal
 
 import (
-	"cmp"
-	"os"
-
+	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/link"
 )
 
@@ -44,4 +42,4 @@ func Serve(stream *link.Stream) error {
 	return m.Unexpected()
 }
 
-func loginShell() string { return cmp.Or(os.Getenv("SHELL"), "/bin/sh") }
+func loginShell() string { return connect.Origin{}.Shell() }
