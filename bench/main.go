@@ -96,7 +96,16 @@ func (b *bench) row(work, figure, target string, met bool) {
 
 // faster prints a row for a figure that must be so many times smaller than a peer's.
 func (b *bench) faster(work string, ours, theirs, times float64) {
-	b.row(work, fmt.Sprintf("%.1fx (%.3g s against %.3g s)", theirs/ours, ours, theirs), fmt.Sprintf("%gx", times), theirs >= ours*times)
+	b.row(work, ratio(ours, theirs), fmt.Sprintf("%gx", times), theirs >= ours*times)
+}
+
+// aside prints a comparison that has no target.
+func (b *bench) aside(work string, ours, theirs float64) {
+	fmt.Printf("%-6s  %-54s %s\n", "", work, ratio(ours, theirs))
+}
+
+func ratio(ours, theirs float64) string {
+	return fmt.Sprintf("%.1fx (%.3g s against %.3g s)", theirs/ours, ours, theirs)
 }
 
 // below prints a row for a figure with an upper limit.
