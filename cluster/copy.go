@@ -124,7 +124,7 @@ func (c *Cluster) Get(ctx context.Context, files Copy) ([]Result, error) {
 		return nil, err
 	}
 	meter := transfer.NewMeter(len(c.nodes))
-	get := transfer.NewGet(files.Sources, files.Timeout, meter)
+	get := transfer.NewGet(files.Sources, c.network, files.Timeout, meter)
 	return c.copy(ctx, files, meter, Work{Service: transfer.GetName},
 		func(ctx context.Context, rank int, contact tree.Contact) (transfer.Summary, service.Outcome) {
 			return get.From(ctx, rank, contact.Stream, files.Destination+string(filepath.Separator)+c.nodes[rank])

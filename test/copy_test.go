@@ -293,6 +293,7 @@ func TestNetworkPicksTheInterface(t *testing.T) {
 			t.Errorf("%s carried %d bytes", network, carried())
 		}
 	}
+	run(t, 0, "huddle get --network ib0"+on(pair[0])+folder+"/big far && cmp "+folder+"/big far/"+pair[0]+"/big")
 	run(t, 1, "huddle put --network ib0"+on(nodes[2])+folder+" .").complains("no address in the network ib0")
 }
 

@@ -1,10 +1,15 @@
 package agent
 
 import (
+	"fmt"
+	"os"
 	"runtime"
 	"runtime/debug"
+	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/huddle-hpc/huddle/internal/link"
 	"github.com/huddle-hpc/huddle/internal/tree"
@@ -36,5 +41,26 @@ func (s *shrinker) postpone() {
 	s.timer = time.AfterFunc(rest, func() {
 		runtime.GC() // pools are emptied by the second collection
 		debug.FreeOSMemory()
+		releaseProgram()
 	})
+}
+
+// releaseProgram lets go of the program's own pages, most of which an idle agent does
+// not use. They stay in the page cache for as long as the node has room for them.
+func releaseProgram() {
+	maps, _ := os.ReadFile("/proc/self/smaps")
+	var start, end uintptr
+	var permissions string
+	var inode int
+	for line := range strings.Lines(string(maps)) {
+		fields := strings.Fields(line)
+		switch {
+		case !strings.HasSuffix(fields[0], ":"):
+			var skipped string
+			_, _ = fmt.Sscanf(line, "%x-%x %s %s %s %d", &start, &end, &permissions, &skipped, &skipped, &inode)
+		// Only what is still just as in its file can be had again from there.
+		case fields[0] == "Anonymous:" && fields[1] == "0" && inode != 0 && permissions[1] == '-':
+			_, _, _ = unix.Syscall(unix.SYS_MADVISE, start, end-start, unix.MADV_DONTNEED)
+		}
+	}
 }

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/fileset"
@@ -28,11 +30,13 @@ type Get struct {
 	timeout time.Duration
 	meter   *Meter
 	slots   chan struct{}
+	// unreachable says that some node's port was, so that the others are not waited for.
+	unreachable atomic.Bool
 }
 
 // NewGet prepares to fetch the same paths from many nodes.
-func NewGet(sources []string, timeout time.Duration, meter *Meter) *Get {
-	g := &Get{timeout: timeout, meter: meter, slots: make(chan struct{}, getWidth)}
+func NewGet(sources []string, network string, timeout time.Duration, meter *Meter) *Get {
+	g := &Get{start: getStart{Network: network}, timeout: timeout, meter: meter, slots: make(chan struct{}, getWidth)}
 	for _, source := range sources {
 		g.start.Sources = append(g.start.Sources, []byte(source))
 	}
@@ -60,13 +64,19 @@ func (g *Get) From(ctx context.Context, rank int, stream *link.Stream, folder st
 
 type collector struct {
 	*Get
-	rank   int
-	stream *link.Stream
-	tunnel tunnel
+	rank    int
+	stream  *link.Stream
+	tunnel  tunnel
+	network *swarm.Network
+	port    netip.AddrPort
 }
 
 func (c *collector) collect(ctx context.Context, folder string) (summary Summary, err error) {
-	if err := c.stream.SendJSON(kindStart, c.start); err != nil {
+	start := c.start
+	start.Token = swarm.NewToken() // its own, or nodes could read each other's files
+	c.network = swarm.NewNetwork(start.Token)
+	defer c.network.Close()
+	if err := c.stream.SendJSON(kindStart, start); err != nil {
 		return summary, err
 	}
 	listing, err := c.readListing()
@@ -112,6 +122,9 @@ func (c *collector) readListing() (*fileset.Listing, error) {
 		case m.Kind == kindListing:
 			encoded = append(encoded, m.Data...)
 		case m.Kind == kindListed:
+			if err := m.Decode(&c.port); err != nil {
+				return nil, err
+			}
 			return fileset.Decode(encoded)
 		default:
 			return nil, m.Unexpected()
@@ -134,7 +147,7 @@ func (c *collector) install(ctx context.Context, listing *fileset.Listing, folde
 	c.meter.begin(c.rank, holder.Progress().Left)
 	defer c.watch(holder)()
 	for err = context.Cause(ctx); err == nil; given++ {
-		err = holder.Fetch(ctx, func(context.Context) (io.ReadWriteCloser, error) { return c.tunnel.dial(0) })
+		err = c.fetch(ctx, holder)
 		bad, ok := errors.AsType[*swarm.PieceError](err)
 		if !ok {
 			break
@@ -143,6 +156,20 @@ func (c *collector) install(ctx context.Context, listing *fileset.Listing, folde
 		err = c.stream.SendJSON(kindComplaint, complaint{Piece: bad.Index})
 	}
 	return Summary{installer.Finish(), holder.Progress().Wire}, given, err
+}
+
+// fetch tries the node's own port first.
+func (c *collector) fetch(ctx context.Context, holder *swarm.Holder) error {
+	if c.port.IsValid() && holder.Progress().Left >= directSize && !c.unreachable.Load() {
+		err := holder.Fetch(ctx, func(ctx context.Context) (io.ReadWriteCloser, error) {
+			return dialBriefly(ctx, c.network, swarm.Peer{Address: c.port})
+		})
+		if err == nil || errors.As(err, new(*swarm.PieceError)) {
+			return err
+		}
+		c.unreachable.Store(true)
+	}
+	return holder.Fetch(ctx, func(context.Context) (io.ReadWriteCloser, error) { return c.tunnel.dial(0) })
 }
 
 func (c *collector) watch(holder *swarm.Holder) (stop func()) {

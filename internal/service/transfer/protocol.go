@@ -63,4 +63,8 @@ type ending struct {
 	Refusal string // why it could not take part
 }
 
-type getStart struct{ Sources [][]byte }
+type getStart struct {
+	Sources [][]byte
+	Token   swarm.Token
+	Network string
+}

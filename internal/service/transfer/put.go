@@ -12,10 +12,6 @@ import (
 	"github.com/huddle-hpc/huddle/internal/swarm"
 )
 
-// directSize is the least that a node fetches from the root's own port. That is faster
-// than through sshd, but takes time to give up where it cannot be reached.
-const directSize = 4 << 20
-
 // PutOptions describe a put.
 type PutOptions struct {
 	Sources     []string

@@ -16,9 +16,6 @@ import (
 	"github.com/huddle-hpc/huddle/internal/swarm"
 )
 
-// originTimeout is short, since a root that nodes cannot reach is common and the tree will do.
-const originTimeout = 700 * time.Millisecond
-
 // A receiver is the node's side of a put.
 type receiver struct {
 	putStart
@@ -140,9 +137,7 @@ func (r *receiver) fetch(ctx context.Context, s stage, holder *swarm.Holder, kin
 			return r.network.Dial(ctx, *o.From)
 		}
 		if origin := r.origin[s].Load(); origin != nil {
-			ctx, cancel := context.WithTimeout(ctx, originTimeout)
-			defer cancel()
-			return r.network.Dial(ctx, *origin)
+			return dialBriefly(ctx, r.network, *origin)
 		}
 		return r.tunnel.dial(s)
 	}

@@ -1,10 +1,12 @@
 package transfer
 
 import (
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/huddle-hpc/huddle/internal/address"
 	"github.com/huddle-hpc/huddle/internal/fileset"
 	"github.com/huddle-hpc/huddle/internal/link"
 	"github.com/huddle-hpc/huddle/internal/swarm"
@@ -29,10 +31,19 @@ func ServeGet(stream *link.Stream) error {
 	if err == nil {
 		_, err = stream.Writer(kindListing).Write(encoded)
 	}
-	if err == nil {
-		err = stream.Send(kindListed, nil)
-	}
 	holder, t := swarm.NewHolder(source.Pieces, source, nil), tunnel{stream: stream}
+	network := swarm.NewNetwork(start.Token)
+	defer network.Close()
+	var port netip.AddrPort // without one, the tree will do
+	if source.Size() >= directSize {
+		if own, err := address.Pick(start.Network); err == nil {
+			network.Offer(0, holder)
+			port, _ = network.Listen(own)
+		}
+	}
+	if err == nil {
+		err = stream.SendJSON(kindListed, port)
+	}
 	for err == nil {
 		var m link.Message
 		switch m, err = stream.Recv(); {

@@ -2,7 +2,7 @@
 //
 // In a put, the list of files and then their data go from node to node through package
 // swarm. The tree carries the token, orders and reports, and the data itself for a node
-// that no peer can serve. A get is the same the other way round, over the tree alone.
+// that no peer can serve. A get is the same the other way round, from each node to the root.
 //
 // A copy that is stopped leaves the files that were whole, and nothing else.
 package transfer
@@ -10,11 +10,13 @@ package transfer
 import (
 	"context"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/fileset"
 	"github.com/huddle-hpc/huddle/internal/link"
 	"github.com/huddle-hpc/huddle/internal/service"
+	"github.com/huddle-hpc/huddle/internal/swarm"
 )
 
 // The names of the services.
@@ -49,6 +51,17 @@ const (
 
 // stopPatience is how long a node has to confirm that it has cleaned up.
 const stopPatience = 3 * time.Second
+
+// directSize is the least that travels between the root and a node on a port of its own.
+// That is faster than through sshd, but takes time to give up where it cannot be reached.
+const directSize = 4 << 20
+
+// dialBriefly is for such a port, since a firewall before it is common and the tree will do.
+func dialBriefly(ctx context.Context, network *swarm.Network, peer swarm.Peer) (io.ReadWriteCloser, error) {
+	ctx, cancel := context.WithTimeout(ctx, 700*time.Millisecond)
+	defer cancel()
+	return network.Dial(ctx, peer)
+}
 
 // A Summary is what became of a copy on one node.
 type Summary struct {
