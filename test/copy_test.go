@@ -226,7 +226,7 @@ func TestASharedDestinationDoesNotWaitForANodeThatCrawls(t *testing.T) {
 	run(t, 0, "head -c 20M /dev/urandom >"+folder+"/big")
 	limitRate(t, nodes[0], "1mbit")
 	late := ` --connect '[ %h = ` + nodes[0] + ` ] || sleep 1; ssh %h'`
-	run(t, 3, "huddle put --json --timeout 6"+late+on(nodes[:3]...)+folder+"/big /mnt/"+folder).
+	run(t, 3, "huddle put --json --timeout 13"+late+on(nodes[:3]...)+folder+"/big /mnt/"+folder).
 		states(map[string]string{nodes[0]: "timeout", nodes[1]: "ok", nodes[2]: "ok"})
 	run(t, 0, "cmp "+folder+"/big /mnt/"+folder)
 }

@@ -31,7 +31,7 @@ type Delivery struct {
 
 	// The rest belongs to listen.
 	hello    hello
-	last     swarm.Report // on the files
+	recent   [8]swarm.Report // on the files; a slow link delivers in bursts
 	retries  int
 	finished bool
 	turn     *turn
@@ -172,11 +172,11 @@ func decode[T any](m link.Message, use func(T) error) error {
 }
 
 func (d *Delivery) record(all reports) error {
-	now := all[stageFiles]
-	if now.Left == 0 || float64(now.Wire-d.last.Wire) >= crawl*(now.Clock-d.last.Clock).Seconds() {
+	now, then := all[stageFiles], d.recent[0]
+	if now.Left == 0 || float64(now.Wire-then.Wire) >= crawl*(now.Clock-then.Clock).Seconds() {
 		d.turn.getsOn()
 	}
-	d.last = now
+	copy(d.recent[:], append(d.recent[1:], now))
 	for s, report := range all {
 		// A report may have been made before the node joined.
 		if member := d.members[s].Load(); member != nil && report.Clock > 0 {
