@@ -39,6 +39,21 @@ func TestFarmWithoutTheFolderOrTheNodes(t *testing.T) {
 	run(t, 3, "huddle farm -w n1:9 ::: a b").prints("", "huddle: n1: unreachable: connection refused\nhuddle: 0 of 2 tasks ok; 2 not started\n")
 }
 
+func TestFarmOutputThatCannotBeHeld(t *testing.T) {
+	j := run(t, 1, "set -o pipefail; TMPDIR=/missing huddle farm -w n1 -j 1 ::: 'cat /dev/urandom' true | wc -c")
+	j.complains("huddle: task 1 on n1: failed: output: holding it in /missing")
+	j.complains("huddle: 1 of 2 tasks ok")
+}
+
+func TestFarmInASlurmAllocation(t *testing.T) {
+	stop, err := cluster.Slurm(4, ownNode(t, ""))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { must("", stop()) }()
+	run(t, 0, `cd /mnt; seq 30 | salloc -Q -n 3 huddle farm 'echo step $SLURM_STEP_ID slot $HUDDLE_SLOT; : {}' | sort -u`).prints("step 0 slot 0\nstep 0 slot 1\nstep 0 slot 2\n", "")
+}
+
 func TestStoppingAFarm(t *testing.T) {
 	sleep := newSleeper()
 	run(t, 3, fmt.Sprintf("huddle farm -w n1 --timeout 2s ::: %s", family(sleep))).complains("timeout: still running after 2s")

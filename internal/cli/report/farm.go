@@ -14,6 +14,7 @@ import (
 
 	"github.com/huddle-hpc/huddle/cluster"
 	"github.com/huddle-hpc/huddle/internal/job/farm"
+	"github.com/huddle-hpc/huddle/internal/job/stacks"
 	"github.com/huddle-hpc/huddle/internal/spool"
 	"github.com/huddle-hpc/huddle/nodeset"
 )
@@ -190,21 +191,9 @@ func taskTotal(p farm.Progress) string {
 }
 
 func foldNumbers(numbers []int) string {
-	slices.Sort(numbers)
-	var ranges []string
-	for len(numbers) > 0 && len(ranges) < maxRanges {
-		length := 1
-		for length < len(numbers) && numbers[length] == numbers[0]+length {
-			length++
-		}
-		text := fmt.Sprint(numbers[0])
-		if length > 1 {
-			text += fmt.Sprint("-", numbers[length-1])
-		}
-		ranges, numbers = append(ranges, text), numbers[length:]
-	}
-	if len(numbers) > 0 {
-		ranges = append(ranges, "...")
+	ranges := strings.SplitN(stacks.FormatRanks(numbers), ",", maxRanges+1)
+	if len(ranges) > maxRanges {
+		ranges[maxRanges] = "..."
 	}
 	return strings.Join(ranges, ",")
 }

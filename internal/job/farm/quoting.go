@@ -31,11 +31,18 @@ type reader struct {
 	hereDocument bool // one was announced
 	inDocument   bool
 
-	word       []byte
-	shellSeen  bool    // this command names a shell
-	inner      *reader // for the word that such a shell will read as its own line
-	innerDepth int     // how many places surround that word
-	evaluates  bool    // inner reads all the words, as eval does
+	word []byte
+	command
+}
+
+// A command is what a reader knows of the words since the last ; or the like.
+type command struct {
+	begun                           bool // its program has been named
+	inShellOptions, optionValueNext bool
+
+	inner     *reader // for the word that a shell will read as its own line
+	depth     int     // how many places surround that word
+	evaluates bool    // inner reads all the words, as eval does
 }
 
 func (r *reader) in() place {
@@ -128,31 +135,43 @@ func (r *reader) keep(c byte) {
 	}
 }
 
-var shells = []string{"sh", "dash", "ash", "bash", "ksh", "zsh"}
+var (
+	shells = []string{"sh", "dash", "ash", "bash", "ksh", "zsh"}
+	// openers are followed by a command.
+	openers = []string{"if", "then", "elif", "else", "while", "until", "do", "{", "!", "time", "command"}
+)
 
-// endWord looks out for "sh -c LINE" and "eval LINE".
+// endWord looks out for "eval LINE", and for "sh -c LINE" even behind a program such as nice.
 func (r *reader) endWord(endsCommand bool) {
 	word := string(r.word)
 	r.word = nil
+	option := strings.HasPrefix(word, "-") || strings.HasPrefix(word, "+")
 	switch {
-	case r.inner != nil && len(r.places) > r.innerDepth: // in a substitution within its line
+	case r.inner != nil && len(r.places) > r.depth: // in a substitution within its line
+		return
 	case endsCommand:
-		r.shellSeen, r.inner = false, nil
+		r.command = command{}
+		return
 	case word == "":
-	case r.inner != nil && r.evaluates:
+		return
+	case r.evaluates:
 		r.inner.read(' ')
-	case r.inner != nil:
-		r.shellSeen, r.inner = false, nil
-	case word == "eval", r.shellSeen && word[0] == '-' && !strings.HasPrefix(word, "--") && strings.Contains(word, "c"):
-		r.inner, r.innerDepth, r.evaluates = &reader{}, len(r.places), word == "eval"
-	case slices.Contains(shells, path.Base(word)):
-		r.shellSeen = true
+	case r.inShellOptions && (option || r.optionValueNext):
+		r.optionValueNext = option && strings.HasSuffix(strings.ToLower(word), "o")
+		if r.inner != nil || option && !strings.HasPrefix(word, "--") && strings.Contains(word, "c") {
+			r.inner, r.depth = &reader{}, len(r.places)
+		}
+	case word == "eval" && !r.begun:
+		r.inner, r.depth, r.evaluates = &reader{}, len(r.places), true
+	default:
+		r.inner, r.inShellOptions = nil, r.inner == nil && slices.Contains(shells, path.Base(word))
 	}
+	r.begun = r.begun || !slices.Contains(openers, word) && !strings.Contains(word, "=")
 }
 
 // atInnerLevel is false within a substitution, which this shell carries out first.
 func (r *reader) atInnerLevel() bool {
-	return !slices.ContainsFunc(r.places[min(r.innerDepth, len(r.places)):], func(p place) bool { return p >= backquotes })
+	return !slices.ContainsFunc(r.places[min(r.depth, len(r.places)):], func(p place) bool { return p >= backquotes })
 }
 
 // refer returns the text that gives a variable's value here.
@@ -164,8 +183,9 @@ func (r *reader) refer(variable string) (reference string, calculates bool, err 
 		return "", false, errors.New("in a here-document")
 	case r.inner != nil && !r.atInnerLevel():
 		return "", false, errors.New("in a substitution whose result a shell will run")
-	case r.inner != nil: // that shell gets the reference, and not the value
-		reference, calculates, err = r.inner.refer(variable)
+	case r.inner != nil:
+		// That shell gets the reference and not the value. The ? stops it if sudo or the like dropped the variable.
+		reference, calculates, err = r.inner.refer(strings.TrimSuffix(variable, "?") + "?")
 		reference = "'" + strings.ReplaceAll(reference, "'", `'"'"'`) + "'"
 		if r.in() == doubleQuotes {
 			reference = `"` + reference + `"`

@@ -44,6 +44,10 @@ func TestTheArgumentStaysText(t *testing.T) {
 		`sh -c 'printf @%s@ "$1"' - {}; printf @%s@ {}`: "@A@@A@",
 		`sh -c 'sh -c "printf @%s@ {}"'`:                "@A@",
 		`sh -c "printf @%s@ $(echo b) {}"`:              "@b@@A@",
+		`bash -euo pipefail -c -- 'printf @%s@ {}'`:     "@A@",
+		`printf @%s@ eval {} bash script -c {}`:         "@eval@@A@@bash@@script@@-c@@A@",
+		`if X=1 eval 'printf @%s@ {}'; then :; fi`:      "@A@",
+		`env -i sh -c 'echo {}' 2>&- || printf @%s@ {}`: "@A@",
 		`eval printf @%s@ {} '{}'; printf @%s@ {}`:      "@A@@A@@A@",
 	}
 	for _, argument := range arguments {
