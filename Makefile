@@ -1,8 +1,11 @@
 # What the tests drive: sshd in namespaces, other shells, sudo, a terminal, a C
-# compiler for a build that links libc, and ClusterShell to compare node sets with.
+# compiler for a build that links libc, ClusterShell to compare node sets with, and MPI
+# with its compilers, programs, debuggers and Slurm.
 TEST_PACKAGES = openssh-server openssh-client iproute2 util-linux procps clustershell \
-	tcsh zsh fish busybox sudo tmux curl gcc libc6-dev
-BENCH_PACKAGES = $(TEST_PACKAGES) pdsh taktuk rsync time
+	tcsh zsh fish busybox sudo tmux curl gcc libc6-dev \
+	g++ gfortran openmpi-bin libopenmpi-dev hpcc netpipe-openmpi gdb elfutils \
+	slurmctld slurmd slurm-client munge
+BENCH_PACKAGES = $(TEST_PACKAGES) pdsh taktuk rsync time parallel mpich
 LINTER = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
 .PHONY: build test lint bench
@@ -12,6 +15,7 @@ build:
 
 test:
 	scripts/install-packages $(TEST_PACKAGES)
+	scripts/install-mpis
 	scripts/with-lab test go test -count=1 -p=1 -timeout=20m ./...
 	go test -count=1 -p=1 -race -skip=PostalOptimum ./cluster ./internal/deploy ./internal/link ./internal/spool ./internal/swarm ./internal/fileset ./internal/tree
 
@@ -20,4 +24,5 @@ lint:
 
 bench:
 	scripts/install-packages $(BENCH_PACKAGES)
+	scripts/install-mpis
 	scripts/with-lab bench go run ./bench $(ONLY)
