@@ -6,6 +6,8 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -21,7 +23,8 @@ const (
 	// stopGrace is how long a process gets to stop before its gdb is ended anyway.
 	stopGrace = time.Second
 	// quitGrace is how long a gdb gets to detach by itself.
-	quitGrace = 2 * time.Second
+	quitGrace     = 2 * time.Second
+	watchInterval = 300 * time.Millisecond
 )
 
 // A debugger is a gdb and its process.
@@ -79,9 +82,10 @@ func (d *debugger) feed() {
 // follow passes on gdb's lines until it ends, and says how it did.
 func (d *debugger) follow(heard func(line []byte)) string {
 	complaints := connect.NewTail(d.gdb.Stderr())
+	var orphaned atomic.Bool
 	go func() {
-		<-d.gdb.Done()
-		d.release() // what it started may hold its output open
+		orphaned.Store(d.watch())
+		d.release() // what gdb started may hold its output open
 	}()
 	out := bufio.NewReader(d.gdb.Stdout())
 	for line := []byte(nil); ; {
@@ -95,13 +99,41 @@ func (d *debugger) follow(heard func(line []byte)) string {
 		}
 	}
 	complaints.Settle()
-	d.release()
+	if d.release(); orphaned.Load() {
+		return ""
+	}
 	exit, _ := d.gdb.Wait()
 	how := fmt.Sprint("exit ", exit.Code)
 	if exit.Signal != "" {
 		how = "signal " + exit.Signal
 	}
 	return strings.TrimSpace(fmt.Sprintf("gdb ended with %s %s", how, complaints.Bytes()))
+}
+
+// watch waits for gdb to end, or reports that the process died unnoticed. gdb does not look
+// at one that it has stopped, and keeps its parent from learning of it.
+func (d *debugger) watch() (orphaned bool) {
+	tick := time.NewTicker(watchInterval)
+	defer tick.Stop()
+	for dead := 0; dead < 3; dead++ {
+		select {
+		case <-d.gdb.Done():
+			return false
+		case <-tick.C:
+		}
+		if !d.dead() {
+			dead = -1
+		}
+	}
+	return true
+}
+
+func (d *debugger) dead() bool {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", d.pid))
+	return len(threads) > 0 && !slices.ContainsFunc(threads, func(path string) bool {
+		status, _ := os.ReadFile(path)
+		return !strings.Contains(string(status), "\nState:\tZ")
+	})
 }
 
 // obey ignores errors, which mean that gdb or the process has just ended.

@@ -77,6 +77,7 @@ func Open(stream *link.Stream, program string) (Client, error) {
 func (c Client) Order(order Order) { _ = c.stream.SendJSON(kindOrder, order) }
 
 // Listen passes on what the gdbs print, and then how each ended, until the stream does.
+// The text is empty for a gdb that was ended because its process had died.
 func (c Client) Listen(heard func(rank int, text string, ended bool)) error {
 	for {
 		m, err := c.stream.Recv()

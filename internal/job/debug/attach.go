@@ -1,0 +1,68 @@
+package debug
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/huddle-hpc/huddle/internal/service/gdb"
+)
+
+// settings come before anything else. A gdb that lacks one does without.
+var settings = [...]string{
+	"set mi-async on",
+	"set debuginfod enabled off",
+	"set confirm off",
+	"set pagination off",
+	"set width 0",
+	"set print thread-events off",
+	"set print inferior-events off",
+	"set breakpoint pending off", // or a misspelt name would be no error
+	"set unwindonsignal on",      // an interrupted call leaves no frame to trip over after a detach
+	"handle SIGSTOP stop print nopass",
+	"handle SIGCONT nostop noprint pass",
+	"handle SIGPIPE nostop noprint pass",
+}
+
+// attach brings a rank under its gdb, and a new one to the start of its program.
+func (r *rank) attach() error {
+	s := r.session
+	r.order(gdb.Start)
+	for _, setting := range settings {
+		_ = r.console(setting)
+	}
+	s.update(func() { r.text = nil })
+	if _, err := r.call(fmt.Sprint("-target-attach ", r.PID)); err != nil {
+		why := "cannot attach: " + err.Error()
+		if strings.Contains(why, "not permitted") {
+			why += " It may be another user's, or traced already, or barred by the sysctl kernel.yama.ptrace_scope."
+		}
+		s.update(func() { r.text = nil; r.lose(why) })
+		r.order(gdb.Release)
+		return nil
+	}
+	stopped := func() bool { return r.state != Running }
+	if !s.until(s.ctx, stopped) || !s.owned {
+		return nil
+	}
+	r.order(gdb.Wake)
+	for _, main := range []string{"MAIN__", "main"} { // gfortran's own main only calls the first
+		record, err := r.call("-break-insert -t " + main)
+		if err != nil {
+			continue
+		}
+		s.update(func() { r.numbered(record); r.text, r.news = nil, Answer{} })
+		_, err = r.call("-exec-continue")
+		s.until(s.ctx, func() bool {
+			if r.state == Stopped && r.stop.Reason == Breakpoint {
+				r.stop.Reason, r.stop.Number = Started, 0
+				r.news.Stop = r.stop
+			}
+			return stopped()
+		})
+		return err
+	}
+	s.update(func() {
+		r.text, r.news.Text = nil, "There is no symbol main, so this is the program's first instruction.\n"
+	})
+	return nil
+}
