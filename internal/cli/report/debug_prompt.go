@@ -1,0 +1,91 @@
+package report
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+	"unicode/utf8"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"github.com/huddle-hpc/huddle/internal/connect/await"
+)
+
+// cue is written to a term.Terminal, which clears its line before it and redraws it after.
+const cue = "\x00"
+
+// A LivePrompt is a line being edited that stays below whatever is printed meanwhile.
+type LivePrompt struct {
+	Editor *Editor
+	Text   func() string
+
+	mu       sync.Mutex
+	terminal *term.Terminal // nil unless a line is being read
+	print    func()
+}
+
+// Above calls print with the prompt out of the way, and brings the prompt up to date.
+func (p *LivePrompt) Above(print func()) { //nolint:revive // the builtin is of no use here
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.print = print; p.terminal == nil {
+		print()
+		return
+	}
+	p.terminal.SetPrompt(p.Text())
+	_, _ = io.WriteString(p.terminal, cue) // ReadLine sees a dead screen
+}
+
+type cuedScreen struct{ *LivePrompt }
+
+func (c cuedScreen) Write(text []byte) (int, error) {
+	if string(text) == cue {
+		c.print()
+		return len(text), nil
+	}
+	return c.Editor.screen.Write(text)
+}
+
+func (p *LivePrompt) show(t *term.Terminal) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.terminal = t
+}
+
+// ReadLine is as the Editor's, but ErrDiscarded comes with what had been typed.
+func (p *LivePrompt) ReadLine(ctx context.Context) (string, error) {
+	e := p.Editor
+	restore, err := MakeRaw(e.keys)
+	if err != nil {
+		return "", err
+	}
+	defer restore()
+	if modes, err := unix.IoctlGetTermios(int(e.keys.Fd()), unix.TCGETS); err == nil {
+		modes.Oflag |= unix.OPOST // for what is printed above
+		_ = unix.IoctlSetTermios(int(e.keys.Fd()), unix.TCSETS, modes)
+	}
+	keys := &keyReader{editor: e}
+	t := term.NewTerminal(struct {
+		io.Reader
+		io.Writer
+	}{keys, cuedScreen{p}}, p.Text())
+	t.History = readOnly{e.recall}
+	defer WatchSize(e.keys, func(columns, rows int) { _ = t.SetSize(columns, rows) })()
+	p.show(t)
+	defer p.show(nil)
+
+	line, err := await.Call(ctx, t.ReadLine, nil)
+	switch {
+	case err != nil:
+		fmt.Fprint(e.screen, "\r\n")
+	case keys.interrupted:
+		return line[:len(line)-min(len(line), len("^C"))], ErrDiscarded
+	case utf8.RuneCountInString(line) >= maxTyped:
+		fmt.Fprintf(e.screen, "huddle: the prompt takes lines of under %d characters; use a script\r\n", maxTyped)
+		e.DropTyped()
+		err = ErrDiscarded
+	}
+	return line, err
+}
