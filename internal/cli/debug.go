@@ -126,7 +126,7 @@ func (d *debugger) run(ctx context.Context, start func() (*debug.Session, error)
 	}
 	var failure *mpi.Failure
 	if d.session, err = start(); errors.As(err, &failure) {
-		d.complain(failure)
+		d.conclude(failure)
 		return jobFailed{failure}
 	} else if err != nil {
 		d.summarizeFailures(ctx, err)

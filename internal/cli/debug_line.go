@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -55,15 +54,6 @@ func (d *debugger) live() (ranks []int) {
 	return ranks
 }
 
-func (d *debugger) complain(err error) {
-	if d.json {
-		text, _ := json.Marshal(map[string]string{"error": err.Error()})
-		d.console.Err.Printf("%s", text)
-	} else {
-		d.console.Err.Printf("huddle: %s", report.OneLine(err.Error()))
-	}
-}
-
 // show prints answers, and notes what they mean for the exit code.
 func (d *debugger) show(command string, answers []debug.Answer) {
 	d.printer.Answers(command, answers)
@@ -79,7 +69,7 @@ func (d *debugger) show(command string, answers []debug.Answer) {
 		if failure := new(mpi.Failure); errors.As(err, &failure) && failure.Rank < 0 && failure.Code == exitUnknown {
 			d.code = exitUnknown
 		}
-		d.complain(fmt.Errorf("the job has ended: %w", err))
+		d.conclude(fmt.Errorf("the job has ended: %w", err))
 	}
 }
 
@@ -131,7 +121,7 @@ func (d *debugger) enter(ctx context.Context, line string) error {
 	default:
 		return err
 	}
-	d.complain(err)
+	d.conclude(err)
 	return nil
 }
 

@@ -72,7 +72,7 @@ func (d *debugger) converse(ctx context.Context) error {
 		if err := d.enter(ctx, line); errors.Is(err, errQuit) {
 			return nil
 		} else if err != nil {
-			d.complain(err)
+			d.conclude(err)
 		}
 	}
 	return context.Cause(ctx)
@@ -143,10 +143,10 @@ func (d *debugger) runScript(ctx context.Context) error {
 			continue
 		case errors.Is(err, io.EOF) && d.block != "":
 			d.code = max(d.code, exitFailed)
-			d.complain(errors.New("the script ends inside a command, which lacks its end"))
+			d.conclude(errors.New("the script ends inside a command, which lacks its end"))
 		case !errors.Is(err, io.EOF) && !errors.Is(err, errQuit):
 			d.code = max(d.code, exitFailed)
-			d.complain(fmt.Errorf("line %d: %w; the rest was not run", number, err))
+			d.conclude(fmt.Errorf("line %d: %w; the rest was not run", number, err))
 		}
 		d.show("", d.session.News())
 		return nil

@@ -177,12 +177,13 @@ func (s *Session) Wait(ctx context.Context, numbers []int, first bool) ([]Answer
 func (s *Session) Interrupt(numbers []int) {
 	s.update(func() {
 		for _, r := range s.pick(numbers) {
-			switch r.status() {
-			case Busy:
-				go r.order(gdb.Cancel)
-			case Running:
-				r.interrupted = true
+			if !r.active() {
+				continue
+			}
+			if r.interrupted, r.signalled = true, true; r.state == Running {
 				go r.order(gdb.Stop)
+			} else {
+				go r.order(gdb.Cancel)
 			}
 		}
 	})

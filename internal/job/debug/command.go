@@ -100,6 +100,8 @@ func plan(line string) (request, error) {
 			}
 			if q.resumes {
 				r.resumed = command
+			} else if !q.whileRunning {
+				r.resumed = ""
 			}
 		})
 		if depth > 0 {

@@ -48,7 +48,7 @@ type rank struct {
 	halt        *mi.Record // a stop that is being looked into
 	examining   bool
 	interrupted bool   // a stop was asked for
-	overtaken   bool   // by another, so its signal is still to come
+	signalled   bool   // one ever was
 	resumed     string // the command that last let it run
 	depth       int    // of the frame that was selected for the user
 	breakpoints int    // the last number that gdb gave out
@@ -109,7 +109,7 @@ func (r *rank) carry(work func() error) {
 		if r.busy = false; err != nil && !errors.Is(err, errGone) {
 			r.news.Error = err.Error()
 		}
-		if r.halt == nil {
+		if r.interrupted = r.interrupted && r.state == Running; r.halt == nil {
 			r.tell(r.state == Running)
 		}
 	})

@@ -56,7 +56,7 @@ func (r *rank) examine() {
 	s := r.session
 	for {
 		s.mu.Lock()
-		halt, asked, overtaken, resumed := r.halt, r.interrupted, r.overtaken, r.resumed
+		halt, asked, signalled, resumed := r.halt, r.interrupted, r.signalled, r.resumed
 		r.examining = halt != nil && !r.state.Over()
 		if !r.examining {
 			s.mu.Unlock()
@@ -65,18 +65,19 @@ func (r *rank) examine() {
 		s.mu.Unlock()
 
 		stop := readStop(*halt, asked)
-		if stop.Signal == "SIGSTOP" && overtaken { // it came before anything could run
-			s.update(func() { r.text, r.overtaken = nil, false })
-			if r.console(resumed) == nil {
+		if stop.Signal == "SIGSTOP" && signalled {
+			// An interrupt lost the race with an earlier stop, and has come before anything could run.
+			s.update(func() { r.text = nil })
+			if resumed != "" && r.console(resumed) == nil {
 				continue
 			}
+			stop = Stop{Reason: Interrupted}
 		}
 		depth := r.locate(&stop)
 		s.update(func() {
 			if r.halt != halt || r.state.Over() {
 				return
 			}
-			r.overtaken = r.interrupted && stop.Reason != Interrupted
 			r.state, r.halt, r.interrupted, r.depth = Stopped, nil, false, depth
 			r.stop, r.news.Stop = stop, stop
 			r.tell(true)
