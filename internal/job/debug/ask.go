@@ -133,8 +133,9 @@ func collect(ranks []*rank, q request, mention func(*rank) bool) []Answer {
 			continue
 		}
 		r.news, a.Ranks, a.State = Answer{}, []int{r.Rank}, r.status()
-		if _, value, found := strings.Cut(a.Text, " = "); found && q.name != "" && a.Text[0] == '$' {
-			a.Name, a.Value, a.Text = q.name, strings.TrimSuffix(value, "\n"), ""
+		if at := strings.Index("\n"+a.Text, "\n$"); at >= 0 && q.name != "" {
+			_, value, _ := strings.Cut(a.Text[at:], " = ")
+			a.Name, a.Value, a.Text = q.name, strings.TrimSuffix(value, "\n"), a.Text[:at]
 		}
 		answers = append(answers, a)
 	}

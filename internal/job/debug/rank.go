@@ -105,6 +105,12 @@ func (r *rank) console(command string) (err error) {
 // carry does some work for a rank that was marked busy, and makes news of the outcome.
 func (r *rank) carry(work func() error) {
 	err := work()
+	r.session.mu.Lock()
+	cancelled := r.interrupted && r.state == Stopped
+	r.session.mu.Unlock()
+	if cancelled {
+		_ = r.console("echo") // takes a SIGINT that came too late, and would cut the next command short
+	}
 	r.session.update(func() {
 		if r.busy = false; err != nil && !errors.Is(err, errGone) {
 			r.news.Error = err.Error()
