@@ -123,6 +123,9 @@ func TestDebugLeavesAnAttachedJobRunning(t *testing.T) {
 		answers(`\[0(-1)?\] attached: .*main at ticking.c:\d+`, `\[0-1\] size = 2`, `\[0\] detached`, `\[0\] detached`)
 	goesOn()
 
+	run(t, 1, debugScript(attach, "break getppid\nprint (int)getppid()")).complains("[0-1] error: the call hit a breakpoint and was abandoned")
+	goesOn()
+
 	// The ranks pass a breakpoint at each turn, which would kill them if it were left in.
 	const armed = "break usleep if turns < 0\ncontinue &"
 	j := startDebugging(t, attach, armed)

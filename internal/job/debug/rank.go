@@ -49,6 +49,7 @@ type rank struct {
 	examining   bool
 	interrupted bool   // a stop was asked for
 	signalled   bool   // one ever was
+	inCall      bool   // it has stopped in a function that gdb called
 	resumed     string // the command that last let it run
 	depth       int    // of the frame that was selected for the user
 	breakpoints int    // the last number that gdb gave out
@@ -106,8 +107,11 @@ func (r *rank) console(command string) (err error) {
 func (r *rank) carry(work func() error) {
 	err := work()
 	r.session.mu.Lock()
-	cancelled := r.interrupted && r.state == Stopped
+	cancelled, inCall := r.interrupted && r.state == Stopped, r.inCall
 	r.session.mu.Unlock()
+	if inCall {
+		err = r.abandonCall()
+	}
 	if cancelled {
 		_ = r.console("echo") // takes a SIGINT that came too late, and would cut the next command short
 	}
