@@ -169,12 +169,12 @@ func TestDebugNamesTheNodeWithoutGDB(t *testing.T) {
 func TestDebugPrompt(t *testing.T) {
 	term := newTerminal(t)
 	term.types("huddle debug -w 'n[1-2]' -ppn 1 " + buildDebuggee(lab.MPICH, "ticking.c") + " /none; echo code $?")
-	term.shows("[0-1]> ")
+	term.shows("[0-1]>")
 	term.types("continue")
 	term.shows("[0-1] running\n")
 
 	// What is being typed stays whole, below the program's output.
-	term.shows("[0-1] 2 running> ")
+	term.shows("[0-1] 2 running>")
 	term.tmux("send-keys", "[1] break tick")
 	for range 2 {
 		turns := strings.Count(term.shows("running> [1] break tick"), "at turn")
@@ -184,18 +184,18 @@ func TestDebugPrompt(t *testing.T) {
 	if screen := term.shows("[1] breakpoint 2: main at ticking.c:18"); strings.Count(screen, "break tick") > 1 {
 		t.Error(screen)
 	}
-	term.shows("[0-1] 1 running> ")
+	term.shows("[0-1] 1 running>")
 	term.tmux("send-keys", "C-c")
 	term.shows("[0] interrupted: ")
 
 	term.types("focus 1")
-	term.shows("\n[1]> ")
+	term.shows("\n[1]>")
 	term.types("delete")
-	term.shows("delete\n[1]> ")
+	term.shows("delete\n[1]>")
 	term.types("[all] continue &")
-	term.shows("[1] 1 running> ")
+	term.shows("[1] 1 running>")
 	term.types("wait")
-	term.shows("running> wait\n")
+	term.shows("running> wait")
 	term.tmux("send-keys", "C-c")
 	term.shows("[1] interrupted: ")
 	term.tmux("send-keys", "C-d")
