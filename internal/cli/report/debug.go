@@ -51,6 +51,7 @@ func (d *Debugger) Answers(command string, answers []debug.Answer) {
 		switch headline := describeRanks(a); {
 		case a.Stop.Reason != "" && !a.State.Over():
 			text = headline + "\n" + text
+		case a.State == debug.Running && command == "" && text != "": // as from dprintf
 		case headline != "" && a.Error == "":
 			text += headline + "\n"
 		}

@@ -62,6 +62,7 @@ func (r *rank) attach() error {
 		return err
 	}
 	s.update(func() {
+		r.stop.Reason, r.news.Stop.Reason = Started, Started
 		r.text, r.news.Text = nil, "There is no symbol main, so this is the program's first instruction.\n"
 	})
 	return nil
