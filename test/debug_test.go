@@ -166,6 +166,19 @@ func TestDebugNamesTheNodeWithoutGDB(t *testing.T) {
 	run(t, 1, "test -e /mnt/debugged")
 }
 
+func TestDebugInsideSlurm(t *testing.T) {
+	node := ownNode(t, "shell /bin/false") // so ssh cannot be the way in
+	stop, err := cluster.Slurm(2, node)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { must("", stop()); do(t, "run", "rm", "/mnt/debugger") })
+	run(t, 0, `cp bin/huddle /mnt/debugger; cd /mnt; printf 'break 14\ncontinue\nprint size\nshell echo step $SLURM_STEP_ID\n' |
+		salloc -Q -n 2 ./debugger debug --patience 60 `+buildDebuggee(lab.MPICH, "wrong_tag.c")).
+		answers(`\[0-1\] size = 2`, `\[0-1\] step 0`)
+	awaitDebuggerTraces(t, 0, 0, node)
+}
+
 func TestDebugPrompt(t *testing.T) {
 	term := newTerminal(t)
 	term.types("huddle debug -w 'n[1-2]' -ppn 1 " + buildDebuggee(lab.MPICH, "ticking.c") + " /none; echo code $?")
@@ -190,8 +203,8 @@ func TestDebugPrompt(t *testing.T) {
 
 	term.types("focus 1")
 	term.shows("\n[1]>")
-	term.types("delete")
-	term.shows("delete\n[1]>")
+	term.types("delete 2")
+	term.shows("delete 2\n[1]>")
 	term.types("[all] continue &")
 	term.shows("[1] 1 running>")
 	term.types("wait")

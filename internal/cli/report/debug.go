@@ -1,8 +1,6 @@
 package report
 
 import (
-	"bufio"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -26,19 +24,11 @@ func NewDebugger(console *Console, asJSON bool, prompt *LivePrompt) *Debugger {
 	return &Debugger{console, asJSON, prompt, Lines{Console: console, Labelled: true}}
 }
 
-func (d *Debugger) object(value any) {
-	d.console.Out.Print(func(out *bufio.Writer) error {
-		encoder := json.NewEncoder(out)
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(value)
-	})
-}
-
 // Answers prints what a command, if any, was answered with.
 func (d *Debugger) Answers(command string, answers []debug.Answer) {
 	for _, a := range answers {
 		if d.json {
-			d.object(struct {
+			d.console.printJSON(struct {
 				Command string `json:"command,omitempty"`
 				debug.Answer
 			}{command, a})
@@ -104,7 +94,7 @@ func describeRanks(a debug.Answer) string {
 // Stacks prints a merged tree.
 func (d *Debugger) Stacks(command string, tree *stacks.Tree, processes []debug.Process) {
 	if d.json {
-		d.object(map[string]any{"command": command, "stacks": tree.Calls})
+		d.console.printJSON(map[string]any{"command": command, "tree": tree.Calls})
 		return
 	}
 	places := make([]stacks.Rank, len(processes))
@@ -117,7 +107,7 @@ func (d *Debugger) Stacks(command string, tree *stacks.Tree, processes []debug.P
 // Processes says where each rank is.
 func (d *Debugger) Processes(command string, processes []debug.Process) {
 	if d.json {
-		d.object(map[string]any{"command": command, "processes": processes})
+		d.console.printJSON(map[string]any{"command": command, "processes": processes})
 		return
 	}
 	for _, p := range processes {
@@ -140,9 +130,9 @@ func (d *Debugger) Output(rank int) (stdout, stderr io.Writer) {
 				case !d.json:
 					n, err = lines.Write(p)
 				case utf8.Valid(p):
-					d.object(map[string]any{"rank": rank, name: string(p)})
+					d.console.printJSON(map[string]any{"rank": rank, name: string(p)})
 				default:
-					d.object(map[string]any{"rank": rank, name + "_base64": p})
+					d.console.printJSON(map[string]any{"rank": rank, name + "_base64": p})
 				}
 			})
 			return n, err
