@@ -160,5 +160,5 @@ func (r *rank) selectFrame(depth int) {
 	var before []byte
 	r.session.update(func() { before, r.text = sourceLine().ReplaceAll(r.text, nil), nil })
 	_ = r.console(fmt.Sprint("frame ", depth))
-	r.session.update(func() { r.text = append(before, sourceLine().Find(r.text)...) })
+	r.session.update(func() { r.text = slices.Concat(before, sourceLine().Find(r.text)) })
 }
