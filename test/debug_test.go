@@ -123,7 +123,7 @@ func TestDebugLeavesAnAttachedJobRunning(t *testing.T) {
 		answers(`\[0(-1)?\] attached: .*main at ticking.c:\d+`, `\[0-1\] size = 2`, `\[0\] detached`, `\[0\] detached`)
 	goesOn()
 
-	run(t, 1, debugScript(attach, "break getppid\nprint (int)getppid()")).complains("[0-1] error: the call hit a breakpoint and was abandoned")
+	run(t, 1, debugScript(attach, "print (int)getppid()")).complains("may-call-functions is off")
 	goesOn()
 
 	// The ranks pass a breakpoint at each turn, which would kill them if it were left in.
@@ -133,7 +133,7 @@ func TestDebugLeavesAnAttachedJobRunning(t *testing.T) {
 	_ = j.Wait()
 	goesOn()
 
-	j = startDebugging(t, attach+"--patience 0.1", "[0] break usleep if turns < 0\n[0] continue &\n[1] print (int)pause()")
+	j = startDebugging(t, attach+"--patience 0.1", "[0] break usleep if turns < 0\n[0] continue &\n[1] shell sleep 600")
 	signalRoot(t, "TERM")
 	j.ends(130)
 	goesOn()

@@ -17,7 +17,7 @@ var settings = [...]string{
 	"set print thread-events off",
 	"set print inferior-events off",
 	"set breakpoint pending off", // or a misspelt name would be no error
-	"set unwindonsignal on",      // an interrupted call leaves no frame to trip over after a detach
+	"set unwindonsignal on",      // an interrupted call leaves the rank where it was
 	"handle SIGSTOP stop print nopass",
 	"handle SIGCONT nostop noprint pass",
 	"handle SIGPIPE nostop noprint pass",
@@ -29,6 +29,10 @@ func (r *rank) attach() error {
 	r.order(gdb.Start)
 	for _, setting := range settings {
 		_ = r.console(setting)
+	}
+	if !s.owned {
+		// A process that is let go inside a call, which gdb cannot always unwind, returns to nowhere.
+		_ = r.console("set may-call-functions off")
 	}
 	s.update(func() { r.text = nil })
 	if _, err := r.call(fmt.Sprint("-target-attach ", r.PID)); err != nil {

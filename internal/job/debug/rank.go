@@ -1,6 +1,7 @@
 package debug
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
@@ -49,7 +50,6 @@ type rank struct {
 	examining   bool
 	interrupted bool   // a stop was asked for
 	signalled   bool   // one ever was
-	inCall      bool   // it has stopped in a function that gdb called
 	resumed     string // the command that last let it run
 	depth       int    // of the frame that was selected for the user
 	breakpoints int    // the last number that gdb gave out
@@ -107,11 +107,8 @@ func (r *rank) console(command string) (err error) {
 func (r *rank) carry(work func() error) {
 	err := work()
 	r.session.mu.Lock()
-	cancelled, inCall := r.interrupted && r.state == Stopped, r.inCall
+	cancelled := r.interrupted && r.state == Stopped
 	r.session.mu.Unlock()
-	if inCall {
-		err = r.abandonCall()
-	}
 	if cancelled {
 		_ = r.console("echo") // takes a SIGINT that came too late, and would cut the next command short
 	}
@@ -211,7 +208,11 @@ func (r *rank) print(text string) {
 	time.AfterFunc(tellDelay, func() {
 		r.session.update(func() {
 			if r.telling = false; !r.busy && r.halt == nil {
+				whole := bytes.LastIndexByte(r.text, '\n') + 1
+				begun := r.text[whole:]
+				r.text = r.text[:whole]
 				r.tell(r.state == Running)
+				r.text = begun
 			}
 		})
 	})

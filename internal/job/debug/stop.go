@@ -2,7 +2,6 @@ package debug
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"path"
 	"regexp"
@@ -43,8 +42,6 @@ func (r *rank) halted(record mi.Record) {
 		go r.order(gdb.Release)
 	case r.state != Running && reason == "signal-received": // in a call, which gdb unwinds and reports
 		r.text, r.interrupted = nil, false
-	case r.state != Running && r.busy && !r.session.owned:
-		r.text, r.inCall = nil, true
 	case !r.leaving:
 		if r.state, r.halt = Running, &record; !r.examining {
 			r.examining = true
@@ -140,19 +137,6 @@ func (r *rank) locate(stop *Stop) int {
 	}
 	stop.Frame = folded[0]
 	return 0
-}
-
-// abandonCall unwinds a function that gdb called and that hit a breakpoint. Were gdb to go
-// meanwhile, the process would return from it to nowhere.
-func (r *rank) abandonCall() error {
-	frames, _, err := r.stack(maxFrames)
-	if depth := slices.IndexFunc(frames, func(f stacks.Frame) bool { return f.Function == "<function called from gdb>" }); depth > 0 {
-		if _, err = r.call(fmt.Sprint("-stack-select-frame ", depth-1)); err == nil {
-			_, err = r.call("-exec-return")
-		}
-	}
-	r.session.update(func() { r.text, r.inCall = nil, false })
-	return cmp.Or(err, errors.New("the call hit a breakpoint and was abandoned, since the job could not run on from inside it"))
 }
 
 // selectFrame also puts the frame's line of source in place of the one that gdb showed.
