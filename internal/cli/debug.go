@@ -147,7 +147,7 @@ func (d *debugger) run(ctx context.Context, start func() (*debug.Session, error)
 	d.all, _ = d.session.Select("all") // it cannot fail
 	d.focus = d.all
 	if d.show("", d.session.News()); len(d.live()) == 0 {
-		return shellExit(max(d.code, exitFailed))
+		return quietExit(max(d.code, exitFailed))
 	}
 	if d.interactive {
 		return d.converse(ctx)
@@ -155,5 +155,5 @@ func (d *debugger) run(ctx context.Context, start func() (*debug.Session, error)
 	if err := d.runScript(ctx); err != nil || d.code == exitOK {
 		return err
 	}
-	return shellExit(d.code)
+	return quietExit(d.code)
 }

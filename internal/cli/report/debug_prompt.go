@@ -7,7 +7,6 @@ import (
 	"sync"
 	"unicode/utf8"
 
-	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"github.com/huddle-hpc/huddle/internal/connect/await"
@@ -57,15 +56,11 @@ func (p *LivePrompt) show(t *term.Terminal) {
 // ReadLine is as the Editor's, but ErrDiscarded comes with what had been typed.
 func (p *LivePrompt) ReadLine(ctx context.Context) (string, error) {
 	e := p.Editor
-	restore, err := MakeRaw(e.keys)
+	restore, err := e.takeKeys()
 	if err != nil {
 		return "", err
 	}
 	defer restore()
-	if modes, err := unix.IoctlGetTermios(int(e.keys.Fd()), unix.TCGETS); err == nil {
-		modes.Oflag |= unix.OPOST // for what is printed above
-		_ = unix.IoctlSetTermios(int(e.keys.Fd()), unix.TCSETS, modes)
-	}
 	keys := &keyReader{editor: e}
 	t := term.NewTerminal(struct {
 		io.Reader
