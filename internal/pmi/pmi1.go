@@ -86,7 +86,7 @@ func (c *pmi1Client) answer(line string) string {
 		if err != nil {
 			code = 1
 		}
-		c.launcher.Abort(c.rank, code, clip(unescape(field(line, "message"))))
+		c.launcher.Abort(c.rank, code, abortMessage(unescape(field(line, "message"))))
 		return ""
 	case "publish_name", "unpublish_name", "lookup_name":
 		return refusal(strings.TrimSuffix(command, "name")+"result", "not supported")
@@ -171,4 +171,9 @@ func unescape(value string) string {
 	return strings.NewReplacer(`\\`, `\`, `\`, "").Replace(value)
 }
 
-func clip(message string) string { return message[:min(len(message), maxMessage)] }
+func abortMessage(message string) string {
+	if message == "abort" || message == "N/A" { // how MPICH 5 and Open MPI 4 say nothing
+		return ""
+	}
+	return message[:min(len(message), maxMessage)]
+}

@@ -50,10 +50,7 @@ func (c *pmixClient) handle(tag uint32, r *reader) {
 		c.send(tag, c.jobInfo())
 	case cmdAbort:
 		code, message := r.one().signed(), r.one().text()
-		if message == "N/A" { // Open MPI 4's way to say nothing
-			message = ""
-		}
-		c.launcher.Abort(c.rank, code, clip(message))
+		c.launcher.Abort(c.rank, code, abortMessage(message))
 		c.send(tag, c.status(success))
 	case cmdCommit:
 		c.send(tag, c.status(c.commit(r)))
