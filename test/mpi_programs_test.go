@@ -75,7 +75,7 @@ func TestMPIPrograms(t *testing.T) {
 				j.complains("rank 3")
 			})
 			t.Run("spawning is refused", func(t *testing.T) {
-				// The code of the abort is the library's own, and a timeout would be a kill.
+				// The code of the abort is the library's own.
 				j := run(t, 0, enter+"! "+launchMPI+"-hosts n1:1,n2:1 ./exercise 2 spawn")
 				j.writes("")
 				j.complains("MPI_Comm_spawn")

@@ -196,8 +196,7 @@ func TestInputIsBounded(t *testing.T) {
 	_, _ = g.talker(0).Write(make([]byte, maxLine+1))
 	same(t, <-g.aborts, "0 1 sent a PMI request of over 65536 bytes")
 
-	for g.servers[0].publish("key", strings.Repeat("v", 1000)) == nil {
-	}
+	same(t, g.servers[0].publish("key", strings.Repeat("v", MaxFence-500)), nil)
 	g.talker(1).asks("cmd=put key=key value="+strings.Repeat("v", 1000), "rc=-1 msg=too_much_data")
 	if size := len(g.servers[0].store.fresh); size > MaxFence {
 		t.Errorf("the node's part has %d bytes", size)
