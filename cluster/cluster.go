@@ -106,7 +106,7 @@ type Cluster struct {
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	inUse  sync.RWMutex
+	inUse  *sync.RWMutex
 }
 
 // Open returns a cluster, which must be closed. It fails only for bad options.
@@ -142,7 +142,7 @@ func Open(options Options) (*Cluster, error) {
 	if options.Here && !bySrun {
 		plans = spareLogin(plans)
 	}
-	c := &Cluster{listed: nodes, network: plans[0].Network, zones: map[string]string{}, prompt: options.Prompt}
+	c := &Cluster{listed: nodes, inUse: new(sync.RWMutex), network: plans[0].Network, zones: map[string]string{}, prompt: options.Prompt}
 	for _, plan := range plans {
 		for _, m := range plan.Nodes() {
 			if m.Gateways != nil {
@@ -178,6 +178,15 @@ func selectNodes(options Options) ([]hosts.Node, error) {
 
 // Nodes returns the nodes' names, in the order of their ranks.
 func (c *Cluster) Nodes() []string { return slices.Clone(c.nodes) }
+
+// Only returns a view of the nodes that keep accepts. It shares the cluster's logins,
+// and closing either closes both.
+func (c *Cluster) Only(keep func(node string) bool) *Cluster {
+	view := *c
+	view.nodes = slices.DeleteFunc(c.Nodes(), func(node string) bool { return !keep(node) })
+	view.listed = slices.DeleteFunc(slices.Clone(c.listed), func(node hosts.Node) bool { return !keep(node.Name) })
+	return &view
+}
 
 // Close cancels the commands that are running, waits for them and logs out.
 func (c *Cluster) Close() {

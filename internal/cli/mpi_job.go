@@ -10,6 +10,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/hosts"
 	"github.com/huddle-hpc/huddle/internal/job/mpi"
 	"github.com/huddle-hpc/huddle/internal/job/place"
+	"github.com/huddle-hpc/huddle/internal/slurm"
 )
 
 // launch opens the cluster, places the ranks, and calls use with a job that lacks
@@ -26,13 +27,18 @@ func (a *app) launch(ctx context.Context, m *mpiLine, use func(*cluster.Cluster,
 	job := mpi.Job{Timeout: m.timeout, Binding: m.binding}
 	job.Folder, _ = os.Getwd() // if it is gone, ranks start at home
 	if !m.onlyNamed {
-		job.Environment = os.Environ()
+		job.Environment = slurm.WithoutStep(os.Environ())
 	}
 	for _, program := range m.programs {
 		job.Programs = append(job.Programs, mpi.Program{Args: program.Args, Env: slices.Concat(m.env, program.Env), Folder: program.Folder})
 	}
 	if job.Ranks, err = m.place(c.Listing()); err != nil {
 		return err
+	}
+	if m.send {
+		if job, err = a.ship(ctx, c, job, m.inputs); err != nil {
+			return err
+		}
 	}
 	return use(c, job)
 }

@@ -72,6 +72,11 @@ func mpiOptions() []mpiOption {
 		{"--timeout", "TIME", "end the job after this time", func(m line, v []string) error {
 			return (*duration)(&m.timeout).Set(v[0])
 		}},
+		{"--send", "", "first copy the program, and the files that its arguments name, to the nodes", flag(func(m line) { m.send = true })},
+		{"--input", "PATH", "send this file or folder too; it implies --send", func(m line, v []string) error {
+			m.send, m.inputs = true, append(m.inputs, v[0])
+			return new(word).Set(v[0])
+		}},
 		{"--pernode", "", "", func(m line, _ []string) error { return setOnce(&m.placing.PerNode, "1") }},
 		{"--bynode", "", "", flag(func(m line) { m.placing.ByNode = true })},
 		{"--allow-run-as-root -genvall -envall", "", "", flag(func(line) {})},

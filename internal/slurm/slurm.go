@@ -7,11 +7,6 @@
 package slurm
 
 import (
-	"bytes"
-	"context"
-	"fmt"
-	"os/exec"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -62,11 +57,18 @@ func among(variable, list string) bool {
 	})
 }
 
+// WithoutStep drops the variables that describe the step, node or task that env comes from.
+func WithoutStep(env []string) []string {
+	return slices.DeleteFunc(slices.Clone(env), func(variable string) bool {
+		return strings.HasPrefix(variable, "SLURM") && among(variable, ofTask+" "+ofNode)
+	})
+}
+
 // A Step is a call of srun.
 type Step struct {
 	Nodes []string
-	// Resources is as in a Share. If it is empty the step inherits the job's request.
-	Resources string
+	// GPUs is how many each node gives the step, or Inherited.
+	GPUs int
 	// Unbuffered passes on output that has no newline.
 	Unbuffered bool
 }
@@ -79,9 +81,7 @@ func (j Job) Command(step Step, argv ...string) (words, env []string) {
 		"--nodelist=" + strings.Join(step.Nodes, ","), "--mem=0", "--cpu-bind=none", "--mpi=none",
 		"--kill-on-bad-exit=0", "--no-kill", "--wait=0", "--export=ALL", "--chdir=/",
 	}
-	if step.Resources != "" {
-		words = append(words, "--gres="+step.Resources)
-	}
+	words = append(words, step.gpuFlags()...)
 	if step.Unbuffered {
 		words = append(words, "--unbuffered")
 	}
@@ -97,42 +97,4 @@ func (j Job) Command(step Step, argv ...string) (words, env []string) {
 		}
 	}
 	return append(words, argv...), env
-}
-
-// A Share is what the job has of generic resources, such as GPUs, on each of some nodes.
-type Share struct {
-	Nodes     string // a host list
-	Resources string // a value for --gres
-}
-
-// Shares is empty unless the job counts GPUs otherwise than by node. A step with fewer
-// tasks than the job would then get fewer GPUs, if it did not ask for each node's.
-func (j Job) Shares(ctx context.Context) ([]Share, error) {
-	if j.get("SLURM_GPUS")+j.get("SLURM_GPUS_PER_TASK")+j.get("SLURM_GPUS_PER_SOCKET")+j.get("SLURM_NTASKS_PER_GPU") == "" &&
-		!strings.Contains(j.get("SLURM_TRES_PER_TASK"), "gres") {
-		return nil, nil
-	}
-	cmd := exec.CommandContext(ctx, "scontrol", "--details", "show", "job", j.ID)
-	cmd.Env = j.env
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		return nil, fmt.Errorf("asking scontrol for the job's GPUs: %w: %.200s", err, bytes.TrimSpace(out))
-	}
-	return parseShares(string(out), j.ID), nil
-}
-
-// parseShares looks only at one job, since an array's first id also stands for all its tasks.
-func parseShares(details, id string) (shares []Share) {
-	_, details, _ = strings.Cut("\n"+details, "\nJobId="+id+" ")
-	details, _, _ = strings.Cut(details, "\nJobId=")
-	line, indexes := regexp.MustCompile(`(?m)^ +Nodes=(\S+) CPU_IDs=.* GRES=(\S*)$`), regexp.MustCompile(`\([^)]*\)`)
-	for _, found := range line.FindAllStringSubmatch(details, -1) {
-		resources := indexes.ReplaceAllString(strings.ReplaceAll(found[2], "(CNT:", ":"), "")
-		resources = strings.ReplaceAll(resources, ")", "")
-		if resources == "" {
-			resources = "none"
-		}
-		shares = append(shares, Share{found[1], resources})
-	}
-	return shares
 }

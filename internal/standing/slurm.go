@@ -19,19 +19,19 @@ func newSrun(plan roster.Plan, origin connect.Origin) (connect.Identifier, error
 	if err != nil {
 		return nil, err
 	}
-	resources := map[string]string{}
+	gpus := map[string]int{}
 	for _, share := range shares {
 		nodes, err := nodeset.Parse(share.Nodes)
 		if err != nil {
 			return nil, fmt.Errorf("scontrol: %w", err)
 		}
 		for node := range nodes.All() {
-			resources[node] = share.Resources
+			gpus[node] = share.GPUs
 		}
 	}
 	var nodes []string
 	for _, m := range plan.Members {
 		nodes = append(nodes, m.Target.Host)
 	}
-	return srun.New(job, nodes, resources)
+	return srun.New(job, nodes, gpus)
 }

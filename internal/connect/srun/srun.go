@@ -1,7 +1,9 @@
 // Package srun reaches the nodes of a Slurm allocation through job steps, so that its
 // limits and accounting hold and scancel ends everything.
 //
-// One step covers all nodes. srun cannot give each task an input of its own, so each
+// One step covers all nodes that have the same number of GPUs.
+//
+// srun cannot give each task an input of its own, so each
 // task calls back over TCP, as Slurm's own daemons do, and both ends show a secret that
 // went through srun's input. A node that cannot do that, or is logged in to again, gets
 // a step of its own and talks through srun.
@@ -26,27 +28,30 @@ const stepGrace = 2 * time.Second
 
 // A Connector must be closed.
 type Connector struct {
-	job       slurm.Job
-	resources map[string]string // by node, as in slurm.Share
-	steps     map[string]*step  // by node
+	job   slurm.Job
+	steps map[string]*step // by node
 }
 
-// New returns a connector for some of a job's nodes, and starts no step. resources
-// may leave nodes out.
-func New(job slurm.Job, nodes []string, resources map[string]string) (*Connector, error) {
+// New returns a connector for some of a job's nodes, and starts no step. gpus is nil
+// if steps inherit the job's request.
+func New(job slurm.Job, nodes []string, gpus map[string]int) (*Connector, error) {
 	if _, err := exec.LookPath("srun"); err != nil {
 		return nil, fmt.Errorf("this is Slurm job %s, but srun is not on PATH; use --connect to reach its nodes otherwise", job.ID)
 	}
-	c := &Connector{job: job, resources: resources, steps: map[string]*step{}}
-	alike := map[string]*step{}
+	c := &Connector{job: job, steps: map[string]*step{}}
+	alike := map[int]*step{}
 	for _, node := range nodes {
 		if c.steps[node] != nil { // under two names
 			continue
 		}
-		if alike[resources[node]] == nil {
-			alike[resources[node]] = newStep(job, resources[node])
+		count, counted := gpus[node]
+		if !counted {
+			count = slurm.Inherited
 		}
-		c.steps[node] = alike[resources[node]]
+		if alike[count] == nil {
+			alike[count] = newStep(job, count)
+		}
+		c.steps[node] = alike[count]
 		c.steps[node].add(node)
 	}
 	return c, nil
@@ -61,7 +66,7 @@ func (c *Connector) Login(ctx context.Context, target connect.Target) (connect.L
 	if login, err := step.await(ctx, target); login != nil || err != nil {
 		return login, err
 	}
-	return &ownStep{job: c.job, step: slurm.Step{Nodes: []string{target.Host}, Resources: c.resources[target.Host], Unbuffered: true}}, nil
+	return &ownStep{job: c.job, step: slurm.Step{Nodes: []string{target.Host}, GPUs: step.GPUs, Unbuffered: true}}, nil
 }
 
 // Delegate implements connect.Connector.

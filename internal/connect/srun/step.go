@@ -48,9 +48,9 @@ type task struct {
 	awaited atomic.Bool
 }
 
-func newStep(job slurm.Job, resources string) *step {
+func newStep(job slurm.Job, gpus int) *step {
 	return &step{
-		Step: slurm.Step{Resources: resources}, job: job, tasks: map[string]*task{},
+		Step: slurm.Step{GPUs: gpus}, job: job, tasks: map[string]*task{},
 		ours: rand.Text(), theirs: rand.Text(), ended: make(chan struct{}),
 	}
 }
