@@ -32,7 +32,7 @@ func spareLogin(plans []roster.Plan) (spared []roster.Plan) {
 		}
 		here := plan.Only(isHere)
 		spared = append(spared, roster.Plan{
-			Members: here.Nodes(), Count: here.Count, Local: true, Sudo: plan.Sudo, Network: plan.Network, Agent: plan.Agent,
+			Members: here.Nodes(), Count: here.Count, Local: true, AtHome: true, Sudo: plan.Sudo, Network: plan.Network, Agent: plan.Agent,
 		})
 	}
 	return spared

@@ -1,12 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
 
 	"github.com/huddle-hpc/huddle/cluster"
+	"github.com/huddle-hpc/huddle/internal/connect"
+	"github.com/huddle-hpc/huddle/internal/cores"
 	"github.com/huddle-hpc/huddle/internal/hosts"
 	"github.com/huddle-hpc/huddle/internal/job/mpi"
 	"github.com/huddle-hpc/huddle/internal/job/place"
@@ -24,6 +29,14 @@ func (a *app) launch(ctx context.Context, m *mpiLine, use func(*cluster.Cluster,
 		return err
 	}
 	defer c.Close()
+	if m.byThreads && m.binding.Width > 0 {
+		m.binding.Bind = cmp.Or(m.binding.Bind, cores.HWThread)
+	}
+	if m.binding.Run > 0 {
+		if m.placing.Parts, err = place.CountParts(ctx, c, m.binding.Map); err != nil {
+			return a.unprepared(err, "the nodes' CPUs could not be counted")
+		}
+	}
 	job := mpi.Job{Timeout: m.timeout, Binding: m.binding}
 	job.Folder, _ = os.Getwd() // if it is gone, ranks start at home
 	if !m.onlyNamed {
@@ -41,6 +54,27 @@ func (a *app) launch(ctx context.Context, m *mpiLine, use func(*cluster.Cluster,
 		}
 	}
 	return use(c, job)
+}
+
+// unprepared prints why nodes failed in work that comes before the job.
+func (a *app) unprepared(err error, why string) error {
+	var failed *cluster.Error
+	if !errors.As(err, &failed) {
+		return err
+	}
+	for i, result := range failed.Results {
+		if len(result.Stderr) > 0 {
+			failed.Results[i].Err = errors.New(connect.LastLine(result.Stderr))
+		}
+	}
+	if a.json {
+		text, _ := json.Marshal(map[string]string{"error": why + ": " + failed.Error()})
+		a.console.Err.Printf("%s", text)
+	} else {
+		a.console.ListCauses(failed.Results)
+		a.console.Err.Printf("huddle: no rank was started, since %s", why)
+	}
+	return err
 }
 
 func (m *mpiLine) place(listing []hosts.Turn) (ranks []mpi.Rank, err error) {

@@ -22,6 +22,8 @@ type mpiLine struct {
 	programs  []*mpiProgram
 	placing   place.Policy
 	binding   cores.Policy
+	mapping   string   // as given
+	byThreads bool     // pe=N counts hardware threads
 	env       []string // for all programs
 	onlyNamed bool     // pass on no other variables
 	label     string   // as in report.Ranks

@@ -38,7 +38,7 @@ func mpiOptions() []mpiOption {
 			return nil
 		}},
 		{"--oversubscribe", "", "allow more ranks than slots", flag(func(m line) { m.placing.Oversubscribe = true })},
-		{"--map-by", "WHAT", "deal ranks by slot, node, hwthread, core, socket or numa; also ppr:N:node, :pe=N", func(m line, v []string) error {
+		{"--map-by", "WHAT", "deal ranks by slot, node, hwthread, core, socket or numa; also ppr:N:WHAT, :pe=N", func(m line, v []string) error {
 			return m.mapBy(v[0])
 		}},
 		{"--bind-to", "WHAT", "bind ranks to none (the default), hwthread, core, socket or numa", func(m line, v []string) error {
@@ -78,7 +78,9 @@ func mpiOptions() []mpiOption {
 			return new(word).Set(v[0])
 		}},
 		{"--pernode", "", "", func(m line, _ []string) error { return setOnce(&m.placing.PerNode, "1") }},
-		{"--bynode", "", "", flag(func(m line) { m.placing.ByNode = true })},
+		{"--npersocket", "N", "", func(m line, v []string) error { return m.mapBy("ppr:" + v[0] + ":socket") }},
+		{"--bynode", "", "", func(m line, _ []string) error { return m.mapBy("node") }},
+		{"--use-hwthread-cpus", "", "", flag(func(m line) { m.byThreads = true })},
 		{"--allow-run-as-root -genvall -envall", "", "", flag(func(line) {})},
 	}
 }
@@ -164,20 +166,25 @@ func splitModifiers(text string) []string {
 
 // mapBy reads [ppr:N:]WHAT[:MODIFIER...].
 func (m *mpiLine) mapBy(text string) error {
+	if err := (*word)(&m.mapping).Set(text); err != nil {
+		return err
+	}
 	what, modifiers, _ := strings.Cut(strings.ToLower(text), ":")
 	if what == "ppr" {
 		parts := append(strings.SplitN(modifiers, ":", 3), "", "")
-		if parts[1] != "node" {
-			return errors.New("ppr counts by node only; for N on each socket, use -ppn with --map-by socket")
-		}
 		if err := setOnce(&m.placing.PerNode, parts[0]); err != nil {
 			return err
 		}
-		what, modifiers = "slot", parts[2]
+		if what, modifiers = "slot", parts[2]; parts[1] != "node" {
+			if _, known := parseLevel(parts[1]); !known {
+				return errors.New("expected ppr:N: and then node, hwthread, core, socket or numa")
+			}
+			what, m.binding.Run = parts[1], m.placing.PerNode
+		}
 	}
 	level, known := parseLevel(what)
 	if !known && what != "slot" && what != "node" && (what != "" || modifiers == "") {
-		return errors.New("expected slot, node, hwthread, core, socket, numa or ppr:N:node")
+		return errors.New("expected slot, node, hwthread, core, socket, numa or ppr:N:WHAT")
 	}
 	m.binding.Map, m.placing.ByNode = level, what == "node"
 	for _, modifier := range splitModifiers(modifiers) {

@@ -2,13 +2,11 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 
 	"github.com/huddle-hpc/huddle/cluster"
 	"github.com/huddle-hpc/huddle/internal/cli/report"
-	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/job/mpi"
 	"github.com/huddle-hpc/huddle/internal/job/send"
 )
@@ -22,17 +20,11 @@ func (a *app) ship(ctx context.Context, c *cluster.Cluster, job mpi.Job, inputs 
 	bar := a.console.NewBar()
 	err = shipment.Deliver(ctx, c, bar.Show)
 	bar.Remove()
-	var failed *cluster.Error
-	if errors.As(err, &failed) {
-		for i, result := range failed.Results {
-			if len(result.Stderr) > 0 {
-				failed.Results[i].Err = errors.New(connect.LastLine(result.Stderr))
-			}
-		}
-		a.console.ListCauses(failed.Results)
-		a.console.Err.Printf("huddle: no rank was started, since the files could not be sent")
-	} else if err == nil && report.IsTerminal(os.Stderr) {
+	if err != nil {
+		return job, a.unprepared(err, "the files could not be sent")
+	}
+	if !a.json && report.IsTerminal(os.Stderr) {
 		a.console.Err.Printf("huddle: the ranks run in %s on each node", report.OneLine(shipment.Job.Programs[0].Folder))
 	}
-	return shipment.Job, err
+	return shipment.Job, nil
 }

@@ -1,6 +1,7 @@
 package connect
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"os"
@@ -25,10 +26,15 @@ func NewLocal(agent string, origin Origin) (*Local, error) {
 	return &Local{agent: agent, folder: folder, origin: origin}, err
 }
 
+// NewHere returns a connector whose nodes are this machine itself, and start in the home folder.
+func NewHere(agent string, origin Origin) *Local { return &Local{agent: agent, origin: origin} }
+
 // Login implements Connector.
 func (l *Local) Login(_ context.Context, target Target) (Login, error) {
 	dir := filepath.Join(l.folder, target.Host)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if l.folder == "" {
+		dir = cmp.Or(l.origin.Getenv("HOME"), "/")
+	} else if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
 	origin := Origin{Dir: dir, Env: append(l.origin.Environ(), "PWD="+dir)}
@@ -37,7 +43,7 @@ func (l *Local) Login(_ context.Context, target Target) (Login, error) {
 
 // Identify implements Identifier.
 func (l *Local) Identify(_ context.Context, target Target) (string, error) {
-	return LocalKind + " " + target.Host, nil
+	return LocalKind + " " + filepath.Join(l.folder, target.Host), nil
 }
 
 // Delegate implements Connector.

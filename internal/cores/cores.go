@@ -35,6 +35,8 @@ type Policy struct {
 	Bind Level `json:",omitempty"`
 	// Map is the parts that successive ranks go round. If it is empty it is Bind.
 	Map Level `json:",omitempty"`
+	// Run is how many successive ranks go to one part. Zero means one.
+	Run int `json:",omitempty"`
 	// Width is how many cores, or hardware threads, a rank takes. Zero means one.
 	Width int `json:",omitempty"`
 }
@@ -62,7 +64,7 @@ func claim(m machine, ledger ledger, policy Policy, ranks int) (*Binding, error)
 	if policy.Bind == "" && policy.Width > 0 && bind != HWThread {
 		bind = Core
 	}
-	seats, err := m.seats(bind, cmp.Or(policy.Map, bind), max(policy.Width, 1))
+	seats, err := m.seats(bind, cmp.Or(policy.Map, bind), max(policy.Width, 1), max(policy.Run, 1))
 	if err != nil {
 		return nil, err
 	}

@@ -17,15 +17,27 @@ type cpu struct {
 // A machine is the allowed CPUs, with those of one part next to each other.
 type machine []cpu
 
-// readMachine takes a CPU that sys does not describe for a core of its own.
-func readMachine(sys fs.FS, allowed []int) (m machine) {
+func readMachine(sys fs.FS, allowed []int) machine {
+	return describe(allowed, func(name string) string {
+		name = "devices/system/cpu/" + name
+		if path.Base(name) == "node" {
+			links, _ := fs.Glob(sys, name+"[0-9]*")
+			return path.Base(cmp.Or(links...))
+		}
+		text, _ := fs.ReadFile(sys, name)
+		return string(text)
+	})
+}
+
+// describe takes a CPU of which no fact is known for a core of its own.
+func describe(allowed []int, fact func(name string) string) (m machine) {
 	for _, number := range allowed {
-		folder := fmt.Sprint("devices/system/cpu/cpu", number)
-		siblings, _ := fs.ReadFile(sys, folder+"/topology/thread_siblings_list")
-		socket, _ := fs.ReadFile(sys, folder+"/topology/physical_package_id")
-		nodes, _ := fs.Glob(sys, folder+"/node[0-9]*")
+		name := fmt.Sprint("cpu", number)
 		m = append(m, cpu{number, map[Level]string{
-			HWThread: folder, Core: cmp.Or(string(siblings), folder), Socket: string(socket), NUMA: path.Base(cmp.Or(nodes...)),
+			HWThread: name,
+			Core:     cmp.Or(fact(name+"/topology/thread_siblings_list"), name),
+			Socket:   fact(name + "/topology/physical_package_id"),
+			NUMA:     fact(name + "/node"),
 		}})
 	}
 	for _, level := range []Level{Core, NUMA, Socket} {
@@ -49,7 +61,7 @@ func (m machine) split(level Level) (parts []machine) {
 }
 
 // seats divides the machine into room for one rank each, in the order of filling.
-func (m machine) seats(bind, round Level, width int) (seats []machine, err error) {
+func (m machine) seats(bind, round Level, width, run int) (seats []machine, err error) {
 	for _, level := range []Level{bind, round} {
 		if _, known := m[0].in[level]; !known {
 			return nil, fmt.Errorf("cannot bind or map by %.40q", level)
@@ -62,16 +74,17 @@ func (m machine) seats(bind, round Level, width int) (seats []machine, err error
 	if round == Socket || round == NUMA || round != unit && width == 1 {
 		parts, within = m.split(round), "one "+string(round)
 	}
-	var turns [][]machine
+	var turns [][]machine // each goes once round the parts
 	most := 0
 	for _, part := range parts {
 		units := part.split(unit)
 		most = max(most, len(units))
-		for turn := range len(units) / width {
+		for seat := range len(units) / width {
+			turn := seat / run
 			if turn == len(turns) {
 				turns = append(turns, nil)
 			}
-			turns[turn] = append(turns[turn], slices.Concat(units[turn*width:][:width]...))
+			turns[turn] = append(turns[turn], slices.Concat(units[seat*width:][:width]...))
 		}
 	}
 	if turns == nil {

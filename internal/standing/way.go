@@ -77,6 +77,9 @@ func (w *way) newConnector(origin connect.Origin, prompt connect.Prompter) (conn
 			return nil, errors.New("local nodes have no login, so they take no user, port, connect command or ssh setting")
 		}
 		agent, _ := w.agents.Path()
+		if plan.AtHome {
+			return connect.NewHere(agent, origin), nil
+		}
 		return connect.NewLocal(agent, origin)
 	case command != "":
 		if forSSH {

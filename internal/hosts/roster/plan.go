@@ -16,6 +16,7 @@ type Plan struct {
 	Count int
 
 	Local      bool
+	AtHome     bool `json:"-"` // local nodes start in the home folder, as a login would
 	Srun       bool `json:"-"` // a job's steps never stand
 	Connect    string
 	SSHConfig  string

@@ -1,4 +1,4 @@
-// Package place decides which node each rank runs on, without asking any node.
+// Package place decides which node each rank runs on.
 //
 // A node whose slots were stated takes no more ranks than that. Any other node has
 // one slot for each time that it was listed, and shares in whatever does not fit.
@@ -22,6 +22,8 @@ type Policy struct {
 	ByNode bool
 	// PerNode, unless it is zero, is every node's share.
 	PerNode int
+	// Parts, if set, multiplies each node's share.
+	Parts map[string]int
 	// Oversubscribe lets nodes take more than their slots or their share.
 	Oversubscribe bool
 }
@@ -35,7 +37,7 @@ func Ranks(listing []hosts.Turn, count int, policy Policy) ([]string, error) {
 	}
 	slots := 0
 	for i := range turns {
-		turns[i].Slots = cmp.Or(min(policy.PerNode, MaxRanks+1), turns[i].Slots)
+		turns[i].Slots = cmp.Or(min(policy.PerNode, MaxRanks+1)*max(policy.Parts[turns[i].Node], 1), turns[i].Slots)
 		slots += turns[i].Slots
 	}
 	if count = cmp.Or(count, slots); count > MaxRanks {
@@ -46,7 +48,7 @@ func Ranks(listing []hosts.Turn, count int, policy Policy) ([]string, error) {
 		takers := takers(turns, nodes, policy)
 		switch {
 		case takers == nil && policy.PerNode > 0:
-			return nil, tooFew("%d ranks do not fit on %s at %d a node", count, fold(nodes), policy.PerNode)
+			return nil, tooFew("%d ranks are more than the %d that the shares of %s add up to", count, slots, fold(nodes))
 		case takers == nil:
 			return nil, tooFew("%d ranks do not fit in the %s of %s", count, plural(slots, "slot"), fold(nodes))
 		case policy.ByNode:
@@ -62,7 +64,7 @@ func Ranks(listing []hosts.Turn, count int, policy Policy) ([]string, error) {
 	}
 	if policy.PerNode > 0 && !policy.Oversubscribe {
 		if full := overfull(nodes, ranks); full != nil {
-			return nil, tooFew("%d ranks a node do not fit on %s", policy.PerNode, fold(full))
+			return nil, tooFew("the share of ranks does not fit on %s; %s has %s", fold(full), full[0].Node, plural(full[0].Slots, "slot"))
 		}
 	}
 	return ranks, nil

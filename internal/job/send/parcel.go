@@ -1,6 +1,8 @@
 package send
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -33,7 +35,7 @@ func (p *parcel) add(path string) (string, error) {
 		source, err = filepath.EvalSymlinks(p.here + "/" + source)
 	}
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("%s: %w", path, cmp.Or(errors.Unwrap(err), err))
 	}
 	name, below := p.within(path)
 	if other, taken := p.sources[name]; taken && other != source {
