@@ -69,7 +69,7 @@ func TestInsideSlurm(t *testing.T) {
 	run(t, 0, "mkdir /mnt/slurm && cp bin/huddle /mnt/slurm")
 	names := strings.NewReplacer("<a>", a, "<b>", b, "<c>", c)
 	inside := func(t *testing.T, request, script string) *job {
-		must("", os.WriteFile(folder+"/job", []byte("#!/bin/sh\nPATH=/mnt/slurm:$PATH\n"+names.Replace(script)), 0o755))
+		must("", os.WriteFile(folder+"/job", []byte("#!/bin/sh\nexport PATH=/mnt/slurm:$PATH\n"+names.Replace(script)), 0o755))
 		return start(t, "cd /mnt/slurm && "+names.Replace(request))
 	}
 	expect := func(j *job, want string) {
