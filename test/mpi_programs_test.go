@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -87,11 +88,10 @@ func TestMPIPrograms(t *testing.T) {
 
 func TestHPCCPasses(t *testing.T) {
 	folder, enter := mpiWorkplace(t)
-	// The input that Debian ships asks for 2 by 2 ranks. A smaller matrix saves time.
-	run(t, 0, enter+`sed '/ Ns$/s/^[0-9]*/200/' /usr/share/doc/hpcc/examples/_hpccinf.txt >hpccinf.txt && `+
-		launchMPI+"-hosts n1:2,n2:1,n3:1 hpcc")
+	must("", exec.Command("cp", "testdata/mpi/hpccinf.txt", folder).Run())
+	run(t, 0, enter+launchMPI+"-hosts n1:2,n2:1,n3:1 hpcc")
 	report, err := os.ReadFile(folder + "/hpccoutf.txt")
-	for _, want := range []string{"\nSuccess=1\n", "\nCommWorldProcs=4\n", "End of HPC Challenge tests."} {
+	for _, want := range []string{"\nSuccess=1\n", "\nCommWorldProcs=4\n", "\nHPL_N=200\n", "End of HPC Challenge tests."} {
 		if !strings.Contains(string(report), want) {
 			t.Errorf("the report lacks %q (%v):\n%s", want, err, report)
 		}
