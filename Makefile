@@ -3,7 +3,7 @@
 # with its compilers, programs, debuggers and Slurm.
 TEST_PACKAGES = openssh-server openssh-client iproute2 util-linux procps clustershell \
 	tcsh zsh fish busybox sudo tmux curl gcc libc6-dev \
-	g++ gfortran openmpi-bin libopenmpi-dev hpcc netpipe-openmpi gdb elfutils \
+	g++ gfortran openmpi-bin libopenmpi-dev hpcc netpipe-openmpi netpipe-mpich2 gdb elfutils \
 	slurmctld slurmd slurm-client munge
 BENCH_PACKAGES = $(TEST_PACKAGES) pdsh taktuk rsync time parallel mpich
 LINTER = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
@@ -17,7 +17,7 @@ test:
 	scripts/install-packages $(TEST_PACKAGES)
 	scripts/install-mpis
 	scripts/with-lab test go test -count=1 -p=1 -timeout=20m ./...
-	go test -count=1 -p=1 -race -skip=PostalOptimum ./cluster ./internal/deploy ./internal/link ./internal/spool ./internal/swarm ./internal/fileset ./internal/tree
+	go test -count=1 -p=1 -race -skip=PostalOptimum ./cluster ./internal/deploy ./internal/link ./internal/pmi ./internal/spool ./internal/swarm ./internal/fileset ./internal/tree
 
 lint:
 	go run $(LINTER) run
