@@ -65,6 +65,17 @@ func TestRun(t *testing.T) {
 		}
 	})
 
+	t.Run("a rank that cannot be held says why", func(t *testing.T) {
+		if err := os.WriteFile(folder+"/broken", []byte("\x7fELF\x00"), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		job := jobOf(folder + "/broken")
+		job.Hold, job.Started = true, func([]Process) { t.Error("it started") }
+		if err := Run(t.Context(), c, job); err == nil || !strings.Contains(err.Error(), "exec format error") {
+			t.Error(err)
+		}
+	})
+
 	t.Run("input that fails is not taken for its end", func(t *testing.T) {
 		job := jobOf("cat")
 		job.Stdin = iotest.ErrReader(syscall.EIO)

@@ -128,7 +128,9 @@ func (n *Node) Watch(ranks []int, w Watcher) error {
 		case kindExit:
 			var e Exit
 			err = m.Decode(&e)
-			if err = cmp.Or(err, running(e.Rank)); err == nil {
+			if err = cmp.Or(err, running(e.Rank)); err == nil && e.Code != e.Code&0xff {
+				err = m.Unexpected()
+			} else if err == nil {
 				exited[place], e.NotRun, e.Signal = true, clip(e.NotRun), clip(e.Signal)
 				w.Exited(e)
 			}

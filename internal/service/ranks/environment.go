@@ -14,11 +14,11 @@ const (
 	// ofLauncher would make a rank take itself for a part of some other job.
 	ofLauncher = `PMI_* PMIX_* MPI_LOCALNRANKS MPI_LOCALRANKID MPIR_CVAR_CH3_INTERFACE_HOSTNAME OMPI_COMM_WORLD_*
 		OMPI_UNIVERSE_SIZE OMPI_APP_CTX_NUM_PROCS OMPI_NUM_APP_CTX OMPI_FIRST_RANKS OMPI_FILE_LOCATION OMPI_COMMAND OMPI_ARGV
-		OMPI_MCA_ess OMPI_MCA_ess_* OMPI_MCA_pmix OMPI_MCA_orte_ess_* OMPI_MCA_orte_hnp_uri OMPI_MCA_orte_local_daemon_uri
+		OMPI_MCA_ess OMPI_MCA_ess_base_jobid OMPI_MCA_ess_base_vpid
+		OMPI_MCA_pmix OMPI_MCA_orte_ess_* OMPI_MCA_orte_hnp_uri OMPI_MCA_orte_local_daemon_uri
 		OMPI_MCA_orte_launch OMPI_MCA_orte_app_num OMPI_MCA_orte_num_nodes OMPI_MCA_orte_bound_at_launch
 		OMPI_MCA_orte_precondition_transports OMPI_MCA_orte_tmpdir_base OMPI_MCA_orte_top_session_dir
-		OMPI_MCA_orte_jobfam_session_dir PRTE_LAUNCHED HUDDLE_JOB HUDDLE_NODE HUDDLE_RANK HUDDLE_COUNT
-		SLURM_PROCID SLURM_LOCALID SLURM_GTIDS SLURM_TASK_PID`
+		OMPI_MCA_orte_jobfam_session_dir PRTE_LAUNCHED SLURM_PROCID SLURM_LOCALID SLURM_GTIDS SLURM_TASK_PID`
 	// ofUser are settings that ofLauncher would take in.
 	ofUser = `PMIX_MCA_* PMIX_INSTALL_PREFIX PMI_DEBUG`
 	// ofStep are what Slurm gave this node, where it started the agent.

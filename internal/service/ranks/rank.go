@@ -1,6 +1,7 @@
 package ranks
 
 import (
+	"errors"
 	"os"
 	osexec "os/exec"
 	"slices"
@@ -26,8 +27,14 @@ const (
 type rank struct {
 	id, program int
 	child       *connect.Child // nil if it was not started
-	// swept says that its session has been seen to. Its pid may be another's by now.
-	swept atomic.Bool
+	reaped      atomic.Bool
+	swept       atomic.Bool // its session has been seen to
+}
+
+// hasSession is false once the rank's pid may mean somebody else. The kernel does not
+// give it out while a process of the session lives.
+func (r *rank) hasSession() bool {
+	return r.child != nil && !r.swept.Load() && (!r.reaped.Load() || errors.Is(syscall.Kill(r.child.Pid(), 0), syscall.ESRCH))
 }
 
 // start starts the rank that has this place among the node's.
@@ -48,13 +55,6 @@ func (s *share) start(place int, r *rank) error {
 	})
 }
 
-func (s *share) neverRan(r *rank, err error) (report func()) {
-	return func() {
-		_ = s.stream.SendJSON(kindExit, Exit{Rank: r.id, NotRun: err.Error()})
-		_ = s.stream.Send(kindDone, numbered(r.id, nil))
-	}
-}
-
 // watch reports on a rank until it is gone. If the stream dies, the rank is stopped.
 func (s *share) watch(r *rank) {
 	defer r.child.Close()
@@ -70,6 +70,7 @@ func (s *share) watch(r *rank) {
 	if exit.Exit, err = r.child.Wait(); err != nil {
 		s.stream.Close(err)
 	}
+	r.reaped.Store(true)
 	exit.Stage = s.server.Exited(r.id)
 	_ = exec.Linger(r.child) // the pipes are open
 	_ = s.stream.SendJSON(kindExit, exit)
@@ -103,7 +104,7 @@ func awaitExit(pid int) {
 func endSessions(ranks ...*rank) {
 	var sessions []int
 	for _, r := range ranks {
-		if r.child != nil && !r.swept.Swap(true) {
+		if r.hasSession() && !r.swept.Swap(true) {
 			sessions = append(sessions, r.child.Pid())
 		}
 	}
@@ -116,7 +117,7 @@ func (r *rank) signal(signal syscall.Signal) {
 	if signal == syscall.SIGTSTP { // the kernel drops it for a group that no shell controls
 		signal = syscall.SIGSTOP
 	}
-	if r.child != nil && !r.swept.Load() {
+	if r.hasSession() {
 		_ = syscall.Kill(-r.child.Pid(), signal) // it may have just ended
 	}
 }

@@ -1,8 +1,8 @@
 package ranks
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"syscall"
@@ -107,13 +107,14 @@ func (s *share) run() {
 	input := exec.NewInput()
 	var watching sync.WaitGroup
 	var pids []int
-	var err error
+	var err error // after which no more are started
 	for place, r := range s.ranks {
-		if err == nil { // the job has failed, and the root reports only the first cause
-			err = errors.Join(s.start(place, r), context.Cause(stopping))
+		if err = cmp.Or(err, context.Cause(stopping)); err == nil {
+			err = s.start(place, r)
 		}
-		if r.child == nil {
-			watching.Go(s.neverRan(r, err))
+		if err != nil {
+			_ = s.stream.SendJSON(kindExit, Exit{Rank: r.id, NotRun: err.Error()}) // a dead stream stops the others
+			_ = s.stream.Send(kindDone, numbered(r.id, nil))
 			continue
 		}
 		if pids = append(pids, r.child.Pid()); r.id == 0 {

@@ -2,8 +2,10 @@ package ranks
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	osexec "os/exec"
 	"runtime"
@@ -13,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
+	"github.com/huddle-hpc/huddle/internal/link"
 )
 
 // Under these names the huddle program is a shim: it lets the user's other processes
@@ -37,7 +40,7 @@ func init() {
 	if err == nil {
 		err = syscall.Exec(os.Args[1], os.Args[2:], os.Environ())
 	}
-	fmt.Fprintf(os.Stderr, "huddle: cannot run %s: %v\n", os.Args[2], err)
+	fmt.Fprintf(os.Stderr, "cannot run %s: %v\n", os.Args[2], err)
 	os.Exit(126)
 }
 
@@ -53,10 +56,16 @@ func spawnTraceable(cmd *osexec.Cmd, hold bool) (*connect.Child, error) {
 	runtime.LockOSThread() // the tracer is the thread that forks
 	defer runtime.UnlockOSThread()
 	child, err := connect.SpawnLive(cmd)
-	if err == nil && hold {
-		err = stopAtExec(child.Pid())
+	if err != nil || !hold {
+		return child, err
 	}
-	return child, err
+	if err := stopAtExec(child.Pid()); err != nil {
+		defer child.Close()
+		_ = syscall.Kill(child.Pid(), syscall.SIGKILL) // it may have ended
+		said, _ := io.ReadAll(io.LimitReader(child.Stderr(), link.MaxReason))
+		return nil, errors.New(cmp.Or(connect.LastLine(said), err.Error()))
+	}
+	return child, nil
 }
 
 // stopAtExec turns the trap that follows the shim's exec into a plain stop, so that
