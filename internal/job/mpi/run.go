@@ -52,6 +52,7 @@ func newRun(ctx context.Context, members []string, job Job) (*run, error) {
 		r.nodes = append(r.nodes, &node{run: r, name: plan.Nodes[index], ranks: share})
 	}
 	r.ctx, r.stop = context.WithCancelCause(ctx)
+	r.world.aborted = map[int]bool{}
 	r.flow = exec.NewFlow(r.stop)
 	return r, nil
 }

@@ -24,12 +24,16 @@ const (
 	grace = 500 * time.Millisecond
 	// never leaves the other ranks to end by themselves.
 	never = time.Duration(-1)
+	// overtaking is by how much the news of an echo may beat that of its cause.
+	overtaking = 250 * time.Millisecond
 )
 
 // A world is what the root knows of the running ranks. run.mu guards it.
 type world struct {
 	failure *Failure
+	failed  time.Time
 	ending  bool // the stop is on its way
+	aborted map[int]bool
 
 	joined   bool     // some rank has begun MPI_Init
 	outsider *Failure // the first rank that ended without it
@@ -51,8 +55,8 @@ func (r *run) failLocked(after time.Duration, f *Failure) {
 	if r.ctx.Err() != nil {
 		return // it is our doing
 	}
-	if w.failure == nil {
-		w.failure = f
+	if w.failure == nil || w.failure.echo && !f.echo && time.Since(w.failed) < overtaking {
+		w.failure, w.failed = f, time.Now()
 	}
 	switch first := w.failure; {
 	case after == 0:
@@ -76,7 +80,11 @@ func (n *node) Aborted(a ranks.Abort) {
 	if a.Message != "" {
 		f.Cause += ": " + a.Message
 	}
-	n.run.fail(grace, f)
+	r := n.run
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	f.echo, r.world.aborted[a.Rank] = true, true
+	r.failLocked(grace, f)
 }
 
 func (n *node) Exited(e ranks.Exit) {
@@ -84,10 +92,13 @@ func (n *node) Exited(e ranks.Exit) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
+	case r.world.aborted[e.Rank]:
 	case e.NotRun != "":
 		r.failLocked(0, n.blame(e.Rank, exitNotRun, "could not start: %s", e.NotRun))
 	case e.Signal != "":
-		r.failLocked(grace, n.blame(e.Rank, 128+signalNumber(e.Signal), "died of signal %s", e.Signal))
+		f := n.blame(e.Rank, 128+signalNumber(e.Signal), "died of signal %s", e.Signal)
+		f.echo = e.Signal == "ABRT" || e.Signal == "PIPE"
+		r.failLocked(grace, f)
 	case e.Code != 0 && e.Stage == pmi.Finalized: // nobody waits for it, and the others may be saving results
 		r.failLocked(never, n.blame(e.Rank, e.Code, "exited with code %d", e.Code))
 	case e.Code != 0:
@@ -155,7 +166,7 @@ func (r *run) checkWaiters() {
 	case w.joined && w.outsider != nil:
 		r.failLocked(grace, w.outsider)
 	case w.fencing > 0 && w.departed != nil:
-		r.failLocked(grace, &Failure{Rank: -1, Nodes: w.departed.name, Code: exitFailed,
+		r.failLocked(grace, &Failure{Rank: -1, Nodes: w.departed.name, Code: exitFailed, echo: true,
 			Cause: fmt.Sprintf("the ranks on %s have ended, and others wait for them", w.departed.name)})
 	}
 }
