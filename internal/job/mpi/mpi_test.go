@@ -76,6 +76,14 @@ func TestRun(t *testing.T) {
 		}
 	})
 
+	t.Run("a working folder that nodes lack is mentioned", func(t *testing.T) {
+		job, told := jobOf("true"), ""
+		job.Folder, job.Notice = "/nowhere", func(text string) { told += text }
+		if err := Run(t.Context(), c, job); err != nil || !strings.HasPrefix(told, "n[1-2]: there is no folder /nowhere") {
+			t.Errorf("%v, %q", err, told)
+		}
+	})
+
 	t.Run("input that fails is not taken for its end", func(t *testing.T) {
 		job := jobOf("cat")
 		job.Stdin = iotest.ErrReader(syscall.EIO)
