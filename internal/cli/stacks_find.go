@@ -29,19 +29,35 @@ func (a *app) openFor(ctx context.Context, r *reachFlags, args []string) (*clust
 // an error only says which nodes gave no answer, and those have been named.
 func (a *app) findJob(ctx context.Context, c *cluster.Cluster, choice stacks.Choice, fanout int) (stacks.Job, error) {
 	jobs, err := stacks.Find(ctx, c, choice, fanout)
-	a.summarizeFailures(ctx, err)
+	a.nameFailures(ctx, err)
 	switch {
 	case ctx.Err() != nil:
 		return stacks.Job{}, context.Cause(ctx)
 	case len(jobs) == 1:
 		return jobs[0], err
 	case len(jobs) > 1:
-		a.console.Err.PrintTable(report.JobTable().Lines(jobs), false)
+		a.listJobs(a.console.Err, jobs)
 		return stacks.Job{}, fmt.Errorf("%d jobs are running there: name one by its id or its program", len(jobs))
 	case err != nil:
 		return stacks.Job{}, err
 	}
 	return stacks.Job{}, a.fail(noJob(choice))
+}
+
+// nameFailures is summarizeFailures for output that has no object for every node.
+func (a *app) nameFailures(ctx context.Context, err error) {
+	var failure *cluster.Error
+	if a.summarizeFailures(ctx, err); a.json && errors.As(err, &failure) {
+		a.console.FailuresJSON(failure.Results)
+	}
+}
+
+func (a *app) listJobs(to *report.Channel, jobs []stacks.Job) {
+	if a.json {
+		a.console.JobsJSON(jobs)
+	} else {
+		to.PrintTable(report.JobTable().Lines(jobs), false)
+	}
 }
 
 func noJob(choice stacks.Choice) error {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path"
 	"slices"
-	"strings"
 
 	"github.com/huddle-hpc/huddle/internal/job/stacks"
 	"github.com/huddle-hpc/huddle/nodeset"
@@ -16,12 +15,8 @@ import (
 // part. The fewest come last, next to the prompt. Labels say where their ranks are, if
 // those are among places.
 func (ch *Channel) PrintStacks(tree *stacks.Tree, places []stacks.Rank) {
-	d := drawing{places: map[int]stacks.Rank{}}
-	for _, place := range places {
-		d.places[place.Rank] = place
-	}
 	ch.Print(func(out *bufio.Writer) error {
-		d.out = out
+		d := drawing{out, placesOf(places)}
 		for _, branch := range branches(tree) {
 			d.draw(branch, "", "  ")
 		}
@@ -30,8 +25,8 @@ func (ch *Channel) PrintStacks(tree *stacks.Tree, places []stacks.Rank) {
 }
 
 type drawing struct {
-	out    *bufio.Writer
-	places map[int]stacks.Rank
+	out *bufio.Writer
+	rankPlaces
 }
 
 // branches gives the ranks that go no deeper a branch of their own.
@@ -47,8 +42,16 @@ func branches(t *stacks.Tree) []*stacks.Tree {
 func (d drawing) draw(t *stacks.Tree, lead, indent string) {
 	fmt.Fprintln(d.out, lead+d.label(t.Ranks))
 	below := []*stacks.Tree{t}
-	for ; len(below) == 1; below = branches(below[0]) {
-		fmt.Fprintln(d.out, indent+Plain(frameText(below[0].Frame)))
+	for len(below) == 1 {
+		frame, times := below[0].Frame, 0
+		for ; len(below) == 1 && below[0].Frame == frame; times++ {
+			below = branches(below[0])
+		}
+		text := Plain(frameText(frame))
+		if times > 1 {
+			text += fmt.Sprintf(" (%d times)", times)
+		}
+		fmt.Fprintln(d.out, indent+text)
 	}
 	for i, branch := range below {
 		if i < len(below)-1 {
@@ -59,11 +62,21 @@ func (d drawing) draw(t *stacks.Tree, lead, indent string) {
 	}
 }
 
-func (d drawing) label(ranks []int) string {
+type rankPlaces map[int]stacks.Rank
+
+func placesOf(ranks []stacks.Rank) rankPlaces {
+	places := rankPlaces{}
+	for _, rank := range ranks {
+		places[rank.Rank] = rank
+	}
+	return places
+}
+
+func (places rankPlaces) label(ranks []int) string {
 	label := "[" + stacks.FormatRanks(ranks) + "]"
 	var nodes []string
 	for _, rank := range ranks {
-		if place, known := d.places[rank]; known {
+		if place, known := places[rank]; known {
 			nodes = append(nodes, place.Node)
 		}
 	}
@@ -71,7 +84,7 @@ func (d drawing) label(ranks []int) string {
 	case len(nodes) < len(ranks):
 		return label
 	case len(ranks) == 1:
-		return fmt.Sprintf("%s %s", label, d.places[ranks[0]].ID())
+		return fmt.Sprintf("%s %s", label, places[ranks[0]].ID())
 	}
 	return fmt.Sprintf("%s %d ranks on %s", label, len(ranks), nodeset.Of(nodes...))
 }
@@ -87,17 +100,4 @@ func frameText(f stacks.Frame) string {
 		return fmt.Sprintf("%s in %s+%#x", name, path.Base(f.Module), f.Offset)
 	}
 	return name + " in " + path.Base(f.Module)
-}
-
-// JobTable returns the table of parallel jobs.
-func JobTable() *Table[stacks.Job] {
-	return &Table[stacks.Job]{Columns: []Column[stacks.Job]{
-		{Title: "JOB", Text: func(j stacks.Job) string { return cmp.Or(j.ID, "-") }},
-		{Title: "LAUNCHER", Text: func(j stacks.Job) string { return cmp.Or(j.Launcher, "-") }},
-		{Title: "USER", Text: func(j stacks.Job) string { return j.User }},
-		{Title: "RANKS", Figure: true, Text: func(j stacks.Job) string { return fmt.Sprint(len(j.Ranks)) }},
-		{Title: "ELAPSED", Figure: true, Text: func(j stacks.Job) string { return clock(j.Age) }},
-		{Title: "PROGRAM", Text: func(j stacks.Job) string { return strings.Join(j.Programs(), ",") }},
-		{Title: "NODES", Text: func(j stacks.Job) string { return j.Nodes().String() }},
-	}}
 }

@@ -138,7 +138,9 @@ func (c Choice) jobs(all []sighting) (jobs []Job) {
 	for _, ranks := range launches {
 		if slices.ContainsFunc(ranks, c.fits) {
 			job := jobOf(ranks)
-			job.Missing = missing(ranks)
+			if job.Launcher != "" {
+				job.Missing = missing(ranks)
+			}
 			jobs = append(jobs, job)
 		}
 	}
@@ -149,9 +151,9 @@ func (c Choice) jobs(all []sighting) (jobs []Job) {
 	return jobs
 }
 
-type launch struct{ launcher, job, user string }
+type launch struct{ launcher, job string }
 
-func (s sighting) launch() launch { return launch{s.Launcher, s.Job, s.User} }
+func (s sighting) launch() launch { return launch{s.Launcher, s.Job} }
 
 func (c Choice) fits(s sighting) bool {
 	return c.Name == "" || slices.Contains([]string{s.Job, s.Program, s.Slurm}, c.Name) ||

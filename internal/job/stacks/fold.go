@@ -20,6 +20,9 @@ var mpiCall = sync.OnceValue(func() *regexp.Regexp {
 // those inside an MPI call, where a rank that waits is somewhere else each time.
 func Fold(frames []Frame) (folded []Frame) {
 	frames = slices.Clone(frames)
+	if len(frames) > 0 {
+		frames[0].Offset = 0 // it only says which instruction was next
+	}
 	slices.Reverse(frames)
 	if main := slices.IndexFunc(frames, func(f Frame) bool { return f.Function == "main" }); main > 0 {
 		frames = frames[main:]

@@ -22,9 +22,10 @@ type Stack struct {
 type Tree struct {
 	Frame
 	// Ranks are in order. Ends are those of them that have a stack which goes no deeper.
-	Ranks, Ends []int
+	Ranks []int `json:"ranks"`
+	Ends  []int `json:"ends,omitempty"`
 	// Calls has the call with the most ranks first.
-	Calls []*Tree
+	Calls []*Tree `json:"calls,omitempty"`
 }
 
 // Merge joins stacks from their outermost calls, for as long as function and line agree.
@@ -39,7 +40,8 @@ func Merge(stacks []Stack) *Tree {
 		at.Ranks = withRank(at.Ranks, stack.Rank)
 		for _, frame := range slices.Backward(stack.Frames) {
 			c := call{at, frame}
-			c.to.Module = path.Base(frame.Module) // each node may have its copy in another folder
+			// Each node may have its copy in another folder.
+			c.to.Module, c.to.File = path.Base(frame.Module), path.Base(frame.File)
 			if known[c] == nil {
 				known[c] = &Tree{Frame: frame}
 				at.Calls = append(at.Calls, known[c])

@@ -62,7 +62,7 @@ func serveFind(search Search, send func(any) error) error {
 
 // Find asks a node for its ranks.
 func Find(ctx context.Context, stream *link.Stream, search Search) (found Found, _ service.Outcome) {
-	outcome := service.Ask(ctx, stream, question{Find: &search}, func(piece Found) error {
+	outcome := service.Ask(ctx, stream, question{Find: search}, func(piece Found) error {
 		if len(piece.Processes) == 0 || slices.ContainsFunc(piece.Processes, Process.malformed) {
 			return fmt.Errorf("%w: a malformed list of ranks", link.ErrProtocol)
 		}

@@ -15,12 +15,16 @@ import (
 const Name = "stacks"
 
 type question struct {
-	Find *Search `json:",omitempty"`
+	Find  Search
+	Trace *Order // if set, the question is this one
 }
 
 // Serve is the node's side.
 func Serve(stream *link.Stream) error {
 	return service.Answer(stream, func(q question, send func(any) error) error {
-		return serveFind(*q.Find, send)
+		if q.Trace != nil {
+			return serveTrace(*q.Trace, send)
+		}
+		return serveFind(q.Find, send)
 	})
 }
