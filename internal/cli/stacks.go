@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -79,7 +78,7 @@ func (a *app) showStacks(ctx context.Context, c *cluster.Cluster, choice stacks.
 		a.console.PrintPicture(picture)
 	}
 	if err = cmp.Or(findErr, err); err == nil && len(picture.Untraced)+len(job.Missing) > 0 {
-		return fruitless{errors.New("some ranks are not shown")}
+		return quietExit(exitFailed)
 	}
 	return err
 }
