@@ -81,6 +81,8 @@ func TestStacksNamesWhatItCannotReach(t *testing.T) {
 	j.complains("huddle: n2: unreachable: ")
 	j.complains("huddle: [2-3]: not found")
 
+	run(t, 3, "huddle stacks n2:9:77").complains("huddle: [0] n2:77: not traced: the node gave no answer (unreachable)")
+
 	j = run(t, 1, "huddle stacks n1:1") // root's
 	j.complains("huddle: [0] n1:1: not traced: tracing is not permitted: ")
 	j.complains("--sudo")

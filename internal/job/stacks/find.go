@@ -46,6 +46,9 @@ type Job struct {
 	// Missing are the ranks that the job should have too: they have ended, or are on
 	// other nodes.
 	Missing []int
+
+	// silent has the nodes of ids that gave no answer, so that they are not waited for twice.
+	silent map[string]cluster.State
 }
 
 // Nodes are those with a rank.
@@ -92,7 +95,7 @@ func Find(ctx context.Context, c *cluster.Cluster, choice Choice, fanout int) ([
 		}
 	}
 	answers := make([]stacks.Found, len(nodes))
-	_, err = c.DoOn(ctx, nodes, cluster.Work{
+	results, err := c.DoOn(ctx, nodes, cluster.Work{
 		Service: stacks.Name, Fanout: fanout,
 		On: func(ctx context.Context, i int, contact tree.Contact, _ *cluster.Result) (outcome service.Outcome) {
 			answers[i], outcome = stacks.Find(ctx, contact.Stream, stacks.Search{Program: choice.Name, PIDs: pids[nodes[i]]})
@@ -100,7 +103,14 @@ func Find(ctx context.Context, c *cluster.Cluster, choice Choice, fanout int) ([
 		},
 	})
 	if len(named) > 0 {
-		return []Job{jobOfIDs(choice.IDs, nodes, answers)}, err
+		job := jobOfIDs(choice.IDs, nodes, answers)
+		job.silent = map[string]cluster.State{}
+		for _, result := range results {
+			if result.State != cluster.OK {
+				job.silent[result.Node] = result.State
+			}
+		}
+		return []Job{job}, err
 	}
 	return choice.jobs(sightings(nodes, answers)), err
 }

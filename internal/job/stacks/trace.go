@@ -36,7 +36,12 @@ type Picture struct {
 func Trace(ctx context.Context, c *cluster.Cluster, job Job, view View, fanout int) (Picture, error) {
 	var nodes []string
 	ranksOn := map[string][]Rank{}
+	picture := Picture{Job: job, Untraced: map[int]string{}}
 	for _, rank := range job.Ranks {
+		if state, silent := job.silent[rank.Node]; silent {
+			picture.Untraced[rank.Rank] = noAnswer(state)
+			continue
+		}
 		if ranksOn[rank.Node] == nil {
 			nodes = append(nodes, rank.Node)
 		}
@@ -61,13 +66,12 @@ func Trace(ctx context.Context, c *cluster.Cluster, job Job, view View, fanout i
 			return outcome
 		},
 	})
-	picture := Picture{Job: job, Untraced: map[int]string{}}
 	var all []Stack
 	for i, result := range results {
 		for j, rank := range ranksOn[result.Node] {
 			switch {
 			case traces[i] == nil || traces[i][j].IsZero():
-				picture.Untraced[rank.Rank] = fmt.Sprintf("the node gave no answer (%s)", result.State)
+				picture.Untraced[rank.Rank] = noAnswer(result.State)
 			case traces[i][j].Cause != "":
 				picture.Untraced[rank.Rank] = traces[i][j].Cause
 			default:
@@ -83,3 +87,5 @@ func Trace(ctx context.Context, c *cluster.Cluster, job Job, view View, fanout i
 	picture.Tree = Merge(all)
 	return picture, err
 }
+
+func noAnswer(state cluster.State) string { return fmt.Sprintf("the node gave no answer (%s)", state) }
