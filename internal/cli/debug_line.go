@@ -91,6 +91,8 @@ func (d *debugger) enter(ctx context.Context, line string) error {
 	line, d.block = d.block+line, ""
 	ranks, command, err := d.address(line)
 	switch {
+	case strings.Contains(line, "\r"):
+		return errors.New("a carriage return stands inside the line; lines must end in a newline")
 	case err != nil, command == "", command[0] == '#':
 		return err
 	case debug.Unfinished(command) && len(command) <= debug.MaxCommand:
