@@ -71,8 +71,11 @@ func TestDebugStepsToTheWrongRank(t *testing.T) {
 	for _, mpi := range lab.MPIs {
 		t.Run(mpi.Name, func(t *testing.T) {
 			run(t, 0, debugScript("--patience 60 -hosts n1:2,n2:1,n3:1 "+buildDebuggee(mpi, "wrong_tag.c"), `
-				break 14
+				break 13
 				continue
+				step
+				finish
+				next
 				print size
 				[0-1,3] tbreak 16
 				continue &
@@ -80,19 +83,18 @@ func TestDebugStepsToTheWrongRank(t *testing.T) {
 				print token
 				[2] interrupt
 				bt
-				print tag
-				[2] next &
-				[0-1,3] stepi
-				status`)).answers(
+				print tag`)).answers(
 				`\[0-3\] started: main at wrong_tag.c:9`,
-				`\[0-3\] breakpoint 2: main at wrong_tag.c:14`,
+				`\[0-3\] breakpoint 2: main at wrong_tag.c:13`,
+				`\[0-3\] stepped: tag_for at wrong_tag.c:5`,
+				`\[2\] stepped: main at wrong_tag.c:13\n(.*\n)?    Value returned is \$1 = 8`,
+				`\[0-3\] stepped: main at wrong_tag.c:14`,
 				`\[0-3\] size = 4`,
 				`\[0-1,3\] breakpoint 3: main at wrong_tag.c:16`,
 				`\[0\] token = 3\n\[1\] token = 0\n\[2\] running\n\[3\] token = 2`,
 				`\[2\] interrupted: in MPI_(Recv|Send), called from main at wrong_tag.c:1[45]`,
 				`\[0-1,3\] 3 ranks on n\[1,3\]\n  main at wrong_tag.c:16\n\[2\] n2:\d+\n  main at wrong_tag.c:1[45]\n  MPI_(Recv|Send)`,
 				`\[0-1,3\] tag = 7\n\[2\] tag = 8`,
-				`\[0-1,3\] stepped: main at wrong_tag.c:16`,
 			)
 			awaitDebuggerTraces(t, 0, 0, "n1", "n2", "n3")
 		})
