@@ -20,9 +20,9 @@ func buildDeadlock(t *testing.T, mpi lab.MPI, source string) (program string) {
 // ends the job. The script's exit code is kept.
 func whileDeadlocked(t *testing.T, code int, launch, script string) *job {
 	t.Helper()
-	return run(t, code, fmt.Sprintf(`%s >stuck.out 2>&1 </dev/null & launcher=$!
+	return run(t, code, fmt.Sprintf(`: >stuck.out; %s >stuck.out 2>&1 </dev/null & launcher=$!
 		trap 'kill $launcher; wait; while huddle stacks -w n1,n2 --list >/dev/null 2>&1; do sleep 0.1; done' EXIT
-		until [ "$(grep -c ready stuck.out)" = 4 ]; do kill -0 $launcher || { cat stuck.out >&2; exit 9; }; sleep 0.1; done
+		until [ "$(grep -o ready stuck.out | wc -l)" = 4 ]; do kill -0 $launcher || { cat stuck.out >&2; exit 9; }; sleep 0.1; done
 		until [ "$(huddle stacks -w n1,n2 | grep -c ' MPI_[BR]')" = 2 ]; do sleep 0.1; done
 		%s`, launch, script))
 }
