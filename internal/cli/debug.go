@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"time"
 
@@ -107,7 +106,7 @@ func (d *debugger) attach(ctx context.Context) error {
 	}
 	defer c.Close()
 	job, err := d.findJob(ctx, c, choice, 0)
-	if d.listFailures(err); len(job.Ranks) == 0 {
+	if len(job.Ranks) == 0 {
 		return err
 	}
 	if err != nil {
@@ -120,15 +119,6 @@ func (d *debugger) attach(ctx context.Context) error {
 	return d.run(ctx, func() (*debug.Session, error) { return debug.Attach(ctx, c, processes, f.Options) })
 }
 
-// listFailures names the nodes that a summary leaves to JSON.
-func (d *debugger) listFailures(err error) {
-	if failed := new(cluster.Error); d.json && errors.As(err, &failed) {
-		for _, result := range failed.Results {
-			d.conclude(fmt.Errorf("%s: %s: %s", result.Node, result.State, result.Cause()))
-		}
-	}
-}
-
 // run holds a session from its start to its end.
 func (d *debugger) run(ctx context.Context, start func() (*debug.Session, error)) (err error) {
 	if d.flags.stdin.used && d.commands == os.Stdin {
@@ -139,8 +129,7 @@ func (d *debugger) run(ctx context.Context, start func() (*debug.Session, error)
 		d.conclude(failure)
 		return jobFailed{failure}
 	} else if err != nil {
-		d.summarizeFailures(ctx, err)
-		d.listFailures(err)
+		d.nameFailures(ctx, err)
 		return err
 	}
 	defer d.session.Close()
