@@ -99,6 +99,9 @@ func TestInsideSlurm(t *testing.T) {
 		j.complains("2 ranks do not fit in the 1 slot of " + a)
 		run(t, 3, fmt.Sprintf("SLURM_JOB_ID=9999 SLURM_JOB_NODELIST=%s huddle mpi true", a)).complains(a + ": unreachable: srun:")
 	})
+	t.Run("srun as a connect command", func(t *testing.T) {
+		expect(inside(t, "salloc -Q -w <a>,<b> ./job", "huddle run -N --connect 'srun -u -N1 -n1 -w %h' hostname"), "<a> <b>")
+	})
 	t.Run("farm and send", func(t *testing.T) {
 		expect(inside(t, "salloc -Q -w <b>,<c> ./job", `echo 'test -n "$SLURM_STEP_ID" && echo task' | huddle farm 2>/dev/null
 			cd /tmp && seq 200000 >slurm-input && huddle mpi --send wc -l slurm-input; rm slurm-input`), "200000 slurm-input 200000 slurm-input task")
