@@ -83,7 +83,8 @@ func TestInsideSlurm(t *testing.T) {
 		for _, mpi := range lab.MPIs {
 			must("", mpi.Compile("exercise.c", folder+"/"+mpi.Name))
 		}
-		expect(inside(t, "sbatch --export=NONE -w <a>,<b> -n 3 -o out job >/dev/null; until grep -qs . done; do sleep 0.1; done; cat out", `
+		expect(inside(t, "sbatch -w <a>,<b> -n 3 -o out job >/dev/null; until grep -qs . done; do sleep 0.1; done; cat out", `
+			export SLURM_EXPORT_ENV=NONE # as under sbatch --export=NONE
 			huddle mpi -l sh -c 'echo $(hostname) $SLURM_STEP_ID $SLURM_NTASKS $SLURM_PROCID$SLURM_CPU_BIND'
 			for program in openmpi4 openmpi5 mpich; do huddle mpi ./$program 3 collectives; done
 			echo yes >done`), "[0] <a> 0 3 [1] <a> 0 3 [2] <b> 0 3"+strings.Repeat(" collectives on 3 ranks", 3))

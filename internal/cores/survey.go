@@ -22,12 +22,12 @@ func Count(survey string, level Level) (int, error) {
 	var allowed []int
 	facts := map[string]string{}
 	for line := range strings.Lines(survey) {
-		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
-		if name == "Cpus_allowed_list" {
+		switch name, value, _ := strings.Cut(strings.TrimSpace(line), ":"); {
+		case name == "Cpus_allowed_list":
 			allowed = parseList(strings.TrimSpace(value))
-		} else if value == "" {
+		case value == "":
 			facts[path.Dir(name)+"/node"] = path.Base(name)
-		} else {
+		default:
 			facts[name] = value
 		}
 	}

@@ -17,7 +17,10 @@ import (
 )
 
 // The labels of Hydra and of Open MPI, as formats for a rank and a stream's name.
-const RankLabel, RankTag = "[%[1]d] ", "[1,%d]<%s>:"
+const (
+	RankLabel = "[%[1]d] "
+	RankTag   = "[1,%d]<%s>:"
+)
 
 // promptDelay is how long a terminal waits for the rest of a line.
 const promptDelay = 100 * time.Millisecond
