@@ -2,14 +2,10 @@ package report
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"sync"
-	"unicode/utf8"
 
 	"golang.org/x/term"
-
-	"github.com/huddle-hpc/huddle/internal/connect/await"
 )
 
 // cue is written to a term.Terminal, which clears its line before it and redraws it after.
@@ -55,32 +51,5 @@ func (p *LivePrompt) show(t *term.Terminal) {
 
 // ReadLine is as the Editor's, but ErrDiscarded comes with what had been typed.
 func (p *LivePrompt) ReadLine(ctx context.Context) (string, error) {
-	e := p.Editor
-	restore, err := e.takeKeys()
-	if err != nil {
-		return "", err
-	}
-	defer restore()
-	keys := &keyReader{editor: e}
-	t := term.NewTerminal(struct {
-		io.Reader
-		io.Writer
-	}{keys, cuedScreen{p}}, p.Text())
-	t.History = readOnly{e.recall}
-	defer WatchSize(e.keys, func(columns, rows int) { _ = t.SetSize(columns, rows) })()
-	p.show(t)
-	defer p.show(nil)
-
-	line, err := await.Call(ctx, t.ReadLine, nil)
-	switch {
-	case err != nil:
-		fmt.Fprint(e.screen, "\r\n")
-	case keys.interrupted:
-		return line[:len(line)-min(len(line), len("^C"))], ErrDiscarded
-	case utf8.RuneCountInString(line) >= maxTyped:
-		fmt.Fprintf(e.screen, "huddle: the prompt takes lines of under %d characters; use a script\r\n", maxTyped)
-		e.DropTyped()
-		err = ErrDiscarded
-	}
-	return line, err
+	return p.Editor.read(ctx, p.Text(), cuedScreen{p}, p.show)
 }

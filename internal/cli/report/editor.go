@@ -52,6 +52,16 @@ func (e *Editor) Close() { e.screen.Close() }
 
 // ReadLine returns io.EOF for Ctrl-D. After ctx has ended it must not be called again.
 func (e *Editor) ReadLine(ctx context.Context, prompt string) (string, error) {
+	line, err := e.read(ctx, prompt, e.screen, func(*term.Terminal) {})
+	if err != nil {
+		return "", err
+	}
+	return line, nil
+}
+
+// read tells show which terminal is editing, and nil afterwards. ErrDiscarded comes with
+// what had been typed.
+func (e *Editor) read(ctx context.Context, prompt string, screen io.Writer, show func(*term.Terminal)) (string, error) {
 	restore, err := e.takeKeys()
 	if err != nil {
 		return "", err
@@ -61,7 +71,7 @@ func (e *Editor) ReadLine(ctx context.Context, prompt string) (string, error) {
 	t := term.NewTerminal(struct {
 		io.Reader
 		io.Writer
-	}{keys, e.screen}, prompt)
+	}{keys, screen}, prompt)
 	t.History = readOnly{e.recall}
 	// A tab that is dropped from pasted text would join two words.
 	t.AutoCompleteCallback = func(line string, at int, key rune) (string, int, bool) {
@@ -71,22 +81,21 @@ func (e *Editor) ReadLine(ctx context.Context, prompt string) (string, error) {
 		return line[:at] + "\t" + line[at:], at + 1, true
 	}
 	defer WatchSize(e.keys, func(columns, rows int) { _ = t.SetSize(columns, rows) })() // ReadLine sees a dead screen
+	show(t)
+	defer show(nil)
 
 	line, err := await.Call(ctx, t.ReadLine, nil)
 	switch {
 	case err != nil:
 		fmt.Fprint(e.screen, "\r\n")
 	case keys.interrupted:
-		err = ErrDiscarded
+		line, err = line[:len(line)-min(len(line), len("^C"))], ErrDiscarded
 	case utf8.RuneCountInString(line) >= maxTyped:
 		fmt.Fprintf(e.screen, "huddle: the prompt takes lines of under %d characters; use a script\r\n", maxTyped)
 		e.DropTyped()
 		err = ErrDiscarded
 	}
-	if err != nil {
-		return "", err
-	}
-	return line, nil
+	return line, err
 }
 
 // takeKeys is MakeRaw for input alone. What stdout is piped to may still be printing, and
