@@ -94,9 +94,7 @@ type Failure struct {
 	// Cause is a whole message, which names the rank and the nodes. Nodes wrote some of it.
 	Cause string
 
-	// echo says that this is also how a rank answers the death of a peer. A dying rank's
-	// connections close before its node is told, so the answer can be heard first.
-	echo bool
+	echo echo
 }
 
 func (f *Failure) Error() string { return f.Cause }

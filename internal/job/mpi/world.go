@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -27,6 +28,18 @@ const (
 	// overtaking is by how much the news of an echo may beat that of its cause.
 	overtaking = 250 * time.Millisecond
 )
+
+// An echo says how often a kind of failure is only a library's answer to the death of a
+// peer. A dying rank's connections close before its node is told, so that can be heard first.
+type echo int
+
+const (
+	sometimes echo = iota + 1
+	often
+)
+
+// lostPeerClasses are Open MPI's MPI_ERR_UNKNOWN, OTHER, INTERN, PROC_ABORTED and PROC_FAILED.
+var lostPeerClasses = []int{14, 16, 17, 74, 75}
 
 // A world is what the root knows of the running ranks. run.mu guards it.
 type world struct {
@@ -55,7 +68,7 @@ func (r *run) failLocked(after time.Duration, f *Failure) {
 	if r.ctx.Err() != nil {
 		return // it is our doing
 	}
-	if w.failure == nil || w.failure.echo && !f.echo && time.Since(w.failed) < overtaking {
+	if w.failure == nil || f.echo < w.failure.echo && time.Since(w.failed) < overtaking {
 		w.failure, w.failed = f, time.Now()
 	}
 	switch first := w.failure; {
@@ -80,10 +93,13 @@ func (n *node) Aborted(a ranks.Abort) {
 	if a.Message != "" {
 		f.Cause += ": " + a.Message
 	}
+	if a.Code > 0xff || slices.Contains(lostPeerClasses, a.Code) { // MPICH's error codes are large
+		f.echo = often
+	}
 	r := n.run
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	f.echo, r.world.aborted[a.Rank] = true, true
+	r.world.aborted[a.Rank] = true
 	r.failLocked(grace, f)
 }
 
@@ -97,7 +113,9 @@ func (n *node) Exited(e ranks.Exit) {
 		r.failLocked(0, n.blame(e.Rank, exitNotRun, "could not start: %s", e.NotRun))
 	case e.Signal != "":
 		f := n.blame(e.Rank, 128+signalNumber(e.Signal), "died of signal %s", e.Signal)
-		f.echo = e.Signal == "ABRT" || e.Signal == "PIPE"
+		if slices.Contains([]string{"ABRT", "SEGV", "BUS", "PIPE"}, e.Signal) {
+			f.echo = sometimes
+		}
 		r.failLocked(grace, f)
 	case e.Code != 0 && e.Stage == pmi.Finalized: // nobody waits for it, and the others may be saving results
 		r.failLocked(never, n.blame(e.Rank, e.Code, "exited with code %d", e.Code))
@@ -166,7 +184,7 @@ func (r *run) checkWaiters() {
 	case w.joined && w.outsider != nil:
 		r.failLocked(grace, w.outsider)
 	case w.fencing > 0 && w.departed != nil:
-		r.failLocked(grace, &Failure{Rank: -1, Nodes: w.departed.name, Code: exitFailed, echo: true,
+		r.failLocked(grace, &Failure{Rank: -1, Nodes: w.departed.name, Code: exitFailed, echo: often,
 			Cause: fmt.Sprintf("the ranks on %s have ended, and others wait for them", w.departed.name)})
 	}
 }
