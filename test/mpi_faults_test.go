@@ -143,3 +143,12 @@ func TestMPIWithFewDescriptors(t *testing.T) {
 	run(t, 1, "ulimit -n 80; huddle mpi --local 1 -ppn 20 touch /mnt/ran").complains("n1: too few files may be open for more than ")
 	run(t, 1, "test -e /mnt/ran")
 }
+
+// This kernel may have no Yama, so the node only claims to. What is tested is that the
+// shim, which is used there, is not felt.
+func TestMPIWhereYamaIsOn(t *testing.T) {
+	node := ownNode(t, "mount -t tmpfs tmpfs /proc/sys/kernel; mkdir /proc/sys/kernel/yama; echo 1 >/proc/sys/kernel/yama/ptrace_scope")
+	const look = ` -n 1 sh -c 'tr "\0" " " </proc/$$/cmdline; ls /proc/$$/fd; grep -E "^(Sig[BI]|Tracer)" /proc/$$/status; ulimit -n; cat /proc/self/timerslack_ns'`
+	run(t, 0, "huddle mpi -w "+node+look).prints(run(t, 0, "huddle mpi -w n1"+look).stdout.String(), "")
+	run(t, 126, `printf '\177ELF\0' >/mnt/broken; chmod +x /mnt/broken; huddle mpi -n 1 -w `+node+" /mnt/broken").complains("cannot run /mnt/broken: exec format error")
+}
