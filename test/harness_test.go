@@ -19,7 +19,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/sshtest"
 )
 
-const labNodes = 100
+const labNodes = 110
 
 var (
 	cluster *lab.Lab

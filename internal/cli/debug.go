@@ -127,7 +127,7 @@ func (d *debugger) run(ctx context.Context, start func() (*debug.Session, error)
 	var failure *mpi.Failure
 	if d.session, err = start(); errors.As(err, &failure) {
 		d.conclude(failure)
-		return jobFailed{failure}
+		return quietExit(failure.Code)
 	} else if err != nil {
 		d.nameFailures(ctx, err)
 		return err

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
 	"slices"
 	"syscall"
@@ -45,7 +44,6 @@ func (e outputError) Unwrap() error { return e.error }
 type quietExit int
 
 func (e quietExit) Error() string { return fmt.Sprint("exit ", int(e)) }
-func (e quietExit) ExitCode() int { return int(e) }
 
 // An app is what all commands share.
 type app struct {
@@ -75,8 +73,10 @@ func Main(args []string) int {
 		SilenceErrors:      true,
 		DisableSuggestions: true,
 	}
-	root.AddCommand(a.runCommand(), a.pingCommand(), a.nodesCommand())
-	root.AddCommand(slices.Concat(a.standingCommands(), a.copyCommands(), a.processCommands(), a.shellCommands(), a.parallelCommands())...)
+	root.AddCommand(slices.Concat(
+		[]*cobra.Command{a.runCommand(), a.pingCommand(), a.nodesCommand()},
+		a.standingCommands(), a.copyCommands(), a.processCommands(), a.shellCommands(),
+		a.mpiCommands(), a.stacksCommands(), a.debugCommands(), a.farmCommands())...)
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
 	if cause := context.Cause(ctx); cause != nil {
@@ -88,7 +88,7 @@ func Main(args []string) int {
 // conclude prints what has not been said yet, and picks the exit code.
 func (a *app) conclude(err error) int {
 	var nodes *cluster.Error
-	var own interface{ ExitCode() int }
+	var quiet quietExit
 	code := exitUsage
 	switch {
 	case err == nil:
@@ -98,8 +98,8 @@ func (a *app) conclude(err error) int {
 			return exitUnknown
 		}
 		return exitFailed
-	case errors.As(err, &own) && !errors.As(err, new(*exec.ExitError)):
-		return own.ExitCode()
+	case errors.As(err, &quiet):
+		return int(quiet)
 	case errors.Is(err, errInterrupted):
 		return exitInterrupted
 	case errors.Is(err, syscall.EPIPE):

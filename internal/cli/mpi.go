@@ -68,15 +68,10 @@ func (a *app) runJob(ctx context.Context, m *mpiLine, c *cluster.Cluster, job mp
 	}
 	printer.Conclude(failure)
 	if failure != nil {
-		return jobFailed{failure}
+		return quietExit(failure.Code)
 	}
 	return nil
 }
-
-// jobFailed is a failure that has been printed.
-type jobFailed struct{ *mpi.Failure }
-
-func (j jobFailed) ExitCode() int { return j.Code }
 
 // A foregroundReader reads a terminal. In the background it waits, where a plain read
 // would stop this program. SIGTTIN must be ignored.
