@@ -1,17 +1,12 @@
 package main
 
-import (
-	"fmt"
-	"strings"
-)
+import "fmt"
 
 func (b *bench) standing() {
 	const count, repeats = 64, 8
 	b.useLab(tuned + "ControlMaster auto\nControlPath ~/.ssh/master-%h\nControlPersist 10m\n")
-	// Each sample is several runs, since entering the lab takes a good part of one of ours.
 	repeated := func(program string) contender {
-		line := program + " -w " + nodes(count) + " hostname"
-		return contender{`sh -ec "` + strings.Repeat(line+"; ", repeats) + `"`, repeats * count}
+		return contender{program + " -w " + nodes(count) + " hostname", count}.times(repeats)
 	}
 
 	defer func() {

@@ -105,20 +105,14 @@ func (a *app) farm(ctx context.Context, r *farmFlags, args []string) error {
 	return farmError(progress, err)
 }
 
-// An exitCode is a failure that has been reported.
-type exitCode int
-
-func (e exitCode) Error() string { return fmt.Sprint("exit ", int(e)) }
-func (e exitCode) ExitCode() int { return int(e) }
-
 func farmError(p farm.Progress, err error) error {
 	switch {
 	case err != nil:
 		return outputError{err} // tasks have run, so it is no longer bad usage
 	case !p.Listed || p.Waiting+p.Ended[cluster.Lost]+p.Ended[cluster.Timeout] > 0:
-		return exitCode(exitUnknown)
+		return quietExit(exitUnknown)
 	case p.Ended[cluster.Failed] > 0:
-		return exitCode(exitFailed)
+		return quietExit(exitFailed)
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/huddle-hpc/huddle/cluster"
+	"github.com/huddle-hpc/huddle/internal/cli/report"
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/cores"
 	"github.com/huddle-hpc/huddle/internal/hosts"
@@ -38,6 +39,7 @@ func (a *app) launch(ctx context.Context, m *mpiLine, use func(*cluster.Cluster,
 		}
 	}
 	job := mpi.Job{Timeout: m.timeout, Binding: m.binding}
+	job.Notice = func(text string) { a.console.Err.Printf("huddle: %s", report.OneLine(text)) }
 	job.Folder, _ = os.Getwd() // if it is gone, ranks start at home
 	if !m.onlyNamed {
 		job.Environment = slurm.WithoutStep(os.Environ())
