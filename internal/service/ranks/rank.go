@@ -27,6 +27,7 @@ const (
 type rank struct {
 	id, program int
 	child       *connect.Child // nil if it was not started
+	pid         atomic.Int64   // the child's, for the PMI server's goroutines
 	reaped      atomic.Bool
 	swept       atomic.Bool // its session has been seen to
 }
@@ -50,7 +51,9 @@ func (s *share) start(place int, r *rank) error {
 	defer socket.Close()
 	cmd := &osexec.Cmd{Path: c.path, Args: c.args, Env: env, Dir: c.folder, ExtraFiles: []*os.File{socket}}
 	return s.binding.Start(place, func() (err error) {
-		r.child, err = spawnTraceable(cmd, s.plan.Hold)
+		if r.child, err = spawnTraceable(cmd, s.plan.Hold); err == nil {
+			r.pid.Store(int64(r.child.Pid()))
+		}
 		return err
 	})
 }

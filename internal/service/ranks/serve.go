@@ -193,5 +193,10 @@ func (s *share) Joined(int) {
 }
 
 func (s *share) Abort(rank, code int, message string) {
+	for _, r := range s.ranks {
+		if r.id == rank && !r.reaped.Load() {
+			haltMPICH(int(r.pid.Load()))
+		}
+	}
 	_ = s.stream.SendJSON(kindAbort, Abort{rank, code, clip(message)})
 }
