@@ -30,7 +30,10 @@ func (r *rank) attach() error {
 	for _, setting := range settings {
 		_ = r.console(setting)
 	}
-	if !s.owned {
+	if s.owned {
+		// This is how a failed job ends. A stop would hide the cause, and the kill follows in a second.
+		_ = r.console("handle SIGTERM nostop noprint pass")
+	} else {
 		// A process that is let go inside a call, which gdb cannot always unwind, returns to nowhere.
 		_ = r.console("set may-call-functions off")
 	}
