@@ -142,6 +142,10 @@ func (m *mpiLine) check() error {
 			return fmt.Errorf("%.80s has no -hosts; give them before the first program only, or before each", program.Args[0])
 		}
 	}
+	// Open MPI would pick from the file, where adding the two would use nodes that were not meant.
+	if m.options.Hosts != nil && m.options.Hostfiles != nil && !m.hostsApart() {
+		return errors.New("give -hosts or a host file, not both; --exclude leaves out some of a file's nodes")
+	}
 	return nil
 }
 

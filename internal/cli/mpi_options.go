@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/huddle-hpc/huddle/internal/cli/report"
@@ -34,7 +35,12 @@ func mpiOptions() []mpiOption {
 			return new(word).Set(strings.TrimSpace(v[0]))
 		}},
 		{"-f --hostfile -machinefile", "FILE", "run on the hosts in this file", func(m line, v []string) error {
-			m.options.Hostfiles = append(m.options.Hostfiles, v[0])
+			switch {
+			case len(m.programs) == 1:
+				m.options.Hostfiles = append(m.options.Hostfiles, v[0])
+			case !slices.Contains(m.options.Hostfiles, v[0]):
+				return errors.New("a host file is for all programs, and goes before the first; each can have its own -hosts")
+			}
 			return nil
 		}},
 		{"--oversubscribe", "", "allow more ranks than slots", flag(func(m line) { m.placing.Oversubscribe = true })},
