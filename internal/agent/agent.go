@@ -10,6 +10,7 @@ import (
 
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/connect/sshlogin"
+	"github.com/huddle-hpc/huddle/internal/link"
 	"github.com/huddle-hpc/huddle/internal/service/exec"
 	"github.com/huddle-hpc/huddle/internal/service/gdb"
 	"github.com/huddle-hpc/huddle/internal/service/metrics"
@@ -30,19 +31,20 @@ func Run() error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	table := &proc.Table{Root: "/proc"}
 	var shrink shrinker
+	home, _ := os.Getwd() // if it has no name, there is no way back to it
 	return tree.Agent{
 		Services: map[string]tree.Service{
-			exec.Name:        shrink.after(exec.Serve),
+			exec.Name:        shrink.after(from(home, exec.Serve)),
 			proc.ListName:    shrink.after(table.ServeList),
 			proc.SignalName:  shrink.after(table.ServeSignal),
 			metrics.Name:     shrink.after(metrics.Collector{Table: table, Sys: "/sys"}.Serve),
-			terminal.Name:    shrink.after(terminal.Serve),
-			ranks.Name:       shrink.after(ranks.Serve),
+			terminal.Name:    shrink.after(from(home, terminal.Serve)),
+			ranks.Name:       shrink.after(from(home, ranks.Serve)),
 			stacks.Name:      shrink.after(stacks.Serve),
-			gdb.Name:         shrink.after(gdb.Serve),
-			tasks.Name:       shrink.after(tasks.Serve),
-			transfer.PutName: shrink.after(transfer.ServePut),
-			transfer.GetName: shrink.after(transfer.ServeGet),
+			gdb.Name:         shrink.after(from(home, gdb.Serve)),
+			tasks.Name:       shrink.after(from(home, tasks.Serve)),
+			transfer.PutName: shrink.after(from(home, transfer.ServePut)),
+			transfer.GetName: shrink.after(from(home, transfer.ServeGet)),
 		},
 		Redeemers: map[string]connect.Redeemer{
 			sshlogin.TicketKind: sshlogin.Redeem,
@@ -52,4 +54,13 @@ func Run() error {
 		},
 		Machine: tree.ThisMachine(),
 	}.Serve(ctx, os.Stdin, os.Stdout)
+}
+
+// from returns a service that begins in the folder that has this name now, as a new
+// login would: another may have taken the place of the one that the agent began in.
+func from(folder string, service tree.Service) tree.Service {
+	return func(stream *link.Stream) error {
+		_ = os.Chdir(folder) // if there is none, the old one is the best there is
+		return service(stream)
+	}
 }
