@@ -2,6 +2,7 @@ package exec
 
 import (
 	"context"
+	"time"
 
 	"github.com/huddle-hpc/huddle/internal/link"
 	"github.com/huddle-hpc/huddle/internal/tree"
@@ -24,6 +25,7 @@ const (
 type request struct {
 	Line        []byte // not a string, which JSON would force into UTF-8
 	Environment []string
+	Timeout     time.Duration `json:",omitempty"` // for when the root is suspended
 }
 
 // A client is the root's end of an execution by an agent.
@@ -31,14 +33,15 @@ type client struct {
 	stream  *link.Stream
 	command Command
 	unread  Window
+	stopped <-chan struct{} // closed once the root wants it stopped
 }
 
 func startThroughAgent(ctx context.Context, contact tree.Contact, command Command, flow *Flow) (execution, error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
-	c := &client{contact.Stream, command, NewWindow()}
-	if err := c.stream.SendJSON(kindStart, request{[]byte(command.Line), command.environment()}); err != nil {
+	c := &client{contact.Stream, command, NewWindow(), ctx.Done()}
+	if err := c.stream.SendJSON(kindStart, request{[]byte(command.Line), command.environment(), command.Timeout}); err != nil {
 		return nil, err
 	}
 	feed := func() {
@@ -74,6 +77,9 @@ func (c *client) wait() (end ending, err error) {
 		case kindEnding:
 			err := m.Decode(&end)
 			end.NotRun = end.NotRun[:min(len(end.NotRun), link.MaxReason)]
+			if end.Stopped && c.command.Timeout > 0 {
+				<-c.stopped // the node's timer may be a little ahead of ours, which gives the cause
+			}
 			return end, err
 		default:
 			return end, m.Unexpected()

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/link"
@@ -44,6 +45,9 @@ func serve(stream *link.Stream, start func(request) (child *connect.Child, noisy
 
 	stopping, stop := context.WithCancel(stream.Context())
 	defer stop()
+	if r.Timeout > 0 {
+		defer time.AfterFunc(r.Timeout, stop).Stop()
+	}
 	input := NewInput()
 	go listen(stream, input, stop)
 
