@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -73,23 +74,16 @@ func (o Origin) Argv(argv ...string) Login { return &argvLogin{argv: argv, origi
 var steering = []string{"KUBECONFIG=", "DOCKER_", "CONTAINER_", "SLURM_JOB_ID=", "SLURM_CONF=", "PBS_JOBID=", "OAR_JOB_ID=", "AWS_", "CLOUDSDK_"}
 
 // Meaning lists a shell line with what decides where it leads, as far as can be seen from
-// outside: its program, the files and variables that it names, and ssh's configuration.
+// outside: its program, and the files and variables that it names.
 func (o Origin) Meaning(line string) []string {
-	meaning := []string{line, stamp(o.Getenv("HOME") + "/.ssh/config"), stamp("/etc/ssh/ssh_config")}
-	words := strings.FieldsFunc(withoutOutputs(line), func(r rune) bool { return strings.ContainsRune(" \t\n'\"=;&|<()`${}:", r) })
-	for i, word := range words {
-		path, _ := filepath.Abs(o.Path(word))
-		switch info, err := os.Stat(path); {
-		case err != nil:
-		case info.Mode().IsRegular() && (info.Mode()&0o111 != 0 || i > 0 && words[i-1] == "-F"):
-			meaning = append(meaning, stamp(path))
-		case !filepath.IsAbs(word):
-			meaning = append(meaning, path)
-		}
+	files, others := o.Named(line)
+	meaning := append([]string{line}, others...)
+	for _, path := range files {
+		meaning = append(meaning, Stamp(path))
 	}
 	for _, folder := range filepath.SplitList(o.Getenv("PATH")) {
-		if path, err := exec.LookPath(o.Path(folder + "/" + cmp.Or(words...))); err == nil {
-			meaning = append(meaning, stamp(path))
+		if path, err := exec.LookPath(o.Path(folder + "/" + cmp.Or(words(line)...))); err == nil {
+			meaning = append(meaning, Stamp(path))
 			break
 		}
 	}
@@ -105,6 +99,48 @@ func (o Origin) Meaning(line string) []string {
 	return append(meaning, variables...)
 }
 
+// Named gives the full paths of the regular files that a shell line names, and of
+// whatever else it names by a relative path.
+func (o Origin) Named(line string) (files, others []string) {
+	line = withoutOutputs(line)
+	expanded := os.Expand(line, o.Getenv)
+	quoted := strings.FieldsFunc(expanded, func(r rune) bool { return r == '"' || r == '\'' })
+	names := slices.Concat(words(line), words(expanded), quoted)
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if len(name) > 2 && name[0] == '-' { // as in -Fconfig
+			name = name[2:]
+		}
+		name = o.expandTilde(name)
+		path, _ := filepath.Abs(o.Path(name))
+		switch info, err := os.Stat(path); {
+		case err != nil:
+		case info.Mode().IsRegular():
+			files = append(files, path)
+		case !filepath.IsAbs(name):
+			others = append(others, path)
+		}
+	}
+	return files, others
+}
+
+func words(line string) []string {
+	return strings.FieldsFunc(line, func(r rune) bool { return strings.ContainsRune(" \t\n'\"=;&|<()`${}:", r) })
+}
+
+func (o Origin) expandTilde(path string) string {
+	first, rest, _ := strings.Cut(path, "/")
+	if first == "~" {
+		return o.Getenv("HOME") + "/" + rest
+	}
+	if name, isHome := strings.CutPrefix(first, "~"); isHome {
+		if account, err := user.Lookup(name); err == nil {
+			return account.HomeDir + "/" + rest
+		}
+	}
+	return path
+}
+
 // withoutOutputs drops the files that a line redirects to, which come and go.
 func withoutOutputs(line string) string {
 	pieces := strings.Split(line, ">")
@@ -115,8 +151,8 @@ func withoutOutputs(line string) string {
 	return strings.Join(pieces, " ")
 }
 
-// stamp changes when a file does.
-func stamp(path string) string {
+// Stamp changes when a file does.
+func Stamp(path string) string {
 	if info, err := os.Stat(path); err == nil {
 		return fmt.Sprint(path, " ", info.Size(), " ", info.ModTime().UnixNano())
 	}

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/connect/wildcard"
 )
 
@@ -32,6 +33,7 @@ var b64 = base64.StdEncoding
 type file struct {
 	path  string
 	mu    sync.RWMutex
+	stamp string // of what was read
 	kinds map[string]*index
 }
 
@@ -50,14 +52,25 @@ type entry struct {
 	encodedKey   string // parsed only when the name matches
 }
 
-// readFile takes a file that cannot be read as empty, as ssh does.
-func readFile(path string) *file {
-	f := &file{path: path, kinds: map[string]*index{}}
-	content, _ := os.ReadFile(path)
-	for line := range strings.Lines(string(content)) {
-		f.add(line)
+// refresh reads the file if it has changed. One that cannot be read is empty, as for ssh.
+func (f *file) refresh() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if now := connect.Stamp(f.path); f.kinds == nil || now != f.stamp {
+		f.stamp = now
+		f.read("")
 	}
-	return f
+}
+
+// read indexes the lines that hold a marker, or all if it is empty.
+func (f *file) read(marker string) {
+	f.kinds = map[string]*index{}
+	content, _ := os.ReadFile(f.path)
+	for line := range strings.Lines(string(content)) {
+		if strings.Contains(line, marker) {
+			f.add(line)
+		}
+	}
 }
 
 // add indexes a line, or skips it if it is malformed.
@@ -170,7 +183,10 @@ func (f *file) record(name string, key ssh.PublicKey, hashed bool) {
 		rand.Read(salt)
 		name = fmt.Sprintf("%s%s|%s", hashPrefix, b64.EncodeToString(salt), b64.EncodeToString(hashName(salt, name)))
 	}
-	_ = appendLine(f.path, name+rest)
+	current := connect.Stamp(f.path) == f.stamp
+	if appendLine(f.path, name+rest) == nil && current {
+		f.stamp = connect.Stamp(f.path) // or each new node would have it all read again
+	}
 }
 
 func appendLine(path, line string) error {

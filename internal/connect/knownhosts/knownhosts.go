@@ -1,7 +1,7 @@
 // Package knownhosts decides, as ssh does, whether a server's key is to be trusted.
 //
-// A Store reads each file once and is safe for concurrent use. Malformed lines are
-// skipped. Nobody is ever asked: an unknown key is refused unless
+// A Store reads a file again only if it has changed, and is safe for concurrent use.
+// Malformed lines are skipped. Nobody is ever asked: an unknown key is refused unless
 // StrictHostKeyChecking says to accept it. Errors give the fix.
 package knownhosts
 
@@ -28,8 +28,9 @@ var (
 
 // A Store holds the files read so far. Its zero value is ready for use.
 type Store struct {
-	files    sync.Map   // path → func() *file
-	learning sync.Mutex // two first logins to one host must agree on its key
+	files       sync.Map   // path → *file
+	learning    sync.Mutex // two first logins to one host must agree on its key
+	revocations revocations
 }
 
 // A Record is what the files say about one host.
@@ -45,6 +46,17 @@ type Record struct {
 
 // Lookup gives the record of a host.
 func (s *Store) Lookup(host *sshconfig.Host) *Record {
+	r := s.newRecord(host)
+	for _, path := range slices.Concat(host.UserKnownHostsFiles, host.GlobalKnownHostsFiles) {
+		stored, _ := s.files.LoadOrStore(path, &file{path: path})
+		f := stored.(*file)
+		f.refresh()
+		r.files = append(r.files, f)
+	}
+	return r
+}
+
+func (s *Store) newRecord(host *sshconfig.Host) *Record {
 	r := &Record{store: s, host: host, name: host.HostName}
 	if host.HostKeyAlias != "" {
 		r.name = host.HostKeyAlias
@@ -52,10 +64,6 @@ func (s *Store) Lookup(host *sshconfig.Host) *Record {
 		r.names = []string{fmt.Sprintf("[%s]:%d", r.name, host.Port)}
 	}
 	r.names = append(r.names, r.name)
-	for _, path := range slices.Concat(host.UserKnownHostsFiles, host.GlobalKnownHostsFiles) {
-		read, _ := s.files.LoadOrStore(path, sync.OnceValue(func() *file { return readFile(path) }))
-		r.files = append(r.files, read.(func() *file)())
-	}
 	return r
 }
 

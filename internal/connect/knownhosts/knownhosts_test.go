@@ -42,7 +42,8 @@ func lookup(t testing.TB, s *Store, path, name string, settings ...string) *Reco
 
 func cluster(t testing.TB, nodes int, hashed bool) (path string) {
 	path = filepath.Join(sshtest.Dir(t), "new", "known_hosts")
-	f := readFile(path)
+	f := &file{path: path}
+	f.refresh()
 	for i := range nodes {
 		f.record(fmt.Sprint("n", i), numberedKey(t, i), hashed)
 	}
@@ -63,7 +64,10 @@ func TestEveryNodeIsFoundInAnyOrder(t *testing.T) {
 			if _, err := r.Check(numberedKey(t, i+1)); err == nil || !strings.Contains(err.Error(), "has changed") {
 				t.Fatalf("a neighbour's key gave %v", err)
 			}
-			os.Remove(path) // it is read once
+		}
+		os.Remove(path)
+		if _, err := lookup(t, &s, path, "n1").Check(numberedKey(t, 1)); !errors.Is(err, ErrUnknown) {
+			t.Fatalf("a key that is no longer on record gave %v", err)
 		}
 		if _, err := lookup(t, &s, path, "stranger").Check(numberedKey(t, 1)); !errors.Is(err, ErrUnknown) {
 			t.Fatalf("got %v", err)
@@ -73,7 +77,9 @@ func TestEveryNodeIsFoundInAnyOrder(t *testing.T) {
 
 func TestHashedSearchStartsAtTheLastHit(t *testing.T) {
 	const nodes = 1000
-	x := readFile(cluster(t, nodes, true)).kinds[ssh.KeyAlgoED25519]
+	f := &file{path: cluster(t, nodes, true)}
+	f.refresh()
+	x := f.kinds[ssh.KeyAlgoED25519]
 	hashes := 0
 	for i := range nodes {
 		x.searchHashed(func(e *entry) bool {

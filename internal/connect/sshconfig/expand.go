@@ -5,6 +5,7 @@ import (
 	"crypto/sha1"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -89,4 +90,21 @@ func (r *resolution) token(letter byte) (string, bool) {
 		return fmt.Sprintf("%x", sum), true
 	}
 	return r.account.token(letter)
+}
+
+// Anchor rewrites a setting that names files so that it means the same from any folder.
+func Anchor(setting, dir string) string {
+	l, err := parseLine(setting, "")
+	naming := []string{"identityfile", "certificatefile", "identityagent", "userknownhostsfile", "globalknownhostsfile"}
+	if err != nil || !slices.Contains(naming, strings.ToLower(l.keyword)) {
+		return setting
+	}
+	setting = l.keyword
+	for _, path := range l.words {
+		if path != "" && !strings.ContainsAny(path[:1], "/~$") && !strings.HasPrefix(path, "%d") && !strings.EqualFold(path, "none") && path != "SSH_AUTH_SOCK" {
+			path = strings.ReplaceAll(dir, "%", "%%") + "/" + path
+		}
+		setting += ` "` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(path) + `"`
+	}
+	return setting
 }

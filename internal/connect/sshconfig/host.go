@@ -52,6 +52,7 @@ type Host struct {
 	DefaultIdentities               bool // no IdentityFile was given
 	IdentitiesOnly                  bool
 	AgentSocket                     string // empty: no agent
+	NamesAgent                      bool   // IdentityAgent is not the default
 	PubkeyAcceptedAlgorithms        []string
 
 	Env []string // NAME=VALUE, from SendEnv and SetEnv
@@ -95,6 +96,7 @@ func (r *resolution) host(settings []string) *Host {
 		DefaultIdentities:        r.listed["identityfile"] == nil,
 		IdentitiesOnly:           r.enabled("identitiesonly"),
 		AgentSocket:              r.agentSocket(),
+		NamesAgent:               !slices.Contains([]string{"", "SSH_AUTH_SOCK", "$SSH_AUTH_SOCK", "${SSH_AUTH_SOCK}"}, r.word("identityagent")),
 		PubkeyAcceptedAlgorithms: r.values("pubkeyacceptedalgorithms", keyAlgorithms.defaults...).values,
 
 		Env: r.env(),

@@ -33,6 +33,7 @@ type Options struct {
 type Connector struct {
 	origin     connect.Origin
 	config     *sshconfig.Config
+	sources    func(line string) []string
 	knownHosts knownhosts.Store
 	keyring    *keyring.Keyring
 
@@ -54,6 +55,7 @@ func New(options Options) (*Connector, error) {
 	c := &Connector{
 		origin:  options.Origin,
 		config:  config,
+		sources: sshconfig.Sources(options.Origin),
 		keyring: keyring.New(options.Prompt),
 		jumps:   map[string]*jump{},
 	}

@@ -35,9 +35,17 @@ func (c *Connector) traits(h *sshconfig.Host) [][]string {
 	traits := [][]string{
 		{h.HostName, h.User, fmt.Sprint(h.Port, unchecked, h.IdentitiesOnly, h.RequiredRSASize), h.AddressFamily, h.BindAddress, h.HostKeyAlias},
 		files, slices.Sorted(slices.Values(h.Env)), h.Methods, h.KeyExchanges, h.Ciphers, h.MACs, h.HostKeyAlgorithms,
+		h.PubkeyAcceptedAlgorithms, h.CASignatureAlgorithms, c.knownHosts.Revoked(h),
+	}
+	if h.NamesAgent { // $SSH_AUTH_SOCK differs in each session, for the same keys
+		socket := h.AgentSocket
+		if socket != "" {
+			socket, _ = filepath.Abs(socket)
+		}
+		traits = append(traits, []string{"agent", socket})
 	}
 	if h.ProxyCommand != "" {
-		traits = append(traits, c.origin.Meaning(h.ProxyCommand))
+		traits = append(traits, c.origin.Meaning(h.ProxyCommand), c.sources(h.ProxyCommand))
 	}
 	if h.Unsupported != "" {
 		traits = append(traits, []string{h.Unsupported}, h.Args)
