@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
+	"github.com/huddle-hpc/huddle/internal/connect/sshconfig"
 	"github.com/huddle-hpc/huddle/internal/hosts"
 	"github.com/huddle-hpc/huddle/internal/hosts/roster"
 	"github.com/huddle-hpc/huddle/internal/service"
@@ -68,6 +70,12 @@ func merge(own roster.Plan, standing *roster.Plan) roster.Plan {
 	if !own.Local && own.Connect == "" {
 		if own.SSHConfig != "" && own.SSHConfig != "none" {
 			own.SSHConfig, _ = filepath.Abs(own.SSHConfig)
+		}
+		if here, err := os.Getwd(); err == nil && here != standing.Dir {
+			own.SSHOptions = slices.Clone(own.SSHOptions)
+			for i, setting := range own.SSHOptions {
+				own.SSHOptions[i] = sshconfig.Anchor(setting, here)
+			}
 		}
 		own.Local, own.Connect, own.Dir = standing.Local, standing.Connect, standing.Dir
 		own.SSHConfig, own.SSHOptions = cmp.Or(own.SSHConfig, standing.SSHConfig), slices.Concat(own.SSHOptions, standing.SSHOptions)

@@ -72,7 +72,7 @@ func TestOnlyTheOwnerUsesTheTree(t *testing.T) {
 	s.run(0, "huddle up -w n1")
 	// No file's mode stops root, so this is up to the daemon.
 	const knock = `cd /home/lab/` + "TestOnlyTheOwner*/huddle-tree-*; " + `exec perl -MIO::Socket::UNIX -e '
-		$SIG{PIPE} = "IGNORE"; $s = IO::Socket::UNIX->new(Peer => (glob "*.sock")[0]) or die; print $s "huddle-tree 1 %d 1000000000\n"; print scalar <$s>'`
+		$SIG{PIPE} = "IGNORE"; $s = IO::Socket::UNIX->new(Peer => (glob "*.sock")[0]) or die; print $s "huddle-tree 2 %d 1000000000\n"; print scalar <$s>'`
 	line := fmt.Sprintf(knock, deploy.Protocol)
 	if answer := do(t, "run", "sh", "-c", line); !strings.HasPrefix(answer, "huddle-tree") {
 		t.Errorf("the owner got %q", answer)

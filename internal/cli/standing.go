@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -125,7 +126,7 @@ func (a *app) down(ctx context.Context, r *reachFlags) error {
 	}
 	tree, err := roster.Read()
 	if errors.Is(err, roster.ErrNoTree) && whole {
-		return nil
+		return standing.Down(nil)
 	} else if err != nil {
 		return err
 	}
@@ -139,10 +140,17 @@ func (a *app) down(ctx context.Context, r *reachFlags) error {
 		}
 	}
 	leaving, staying, strangers := hosts.Standing(tree, nodes)
+	for _, set := range selection.Exclude { // -w n1 takes in n1:22, which -x may have named
+		excluded, _ := hosts.Parse(set) // it has been checked, but stdin cannot be read twice
+		spared, _, _ := hosts.Standing(tree, excluded)
+		leaving, staying = slices.DeleteFunc(leaving, func(name string) bool { return slices.Contains(spared, name) }), append(staying, spared...)
+	}
 	absent := fmt.Errorf("%s: not in the standing tree", nodeset.Of(strangers...))
 	switch {
 	case whole:
 		leaving, err = staying, standing.Down(tree)
+	case len(leaving)+len(strangers) == 0:
+		return errors.New("no nodes: -x excludes them all")
 	case len(leaving) == 0:
 		return absent
 	case len(staying) == 0:

@@ -35,17 +35,19 @@ func markStanding(nodes []Node, standing *roster.Roster) {
 }
 
 // Standing sorts the nodes of a standing tree by whether they are among nodes, where a
-// host with no port stands for that host on every port. absent is the rest of nodes.
+// host with no port stands for that host on every port, unless the tree has it with none.
+// absent is the rest of nodes.
 func Standing(standing *roster.Roster, nodes []Node) (among, others, absent []string) {
 	found := make(map[string]bool, len(nodes))
 	for _, node := range nodes {
 		found[roster.Name(node.Host, node.Port)] = false
 	}
+	held := maps.Collect(standing.Nodes())
 	for name := range standing.Nodes() {
 		node, _ := nodeOf(name, "")
 		named := false
 		for _, spelling := range []string{name, node.Host} {
-			if _, given := found[spelling]; given {
+			if _, given := found[spelling]; given && (spelling == name || held[spelling] == nil) {
 				found[spelling], named = true, true
 			}
 		}

@@ -128,6 +128,7 @@ func call(ctx context.Context, verb string, talk func(*link.Stream) error) error
 
 // Leave takes nodes, named as in the roster, out of the standing tree, and ends the work on them.
 func Leave(ctx context.Context, names []string) error {
+	defer func() { _ = tellAll(enlisted(), prune) }() // only those that are gone cannot be told
 	return call(ctx, verbLeave, func(stream *link.Stream) error {
 		err := sendLarge(stream, names)
 		if err == nil {
@@ -137,29 +138,10 @@ func Leave(ctx context.Context, names []string) error {
 	})
 }
 
-// Down ends the standing tree and the work on it, whatever its version or state.
-func Down(standing *roster.Roster) error {
-	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGKILL} {
-		if err := tell(standing, signal); err != nil {
-			return err
-		}
-		for pause := time.Millisecond; pause < patiently/4; pause += pause / 4 {
-			time.Sleep(pause)
-			if now, err := roster.Read(); err != nil || now.Pid != standing.Pid {
-				return nil //nolint:nilerr // no roster, no tree
-			}
-		}
-	}
-	return fmt.Errorf("the standing tree, process %d, does not end", standing.Pid)
-}
-
 // tell signals the daemon, which the kernel has just named as the holder of the roster.
 func tell(standing *roster.Roster, signal syscall.Signal) error {
 	if standing.Pid == 0 {
 		return errors.New("the standing tree belongs to another container; use huddle there, or set TMPDIR")
 	}
-	if err := syscall.Kill(standing.Pid, signal); !errors.Is(err, syscall.ESRCH) {
-		return err
-	}
-	return nil
+	return tellAll([]int{standing.Pid}, signal)
 }

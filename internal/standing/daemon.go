@@ -149,7 +149,7 @@ func (d *daemon) visit(above *link.Stream, r request) error {
 		return errNotHeld
 	}
 	return hold.Call(above.Context(), r.Service, r.Wish.Sudo, func(below *link.Stream) {
-		if above.SendJSON(kindGrant, grant{hold.Contact.Via, hold.Contact.Target.Silence}) == nil {
+		if above.SendJSON(kindGrant, grant{hold.Contact.Via, n.branch.through(hold), hold.Contact.Target.Silence}) == nil {
 			link.Splice(above, below)
 		}
 	})
@@ -160,6 +160,11 @@ func (d *daemon) leave(stream *link.Stream) error {
 	if err := recvLarge(stream, &names); err != nil {
 		return err
 	}
+	d.takeOut(names)
+	return d.publish()
+}
+
+func (d *daemon) takeOut(names []string) {
 	d.update(func() {
 		for _, name := range names {
 			if n := d.nodes[name]; n != nil {
@@ -168,7 +173,6 @@ func (d *daemon) leave(stream *link.Stream) error {
 			}
 		}
 	})
-	return d.publish()
 }
 
 // timeLeft says how much longer the daemon stands if nothing happens. It needs d.mu.

@@ -38,7 +38,7 @@ func (e errand) borrow(ctx context.Context, daemon *link.Link, use func(tree.Con
 	go func() {
 		defer close(granted)
 		var g grant
-		if stream.RecvJSON(kindGrant, &g) == nil {
+		if stream.RecvJSON(kindGrant, &g) == nil && e.way.allows(e.name, g.Through) {
 			// The wait for the daemon is all the login that this command has.
 			contact := tree.Contact{Target: target, Stream: stream, Via: g.Via, Login: time.Since(began)}
 			contact.Target.Silence = g.Silence

@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,7 +22,6 @@ import (
 // A branch is the tree of one "up", with the settings, keys and secrets of that moment.
 type branch struct {
 	*way
-	ctx      context.Context
 	relays   []string
 	forgiven atomic.Pointer[time.Time]
 	users    sync.WaitGroup // it closes when none is left
@@ -43,12 +43,10 @@ func (d *daemon) newBranch(plan roster.Plan, env []string, prompt connect.Prompt
 		w.close()
 		return nil, errTakenDown
 	}
-	ctx, cancel := context.WithCancel(d.ctx)
-	b := &branch{way: w, ctx: ctx, relays: plan.Relays()}
+	b := &branch{way: w, relays: plan.Relays()}
 	b.users.Add(1)
 	d.branches.Go(func() {
 		b.users.Wait()
-		cancel()
 		w.close()
 	})
 	return b, nil
@@ -65,30 +63,34 @@ func (b *branch) retryGateways(while time.Duration) {
 func (d *daemon) adopt(before *roster.Roster) (lost error) {
 	d.idle = before.Idle
 	self, _ := os.Executable()
+	_, env := splitCredentials(os.Environ())
 	for _, plan := range before.Plans {
 		plan.Agent = cmp.Or(plan.Agent, self)
-		b, err := d.newBranch(plan, nil, nil)
+		b, err := d.newBranch(plan, slices.Concat(env, plan.Credentials), nil)
 		if err != nil {
 			lost = fmt.Errorf("some nodes have left the standing tree: %w", err)
 			continue
 		}
 		for _, m := range plan.Nodes() {
-			d.add(b, m, wish{}, nil)
+			d.update(func() { d.add(place{b, m}, wish{}, nil) })
 		}
 		b.users.Done()
 	}
 	return lost
 }
 
-// add puts a node in the tree. One that it replaces is kept until its work ends.
-func (d *daemon) add(b *branch, m tree.Member, login wish, hold *tree.Hold) {
-	n := newNode(b, m, login, hold)
-	d.update(func() {
-		if before := d.nodes[roster.NameOf(m)]; before != nil {
-			before.letGo()
+// credentials are the variables that say where keys are, and are no secret themselves.
+var credentials = []string{"SSH_AUTH_SOCK", "KRB5CCNAME"}
+
+func splitCredentials(env []string) (found, rest []string) {
+	for _, variable := range env {
+		if name, _, _ := strings.Cut(variable, "="); slices.Contains(credentials, name) {
+			found = append(found, variable)
+		} else {
+			rest = append(rest, variable)
 		}
-		d.nodes[roster.NameOf(m)] = n
-	})
+	}
+	return found, rest
 }
 
 func (d *daemon) join(stream *link.Stream) error {
@@ -101,6 +103,7 @@ func (d *daemon) join(stream *link.Stream) error {
 	for i, variable := range order.Env {
 		env[i] = string(variable)
 	}
+	order.Plan.Credentials, _ = splitCredentials(env)
 	b, err := d.newBranch(order.Plan, env, prompter(stream))
 	if err != nil {
 		return err
@@ -129,13 +132,14 @@ func (d *daemon) joinOne(ctx context.Context, b *branch, m tree.Member) (*tree.H
 	before, done := d.find(login.Node)
 	defer done()
 	if before != nil && b.acceptsShapeOf(before.branch) {
-		if hold := before.lend(ctx, login); hold != nil && probe(ctx, hold) == nil {
+		if hold := before.lend(ctx, login); hold != nil && b.allows(m.Name, before.branch.through(hold)) && probe(ctx, hold) == nil {
+			before.bequeath(&place{b, m})
 			return hold, nil
 		}
 	}
 	hold, err := b.tree.Hold(ctx, m.Name)
 	if err == nil {
-		d.add(b, m, login, hold)
+		d.update(func() { d.add(place{b, m}, login, hold) })
 	}
 	return hold, err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/signal"
 	"slices"
@@ -20,13 +21,16 @@ import (
 // retire tells a daemon that another has taken over. All versions must agree on it.
 const retire = syscall.SIGUSR1
 
+// prune tells a retired daemon that nodes have left its successor.
+const prune = syscall.SIGUSR2
+
 // Serve is the daemon. It returns at once if a sound one is standing. Otherwise it
 // calls ready when it can be reached, with the reason if it could not take over all
 // the nodes of the one before.
 func Serve(ready func(lost error)) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGHUP)
 	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, retire)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, retire, prune)
 	ctx, end := context.WithCancelCause(context.Background())
 	defer end(nil)
 	d := &daemon{ctx: ctx, began: time.Now(), changed: make(chan struct{}, 1), nodes: map[string]*node{}, idle: DefaultIdle}
@@ -47,6 +51,9 @@ func Serve(ready func(lost error)) error {
 			return err
 		}
 		lost = d.adopt(before)
+	}
+	if err := enlist(); err != nil {
+		return err
 	}
 	listener, err := listen()
 	if err != nil {
@@ -108,12 +115,32 @@ func (d *daemon) stand(signals <-chan os.Signal) {
 			retired = retired || !d.writer.IsCurrent()
 			d.publishing.Unlock()
 		case s := <-signals:
-			if retired = true; s != retire {
+			if s == prune {
+				d.prune()
+			} else if retired = true; s != retire {
 				d.update(func() { d.closing = true })
 				return
 			}
 		}
 	}
+}
+
+// prune takes out the nodes that the daemon's successor no longer has.
+func (d *daemon) prune() {
+	d.publishing.Lock()
+	defer d.publishing.Unlock()
+	if d.writer.IsCurrent() {
+		return
+	}
+	successor, err := roster.Read()
+	if err != nil {
+		return
+	}
+	staying := maps.Collect(successor.Nodes())
+	d.mu.Lock()
+	names := slices.Collect(maps.Keys(d.nodes))
+	d.mu.Unlock()
+	d.takeOut(slices.DeleteFunc(names, func(name string) bool { return staying[name] != nil }))
 }
 
 // lockFolder makes daemons take turns at the socket's name and the roster.
@@ -168,16 +195,17 @@ func (d *daemon) roster() roster.Roster {
 	defer d.mu.Unlock()
 	r := roster.Roster{Program: d.program, Idle: d.idle}
 	var branches []*branch
-	for _, n := range d.nodes {
-		if !slices.Contains(branches, n.branch) {
-			branches = append(branches, n.branch)
+	best := map[string]*branch{}
+	for name, n := range d.nodes {
+		n.mu.Lock()
+		best[name] = n.places()[0].branch
+		n.mu.Unlock()
+		if !slices.Contains(branches, best[name]) {
+			branches = append(branches, best[name])
 		}
 	}
 	for _, b := range branches {
-		plan := b.plan.Only(func(m tree.Member) bool {
-			n := d.nodes[roster.NameOf(m)]
-			return n != nil && n.branch == b
-		})
+		plan := b.plan.Only(func(m tree.Member) bool { return best[roster.NameOf(m)] == b })
 		if b.agent() == d.program {
 			plan.Agent = "" // so that an upgrade sends itself
 		}

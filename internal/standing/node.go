@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
+	"github.com/huddle-hpc/huddle/internal/hosts/roster"
 	"github.com/huddle-hpc/huddle/internal/tree"
 )
 
@@ -16,51 +17,73 @@ const shortestPause, longestPause = time.Second, 2 * time.Minute
 
 // A node is one member of the standing tree, up or not.
 type node struct {
-	branch *branch
-	member tree.Member
+	place
 
-	ctx      context.Context // its end ends the work there
+	ctx      context.Context // its end ends the work there, also on logins that were replaced
 	takeDown context.CancelCauseFunc
 	letGo    context.CancelFunc // logs out once the work there has ended
 
 	tried  chan struct{} // closed after the first login, good or bad
-	login  wish          // set by then
 	missed chan struct{} // a command wanted it while it was down
 
 	mu    sync.Mutex
 	hold  *tree.Hold // nil while it is down
-	err   error      // why
+	login wish       // describes it
+	err   error      // why there is none
 	since time.Time
+	heir  *place // of the last "up" that found it standing, whose keys are newer
+	ended bool
 }
 
-// newNode keeps a node. If hold is nil, it makes the first login too.
-func newNode(b *branch, m tree.Member, login wish, hold *tree.Hold) *node {
-	n := &node{branch: b, member: m, login: login, since: time.Now(), tried: make(chan struct{}), missed: make(chan struct{}, 1)}
-	n.ctx, n.takeDown = context.WithCancelCause(b.ctx)
+// A place is a node's part in a branch.
+type place struct {
+	branch *branch
+	member tree.Member
+}
+
+func (p place) logIn(ctx context.Context) (wish, *tree.Hold, error) {
+	login, err := p.branch.wish(ctx, p.member.Name)
+	if err != nil {
+		return login, nil, err
+	}
+	hold, err := p.branch.tree.Hold(ctx, p.member.Name)
+	return login, hold, err
+}
+
+// add puts a node in the tree, and makes its first login if hold is nil. One that it
+// replaces is kept until its work ends. It needs d.mu.
+func (d *daemon) add(p place, login wish, hold *tree.Hold) {
+	n := &node{place: p, since: time.Now(), tried: make(chan struct{}), missed: make(chan struct{}, 1)}
+	if before := d.nodes[roster.NameOf(p.member)]; before != nil {
+		before.letGo()
+		n.ctx, n.takeDown = before.ctx, before.takeDown
+	} else {
+		n.ctx, n.takeDown = context.WithCancelCause(d.ctx)
+	}
+	d.nodes[roster.NameOf(p.member)] = n
 	kept, letGo := context.WithCancel(n.ctx)
 	n.letGo = letGo
-	b.users.Go(func() {
+	p.branch.users.Go(func() {
+		defer n.bequeath(nil)
 		var err error
 		if hold == nil {
-			if n.login, err = b.wish(kept, m.Name); err == nil {
-				hold, err = b.tree.Hold(kept, m.Name)
-			}
+			login, hold, err = p.logIn(kept)
 		}
-		n.set(hold, err)
+		n.set(login, hold, err)
 		close(n.tried)
-		n.keep(kept, hold, err)
+		d.keep(kept, n)
 	})
-	return n
 }
 
-func (n *node) keep(ctx context.Context, hold *tree.Hold, err error) {
+// keep logs in again whenever the node is lost.
+func (d *daemon) keep(ctx context.Context, n *node) {
 	for {
-		if hold != nil {
+		if hold, _, err := n.state(); hold != nil {
 			select {
 			case <-hold.Context().Done():
 			case <-ctx.Done():
 			}
-			n.set(nil, cmp.Or(context.Cause(ctx), context.Cause(hold.Context())))
+			n.set(wish{}, nil, cmp.Or(context.Cause(ctx), context.Cause(hold.Context())))
 			hold.Release()
 		} else if connect.IsWrongSecret(err) {
 			<-ctx.Done() // more tries could lock the account
@@ -69,10 +92,69 @@ func (n *node) keep(ctx context.Context, hold *tree.Hold, err error) {
 		if !n.pause(ctx) {
 			return
 		}
-		n.branch.retryGateways(time.Since(began) / 2)
-		hold, err = n.branch.tree.Hold(ctx, n.member.Name)
-		n.set(hold, err)
+		d.retry(ctx, n, time.Since(began))
 	}
+}
+
+func (d *daemon) retry(ctx context.Context, n *node, paused time.Duration) {
+	n.mu.Lock()
+	places := n.places()
+	for _, p := range places {
+		p.branch.users.Add(1) // the heir may be replaced meanwhile
+		defer p.branch.users.Done()
+	}
+	n.mu.Unlock()
+	for _, p := range places {
+		p.branch.retryGateways(paused / 2)
+		login, hold, err := p.logIn(ctx)
+		if err == nil && p.branch != n.branch {
+			d.succeed(ctx, p, login, hold)
+			return
+		}
+		if n.set(login, hold, err); err == nil || connect.IsWrongSecret(err) {
+			return
+		}
+	}
+}
+
+// succeed gives a node to its heir, unless ctx has ended because it left or was replaced.
+func (d *daemon) succeed(ctx context.Context, heir place, login wish, hold *tree.Hold) {
+	d.update(func() {
+		if ctx.Err() != nil {
+			hold.Release()
+			return
+		}
+		d.add(heir, login, hold)
+		go func() { _ = d.publish() }() // the roster before has the node too
+	})
+}
+
+// places lists the ways to log in again, best first: the heir may lack a password that
+// the node's own branch was told. It needs n.mu.
+func (n *node) places() []place {
+	switch {
+	case n.heir == nil:
+		return []place{n.place}
+	case n.branch.plan.Sudo && !n.heir.branch.plan.Sudo:
+		return []place{n.place, *n.heir}
+	}
+	return []place{*n.heir, n.place}
+}
+
+// bequeath names the heir, whose branch must be open. nil is for when the node has ended.
+func (n *node) bequeath(heir *place) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.ended {
+		return
+	}
+	if n.ended = heir == nil; heir != nil {
+		heir.branch.users.Add(1)
+	}
+	if n.heir != nil {
+		n.heir.branch.users.Done()
+	}
+	n.heir = heir
 }
 
 // pause waits until the next try is due, and reports false if ctx ends first.
@@ -92,13 +174,13 @@ func (n *node) pause(ctx context.Context) bool {
 	return ctx.Err() == nil
 }
 
-func (n *node) set(hold *tree.Hold, err error) {
+func (n *node) set(login wish, hold *tree.Hold, err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if hold != n.hold {
 		n.since = time.Now()
 	}
-	n.hold, n.err = hold, err
+	n.login, n.hold, n.err = login, hold, err
 }
 
 func (n *node) state() (hold *tree.Hold, since time.Time, err error) {
@@ -114,14 +196,16 @@ func (n *node) lend(ctx context.Context, w wish) *tree.Hold {
 	case <-ctx.Done():
 		return nil
 	}
-	hold, _, _ := n.state()
+	n.mu.Lock()
+	hold, login := n.hold, n.login
+	n.mu.Unlock()
 	if hold == nil {
 		select {
 		case n.missed <- struct{}{}:
 		default:
 		}
 	}
-	if !w.isMetBy(n.login) {
+	if !w.isMetBy(login) {
 		return nil
 	}
 	return hold

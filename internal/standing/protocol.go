@@ -11,7 +11,7 @@ import (
 )
 
 // protocol is the version of what follows, and of what goes into an identity.
-const protocol = 1
+const protocol = 2
 
 // A request heads each stream from a command to the daemon.
 type request struct {
@@ -60,6 +60,7 @@ func (w wish) isMetBy(login wish) bool {
 // A grant describes the login that a visit was lent.
 type grant struct {
 	Via     []string `json:",omitempty"`
+	Through []string `json:",omitempty"` // the same, named as in the roster
 	Silence time.Duration
 }
 

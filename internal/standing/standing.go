@@ -14,6 +14,7 @@ package standing
 
 import (
 	"context"
+	"os"
 	"sync"
 	"time"
 
@@ -77,7 +78,7 @@ func (t *Tree) Visit(ctx context.Context, tour tree.Tour, visit func(index int, 
 // findDaemon connects to the daemon if it answers and has any of the nodes.
 func (t *Tree) findDaemon(ctx context.Context, nodes []string) (_ *connection, offered map[string]bool) {
 	standing, err := roster.Read()
-	if err != nil {
+	if err != nil || os.Getenv("HUDDLE_TREE") == "off" {
 		return nil, nil
 	}
 	held := map[string]bool{}

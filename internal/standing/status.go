@@ -76,9 +76,7 @@ func (n *node) status(ctx context.Context) NodeStatus {
 	s.For = time.Since(since)
 	switch {
 	case hold != nil:
-		for _, relay := range hold.Contact.Via {
-			s.Via = append(s.Via, roster.NameOf(n.branch.members[relay]))
-		}
+		s.Via = n.branch.through(hold)
 		if err = probe(ctx, hold); errors.Is(err, errNoAnswer) {
 			s.State = Silent
 		} else if err != nil {

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
+	"github.com/huddle-hpc/huddle/internal/connect/sshconfig"
 	"github.com/huddle-hpc/huddle/internal/connect/sshlogin"
 	"github.com/huddle-hpc/huddle/internal/deploy"
 	"github.com/huddle-hpc/huddle/internal/hosts/roster"
@@ -27,6 +28,8 @@ type way struct {
 	plan      roster.Plan
 	members   map[string]tree.Member
 	connector connect.Identifier
+	sources   func() []string // stamps the ssh_config that a connect command may read
+	trusted   map[string]bool // relays and their gateways, named as in the roster
 	agents    *deploy.Files
 	agent     func() string // its fingerprint, or empty if there is none
 	tree      *tree.Tree
@@ -48,7 +51,13 @@ func newWay(plan roster.Plan, env []string, oneOff bool, prompt connect.Prompter
 			return nil, fmt.Errorf("agent: %w", err)
 		}
 	}
-	if w.connector, err = w.newConnector(connect.Origin{Dir: plan.Dir, Env: env}, prompt); err != nil {
+	origin := connect.Origin{Dir: plan.Dir, Env: env}
+	w.sources = sync.OnceValue(func() []string { return sshconfig.Sources(origin)(plan.Connect) })
+	w.trusted = map[string]bool{}
+	for _, m := range plan.Only(func(tree.Member) bool { return false }).Members {
+		w.trusted[roster.NameOf(m)] = true
+	}
+	if w.connector, err = w.newConnector(origin, prompt); err != nil {
 		return nil, err
 	}
 	config := tree.Config{
@@ -112,6 +121,9 @@ func (w *way) wish(ctx context.Context, name string) (wish, error) {
 	w.turns <- struct{}{}
 	defer func() { <-w.turns }()
 	m, identity := w.members[name], sha256.New()
+	if w.plan.Connect != "" {
+		fmt.Fprintf(identity, "%q\n", w.sources())
+	}
 	err := w.identify(ctx, m, identity)
 	return wish{
 		Node: roster.NameOf(m), Identity: hex.EncodeToString(identity.Sum(nil)),
@@ -127,6 +139,20 @@ func (w *way) identify(ctx context.Context, m tree.Member, to io.Writer) error {
 		err = w.identify(ctx, w.members[m.Gateways[i]], to)
 	}
 	return err
+}
+
+// through names, as the roster does, the nodes that one of the way's logins passes.
+func (w *way) through(hold *tree.Hold) (names []string) {
+	for _, relay := range hold.Contact.Via {
+		names = append(names, roster.NameOf(w.members[relay]))
+	}
+	return names
+}
+
+// allows reports whether a member's login may pass those nodes. One that has gateways
+// passes only them, and they are part of its identity.
+func (w *way) allows(name string, through []string) bool {
+	return w.plan.AllRelay || len(w.members[name].Gateways) > 0 || !slices.ContainsFunc(through, func(relay string) bool { return !w.trusted[relay] })
 }
 
 // fingerprint tells programs apart without reading them: Go puts a hash of the whole

@@ -8,7 +8,8 @@ import (
 	"github.com/huddle-hpc/huddle/internal/tree"
 )
 
-// A Plan says how to reach some nodes. It holds no secret.
+// A Plan says how to reach some nodes. It holds no key or password, but it does hold
+// the flags as they were given, with any secret that is written in them.
 type Plan struct {
 	// Members are the nodes that commands run on, and then relays and gateways.
 	Members []tree.Member
@@ -28,6 +29,8 @@ type Plan struct {
 	Agent string
 	// Dir is where relative paths begin, or empty for the working folder.
 	Dir string
+	// Credentials are the variables that led "up" to the ssh agent and Kerberos tickets.
+	Credentials []string `json:",omitempty"`
 }
 
 // Nodes returns the members that commands run on.
