@@ -100,7 +100,7 @@ func TestAnotherLoginIsNeverBorrowed(t *testing.T) {
 	for flags, want := range map[string]string{
 		"-l other" + w: "other@" + node + ":22", "-w other@" + node: "other@" + node + ":22", "-g up -l other": "other@" + node + ":22",
 		"-o User=other" + w: "other@" + node + ":22", "--route '" + node + " user=other'" + w: "other@" + node + ":22",
-		"-w " + node + ":2222": "lab@" + node + ":2222", "-o HostName=n2" + w: "lab@n2:22", "--sudo" + w: "root@" + node + ":",
+		"-w " + node + ":2222": "lab@" + node + ":2222", "-o HostName=n2" + w: "lab@n2:22", "--sudo" + w: "root@" + node + ":22",
 		"--connect 'ssh -o HostName=n3 %h'" + w: "lab@n3:22", "--local 999" + w: "lab@head:",
 	} {
 		s.run(0, "huddle run -N "+flags+who).prints(want+"\n", "")
