@@ -24,7 +24,7 @@ type pmi1Client struct {
 }
 
 // A spawnRequest is the one request of many lines, in a section for each program.
-type spawnRequest struct{ total, soFar string }
+type spawnRequest struct{ total, soFar int }
 
 func (s *Server) servePMI1(m *member) {
 	defer m.socket.Close()
@@ -49,7 +49,7 @@ func (c *pmi1Client) say(answer string) {
 
 // answer returns nothing if the answer comes later, or the protocol has none.
 func (c *pmi1Client) answer(line string) string {
-	if c.spawn != nil || strings.HasPrefix(line, "mcmd=") {
+	if c.spawn != nil || strings.HasPrefix(line, "mcmd=spawn") {
 		return c.refuseSpawn(line)
 	}
 	switch command := field(line, "cmd"); command {
@@ -127,11 +127,12 @@ func (c *pmi1Client) refuseSpawn(line string) string {
 	}
 	switch key, value, _ := strings.Cut(strings.TrimSpace(line), "="); key {
 	case "totspawns":
-		c.spawn.total = value
+		c.spawn.total, _ = strconv.Atoi(value)
 	case "spawnssofar":
-		c.spawn.soFar = value
+		c.spawn.soFar, _ = strconv.Atoi(value)
 	case "endcmd":
-		if c.spawn.soFar == c.spawn.total {
+		// Only counts that make sense promise another section.
+		if c.spawn.soFar < 1 || c.spawn.soFar >= c.spawn.total {
 			c.spawn = nil
 			return refusal("spawn_result", "huddle does not support spawning")
 		}
