@@ -115,6 +115,8 @@ func (r *reader) readUnquoted(c, last byte) {
 		r.enter(doubleQuotes)
 	case c == ')' && (in == brackets || in == arithmetic):
 		r.leave()
+	case c == ')': // after a pattern of a case
+		r.endWord(true)
 	case c == '#' && in != arithmetic && len(r.word) == 0 && strings.IndexByte("\x00 \t\n;&|", last) >= 0:
 		r.enter(comment)
 	case c == '<' && last == '<' && in != arithmetic:
@@ -136,12 +138,12 @@ func (r *reader) keep(c byte) {
 }
 
 var (
-	shells = []string{"sh", "dash", "ash", "bash", "ksh", "zsh"}
+	shells = []string{"sh", "dash", "ash", "bash", "ksh", "zsh", "$SHELL", "${SHELL}", "$BASH", "${BASH}"}
 	// openers are followed by a command.
-	openers = []string{"if", "then", "elif", "else", "while", "until", "do", "{", "!", "time", "command"}
+	openers = []string{"if", "then", "elif", "else", "while", "until", "do", "{", "!", "time", "command", "builtin"}
 )
 
-// endWord looks out for "eval LINE", and for "sh -c LINE" even behind a program such as nice.
+// endWord looks out for "eval LINE" and "trap LINE", and for "sh -c LINE" even behind a program such as nice.
 func (r *reader) endWord(endsCommand bool) {
 	word := string(r.word)
 	r.word = nil
@@ -163,6 +165,8 @@ func (r *reader) endWord(endsCommand bool) {
 		}
 	case word == "eval" && !r.begun:
 		r.inner, r.depth, r.evaluates = &reader{}, len(r.places), true
+	case word == "trap" && !r.begun:
+		r.inner, r.depth, r.inShellOptions = &reader{}, len(r.places), true
 	default:
 		r.inner, r.inShellOptions = nil, r.inner == nil && slices.Contains(shells, path.Base(word))
 	}
