@@ -100,29 +100,9 @@ func (t *tagger) Write(p []byte) (int, error) {
 }
 
 func writeTask(out *bufio.Writer, r farm.Result) error {
-	record := struct {
-		Task    int           `json:"task"`
-		Node    string        `json:"node"`
-		State   cluster.State `json:"state"`
-		Exit    *int          `json:"exit"`
-		Signal  *string       `json:"signal"`
-		Error   *string       `json:"error"`
-		Seconds float64       `json:"seconds"`
-	}{Task: r.Number, Node: r.Node, State: r.State, Seconds: r.Seconds()}
-	switch {
-	case r.Err != nil:
-		record.Error = new(r.Err.Error())
-	case r.Signal != "":
-		record.Signal = &r.Signal
-	default:
-		record.Exit = &r.Exit
-	}
-	head, _ := json.Marshal(record)
-	out.Write(head[:len(head)-1])
-	defer out.WriteString("}\n")
 	text := new(spool.Store).NewBuffer()
 	_, _ = text.Write([]byte(r.Text)) // too short to spill
-	return errors.Join(writeField(out, "text", text), writeField(out, "stdout", r.Output[0]), writeField(out, "stderr", r.Output[1]))
+	return writeResult(out, r.Number, r.Result, text, r.Output[:])
 }
 
 // Notice is for farm.Job.

@@ -21,7 +21,17 @@ type JSON struct {
 
 // Done implements Printer.
 func (j *JSON) Done(result cluster.Result) {
+	outputs := j.running.close(result.Node)
+	if outputs == nil {
+		outputs = []*spool.Buffer{j.store.NewBuffer(), j.store.NewBuffer()}
+	}
+	j.Console.Out.Print(func(out *bufio.Writer) error { return writeResult(out, 0, result, nil, outputs) })
+}
+
+// writeResult writes the object of a command. Only a farm's has a task and its text.
+func writeResult(out *bufio.Writer, task int, result cluster.Result, text *spool.Buffer, outputs []*spool.Buffer) error {
 	record := struct {
+		Task    int           `json:"task,omitempty"`
 		Node    string        `json:"node"`
 		State   cluster.State `json:"state"`
 		Exit    *int          `json:"exit"`
@@ -29,7 +39,7 @@ func (j *JSON) Done(result cluster.Result) {
 		Error   *string       `json:"error"`
 		Seconds float64       `json:"seconds"`
 		Via     []string      `json:"via,omitempty"`
-	}{Node: result.Node, State: result.State, Seconds: seconds(result), Via: result.Via}
+	}{Task: task, Node: result.Node, State: result.State, Seconds: seconds(result), Via: result.Via}
 	if result.Exit >= 0 {
 		record.Exit = &result.Exit
 	}
@@ -39,21 +49,17 @@ func (j *JSON) Done(result cluster.Result) {
 	if result.Err != nil {
 		record.Error = new(result.Err.Error())
 	}
-	outputs := j.running.close(result.Node)
-	if outputs == nil {
-		outputs = []*spool.Buffer{j.store.NewBuffer(), j.store.NewBuffer()}
+	head, err := json.Marshal(record)
+	if err != nil {
+		return err
 	}
 	// The outputs may be too large for memory, so they are streamed into the object.
-	j.Console.Out.Print(func(out *bufio.Writer) error {
-		head, err := json.Marshal(record)
-		if err != nil {
-			return err
-		}
-		out.Write(head[:len(head)-1])
-		err = errors.Join(writeField(out, "stdout", outputs[0]), writeField(out, "stderr", outputs[1]))
-		out.WriteString("}\n")
-		return err
-	})
+	out.Write(head[:len(head)-1])
+	defer out.WriteString("}\n")
+	if text != nil {
+		err = writeField(out, "text", text)
+	}
+	return errors.Join(err, writeField(out, "stdout", outputs[0]), writeField(out, "stderr", outputs[1]))
 }
 
 func seconds(result cluster.Result) float64 {
