@@ -102,14 +102,18 @@ func (a *app) farm(ctx context.Context, r *farmFlags, args []string) error {
 	if !errors.Is(context.Cause(ctx), syscall.EPIPE) {
 		printer.Summarize(progress)
 	}
-	return farmError(progress, err)
+	return a.farmError(ctx, progress, err)
 }
 
-func farmError(p farm.Progress, err error) error {
+func (a *app) farmError(ctx context.Context, p farm.Progress, err error) error {
+	unknown := p.Ended[cluster.Lost]+p.Ended[cluster.Timeout] > 0
 	switch {
+	case err != nil && unknown && ctx.Err() == nil:
+		a.conclude(err) // to print it, though its code loses
+		return quietExit(exitUnknown)
 	case err != nil:
 		return outputError{err} // tasks have run, so it is no longer bad usage
-	case !p.Listed || p.Waiting+p.Ended[cluster.Lost]+p.Ended[cluster.Timeout] > 0:
+	case unknown || !p.Listed || p.Waiting > 0:
 		return quietExit(exitUnknown)
 	case p.Ended[cluster.Failed] > 0:
 		return quietExit(exitFailed)
@@ -147,7 +151,10 @@ func (r *farmFlags) list(args []string) (list farm.List, template []string, err 
 	}
 	name, file := r.tasks, os.Stdin
 	if name == "" && len(args) == 1 && isTaskFile(args[0]) {
-		name, args = args[0], nil
+		// Its lines would run side by side, and the list on stdin not at all.
+		if name, args = args[0], nil; isInput(file) && isScript(name) {
+			return list, nil, fmt.Errorf("%s is a script: to run it for each line of stdin, write its path and {}; to run its lines as tasks, give --tasks", name)
+		}
 	}
 	switch {
 	case name == "" && !isInput(file):
@@ -164,6 +171,20 @@ func (r *farmFlags) list(args []string) (list farm.List, template []string, err 
 		err = fmt.Errorf("%s: %w", name, syscall.EISDIR)
 	}
 	return farm.List{Name: name, Text: file, Null: r.null, Complete: err == nil && info.Mode().IsRegular()}, args, err
+}
+
+func isScript(name string) bool {
+	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	var start [2]byte
+	_, _ = file.Read(start[:])
+	return string(start[:]) == "#!"
 }
 
 // isTaskFile tells a file of tasks from a template of one word. If there is no other list, the file may be misspelt.

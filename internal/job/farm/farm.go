@@ -97,9 +97,10 @@ func New(job Job) *Farm {
 // Run returns when all tasks have ended, no node is left, or ctx ends. How the tasks did is
 // in Progress. The error is about the list, the log or Done. After a bad line, the tasks
 // before it run unless the list is Complete. A Read that is blocked is left behind.
-func (f *Farm) Run(ctx context.Context, c *cluster.Cluster) error {
-	ctx, f.stop = context.WithCancelCause(ctx)
-	defer f.stop(nil)
+func (f *Farm) Run(caller context.Context, c *cluster.Cluster) error {
+	ctx, stop := context.WithCancelCause(caller)
+	f.stop = stop
+	defer stop(nil)
 	defer f.store.Close()
 	context.AfterFunc(ctx, f.queue.wake)
 
@@ -118,8 +119,8 @@ func (f *Farm) Run(ctx context.Context, c *cluster.Cluster) error {
 		case <-ctx.Done():
 		}
 	}
-	if len(badList) == 0 || !f.job.List.Complete {
-		f.work(ctx, c)
+	if ctx.Err() == nil && (len(badList) == 0 || !f.job.List.Complete) {
+		f.work(caller, ctx, c)
 	}
 	select {
 	case err := <-badList:
@@ -145,19 +146,49 @@ func (f *Farm) read(ctx context.Context) error {
 	return nil
 }
 
-func (f *Farm) work(ctx context.Context, c *cluster.Cluster) {
-	slots := c.Slots()
+// work gives out tasks until working ends. Logins may go on a little longer.
+func (f *Farm) work(caller, working context.Context, c *cluster.Cluster) {
+	slots, roll := c.Slots(), newRoll(c.Nodes(), f.job.Fanout)
+	visiting, leave := context.WithCancelCause(caller)
+	defer leave(nil)
+	defer context.AfterFunc(working, func() {
+		if errors.Is(context.Cause(working), errFinished) {
+			for _, node := range roll.call(visiting) {
+				f.notify(Notice{Node: node, Text: "not used: no answer by the time the last task ended"})
+			}
+		}
+		leave(context.Cause(working))
+	})()
 	// What became of the nodes is told as it happens.
-	_, _ = c.Do(ctx, cluster.Work{
+	_, _ = c.Do(visiting, cluster.Work{
 		Service: tasks.Name, Fanout: f.job.Fanout,
 		On: func(ctx context.Context, rank int, contact tree.Contact, result *cluster.Result) service.Outcome {
-			return f.employ(ctx, contact, result.Node, slots[rank], []string{
-				"HUDDLE_NODE=" + result.Node, fmt.Sprint("HUDDLE_RANK=", rank), fmt.Sprint("HUDDLE_COUNT=", len(slots)),
+			client, err := tasks.Open(ctx, contact.Stream, tasks.Setup{
+				Environment: f.job.Environment, Folder: []byte(f.job.Folder), Required: f.job.FolderRequired, Timeout: f.job.Timeout,
+				Variables: []string{"HUDDLE_NODE=" + result.Node, fmt.Sprint("HUDDLE_RANK=", rank), fmt.Sprint("HUDDLE_COUNT=", len(slots))},
 			})
+			if err != nil {
+				return service.Outcome{Err: err}
+			}
+			roll.answer(result.Node)
+			if working.Err() == nil {
+				f.employ(working, contact, client, result.Node, slots[rank])
+			}
+			return service.Outcome{Started: true}
 		},
 		Done: func(r cluster.Result) {
 			if r.State == cluster.Unreachable {
 				f.notify(Notice{r.Node, r.State, r.Cause()})
+			}
+			if working.Err() == nil {
+				roll.askNext()
+			}
+			roll.answer(r.Node)
+		},
+		// Else a stand-in would be asked for each node that is let go.
+		Linger: func(ctx context.Context, _ int) {
+			if working.Err() != nil {
+				<-ctx.Done()
 			}
 		},
 	})

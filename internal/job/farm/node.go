@@ -45,14 +45,7 @@ type node struct {
 }
 
 // employ keeps a node busy until ctx ends or the node is of no more use.
-func (f *Farm) employ(ctx context.Context, contact tree.Contact, name string, listedSlots int, variables []string) service.Outcome {
-	client, err := tasks.Open(ctx, contact.Stream, tasks.Setup{
-		Environment: f.job.Environment, Variables: variables,
-		Folder: []byte(f.job.Folder), Required: f.job.FolderRequired, Timeout: f.job.Timeout,
-	})
-	if err != nil {
-		return service.Outcome{Err: err}
-	}
+func (f *Farm) employ(ctx context.Context, contact tree.Contact, client *tasks.Client, name string, listedSlots int) {
 	if client.NoFolder {
 		f.notify(Notice{Node: name, Text: "there is no " + f.job.Folder + ", so tasks run in the home folder"})
 	}
@@ -66,14 +59,13 @@ func (f *Farm) employ(ctx context.Context, contact tree.Contact, name string, li
 	working, leave := context.WithCancel(ctx)
 	var filling sync.WaitGroup
 	filling.Go(func() { n.fill(working) })
-	err = n.empty(ctx)
+	err := n.empty(ctx)
 	n.stream.Close(nil)
 	leave()
 	f.queue.wake()
 	filling.Wait()
 	f.meter.addSlots(-n.usable)
 	n.settle(ctx, err, contact.Target.Silence)
-	return service.Outcome{Started: true}
 }
 
 func (n *node) fill(ctx context.Context) {
