@@ -212,6 +212,28 @@ func TestFaultsDoNotHoldBackTheRest(t *testing.T) {
 	}
 }
 
+// Hosts that serve nobody, or once looked slow, are put last, and so behind one that crawls.
+func TestNobodyIsLeftBehindAHostThatCrawls(t *testing.T) {
+	for seed := range uint64(30) {
+		synctest.Test(t, func(t *testing.T) {
+			random, w := rand.New(rand.NewPCG(seed, 1)), newWorld(4)
+			for _, h := range w.hosts {
+				h.joinsAt = time.Duration(random.IntN(3000)) * time.Millisecond
+			}
+			slow := w.hosts[0]
+			w.hosts[1].hasNoPort, w.hosts[2].hasNoPort, w.hosts[3].hasNoPort = seed%2 == 0, seed%3 == 0, seed%3 == 0
+			slow.down.rate = lineRate / (5 + 15*random.Float64())
+			slow.up.rate = slow.down.rate * (0.6 + 0.6*random.Float64())
+			w.run(t)
+			for rank, h := range w.hosts[1:] {
+				if h.wholeAt > 5*oneCopy {
+					t.Errorf("seed %d: host %d took %v", seed, rank+1, h.wholeAt)
+				}
+			}
+		})
+	}
+}
+
 func TestTheOriginServesAllIfNoPeerCan(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(6)

@@ -32,6 +32,9 @@ type record struct {
 	unfit       bool // as a source
 	strikes     int  // likewise
 
+	// A move loses the piece that is under way, so one that is slow is judged ever more rarely.
+	slowdowns, respite int
+
 	accusers, accused []*Member
 	serving, followed bool
 }
@@ -107,7 +110,7 @@ func (c *Conductor) judge(ch *chain) {
 		}
 	}
 	for _, m := range ch.members {
-		if m.serving && m.steady && m.heard && !m.done() && m.hadSupply() {
+		if m.respite--; m.respite < 0 && m.serving && m.steady && m.heard && !m.done() && m.hadSupply() {
 			c.judgeRate(m)
 		}
 	}
@@ -137,6 +140,10 @@ func (c *Conductor) judgeRate(m *Member) {
 		// There is no rate to compare with, so the next member gets a try in its place.
 		m.chain.nextTrial = age * 3 / 2
 		c.sendBack(m)
+		// If its followers could never take its place, they are taken away from it.
+		m.unfit = !slices.ContainsFunc(m.chain.members, func(other *Member) bool {
+			return other.source == m && other.serving && other.speed == m.speed && !other.done()
+		})
 	}
 }
 
@@ -147,6 +154,6 @@ func (c *Conductor) slowDown(m *Member, possible float64) {
 		m.source.strikes++
 		m.source.unfit = m.source.unfit || m.source.strikes >= 2
 	}
-	m.speed = m.rate
+	m.speed, m.respite, m.slowdowns = m.rate, 1<<m.slowdowns-1, min(m.slowdowns+1, 10)
 	c.sendBack(m)
 }
