@@ -116,8 +116,10 @@ func (r *rank) carry(work func() error) {
 		if r.busy = false; err != nil && !errors.Is(err, errGone) {
 			r.news.Error = err.Error()
 		}
-		if r.interrupted = r.interrupted && r.state == Running; r.halt == nil {
-			r.tell(r.state == Running)
+		if r.interrupted = r.interrupted && r.state == Running; r.halt == nil && r.state == Running {
+			r.tellLines()
+		} else if r.halt == nil {
+			r.tell(false)
 		}
 	})
 }
@@ -208,14 +210,19 @@ func (r *rank) print(text string) {
 	time.AfterFunc(tellDelay, func() {
 		r.session.update(func() {
 			if r.telling = false; !r.busy && r.halt == nil {
-				whole := bytes.LastIndexByte(r.text, '\n') + 1
-				begun := r.text[whole:]
-				r.text = r.text[:whole]
-				r.tell(r.state == Running)
-				r.text = begun
+				r.tellLines()
 			}
 		})
 	})
+}
+
+// tellLines leaves a line that gdb is in the middle of, which could not be filtered.
+func (r *rank) tellLines() {
+	whole := bytes.LastIndexByte(r.text, '\n') + 1
+	begun := r.text[whole:]
+	r.text = r.text[:whole]
+	r.tell(r.state == Running)
+	r.text = begun
 }
 
 func bounded(text []byte, more string) []byte {
