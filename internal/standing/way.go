@@ -134,7 +134,7 @@ func (w *way) wish(ctx context.Context, name string) (wish, error) {
 // identify counts the gateways too, since behind each a name may mean another machine.
 func (w *way) identify(ctx context.Context, m tree.Member, to io.Writer) error {
 	identity, err := w.connector.Identify(ctx, m.Target)
-	fmt.Fprintf(to, "%q via %d\n", identity, len(m.Gateways))
+	fmt.Fprintf(to, "%d %s via %d\n", len(identity), identity, len(m.Gateways))
 	for i := 0; err == nil && i < len(m.Gateways); i++ {
 		err = w.identify(ctx, w.members[m.Gateways[i]], to)
 	}

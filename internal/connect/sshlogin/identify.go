@@ -20,7 +20,12 @@ func (c *Connector) Identify(ctx context.Context, target connect.Target) (string
 	}
 	var identity strings.Builder
 	for ; host != nil; host = host.Jump {
-		fmt.Fprintf(&identity, "%s %q\n", TicketKind, c.traits(host))
+		identity.WriteString(TicketKind)
+		for _, words := range c.traits(host) {
+			// No setting holds a NUL, and quoting them all would be a tenth of a short command's time.
+			fmt.Fprint(&identity, "\x00", len(words), "\x00", strings.Join(words, "\x00"))
+		}
+		identity.WriteString("\x00\n")
 	}
 	return identity.String(), nil
 }
