@@ -17,7 +17,9 @@ test:
 	scripts/install-packages $(TEST_PACKAGES)
 	scripts/install-mpis
 	scripts/with-lab test go test -count=1 -p=1 -timeout=20m ./...
-	go test -count=1 -p=1 -race -skip=PostalOptimum ./cluster ./internal/deploy ./internal/link ./internal/pmi ./internal/spool ./internal/swarm ./internal/fileset ./internal/tree
+	go test -count=1 -p=1 -race ./cluster ./internal/pmi ./internal/fileset
+# One thread: on two, the race detector's own runtime now and then crashes under testing/synctest.
+	go test -count=1 -p=1 -race -cpu=1 -skip=PostalOptimum ./internal/deploy ./internal/link ./internal/spool ./internal/swarm ./internal/tree
 
 lint:
 	go run $(LINTER) run
