@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/link"
@@ -26,7 +25,7 @@ func Ask[Piece any](ctx context.Context, stream *link.Stream, question any, take
 		return Outcome{Err: err}
 	}
 	defer context.AfterFunc(ctx, func() { stream.Close(context.Cause(ctx)) })()
-	patience := time.AfterFunc(answerPatience, func() { stream.Close(fmt.Errorf("%w after %v", ErrTimeout, answerPatience)) })
+	patience := time.AfterFunc(answerPatience, func() { stream.Close(TimedOut(answerPatience)) })
 	defer patience.Stop()
 	if err := stream.SendJSON(kindQuestion, question); err != nil {
 		return Outcome{Err: err}

@@ -4,12 +4,17 @@ package service
 
 import (
 	"errors"
+	"fmt"
+	"time"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
 )
 
 // ErrTimeout says that work was stopped at its time limit.
 var ErrTimeout = errors.New("still running")
+
+// TimedOut is ErrTimeout with the limit.
+func TimedOut(limit time.Duration) error { return fmt.Errorf("%w after %v", ErrTimeout, limit) }
 
 // An Outcome is what is known of some work. If Err is nil, it ended by itself with
 // Exit and all its output was delivered.

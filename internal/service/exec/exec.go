@@ -83,7 +83,7 @@ func Run(parent context.Context, contact tree.Contact, command Command) service.
 		return service.Outcome{Err: err}
 	}
 	if command.Timeout > 0 {
-		defer time.AfterFunc(command.Timeout, func() { fail(fmt.Errorf("%w after %v", service.ErrTimeout, command.Timeout)) }).Stop()
+		defer time.AfterFunc(command.Timeout, func() { fail(service.TimedOut(command.Timeout)) }).Stop()
 	}
 	ended := make(chan struct{})
 	defer close(ended)

@@ -90,7 +90,7 @@ func (c *Client) outcome(end ending) *service.Outcome {
 	case !o.Started:
 		o.Err = errors.New(end.NotRun[:min(len(end.NotRun), link.MaxReason)])
 	case end.TimedOut:
-		o.Err = fmt.Errorf("%w after %v", service.ErrTimeout, c.timeout)
+		o.Err = service.TimedOut(c.timeout)
 	case end.Stopped:
 		o.Err = ErrStopped
 	}

@@ -93,5 +93,5 @@ func limit(ctx context.Context, timeout time.Duration) (context.Context, context
 	if timeout == 0 {
 		return context.WithCancel(ctx)
 	}
-	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w after %v", service.ErrTimeout, timeout))
+	return context.WithTimeoutCause(ctx, timeout, service.TimedOut(timeout))
 }
