@@ -131,6 +131,8 @@ func simulate(t *testing.T, test func(*world)) {
 		w := &world{t: t}
 		w.zone = &Zone{Source: w}
 		test(w)
+		w.zone.mu.Lock() // a hedge's timer may still fire
+		defer w.zone.mu.Unlock()
 		for _, s := range w.zone.stocks {
 			if s.working != 0 || s.sending != 0 || s.staying != 0 || len(s.waiting)+len(s.sends)+w.zone.claims != 0 {
 				t.Errorf("left over: %+v", s)
