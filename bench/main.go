@@ -38,6 +38,10 @@ var benchmarks = []struct {
 	{"mpi/launch", (*bench).mpiLaunch},
 	{"mpi/stacks", (*bench).stacks},
 	{"mpi/farm", (*bench).farm},
+	{"boot/guests", (*bench).bootMemory},
+	{"boot/delivery", (*bench).imageDelivery},
+	{"boot/apply", (*bench).apply},
+	{"boot/storm", (*bench).bootStorm},
 }
 
 type bench struct {

@@ -12,7 +12,7 @@ import (
 
 type copyFunc func(*cluster.Cluster, context.Context, cluster.Copy) ([]cluster.Result, error)
 
-func (a *app) copyCommands() []*cobra.Command {
+func (a *App) copyCommands() []*cobra.Command {
 	return []*cobra.Command{
 		a.copyCommand((*cluster.Cluster).Put, &cobra.Command{
 			Use:   "put [flags] SOURCE... DEST",
@@ -30,7 +30,7 @@ with cp -r. Nodes pass the data on to each other, and unchanged files are not se
 	}
 }
 
-func (a *app) copyCommand(carryOut copyFunc, cmd *cobra.Command) *cobra.Command {
+func (a *App) copyCommand(carryOut copyFunc, cmd *cobra.Command) *cobra.Command {
 	var r reachFlags
 	var files cluster.Copy
 	cmd.DisableFlagsInUseLine = true
@@ -44,7 +44,7 @@ func (a *app) copyCommand(carryOut copyFunc, cmd *cobra.Command) *cobra.Command 
 			return err
 		}
 		defer c.Close()
-		a.catchSignals()
+		a.CatchSignals()
 		files.Sources, files.Destination, files.Fanout = args[:len(args)-1], args[len(args)-1], r.fanout
 		if a.json {
 			files.Done = a.console.PrintCopyJSON

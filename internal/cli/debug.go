@@ -24,7 +24,7 @@ type debugFlags struct {
 	script, input string
 }
 
-func (a *app) debugCommands() []*cobra.Command {
+func (a *App) debugCommands() []*cobra.Command {
 	var f debugFlags
 	cmd := &cobra.Command{
 		Use:   "debug [OPTION...] PROGRAM [ARG...] | --attach [OPTION...] [PROGRAM | JOB | NODE:PID...]",
@@ -56,8 +56,8 @@ or a wait ran out.
 	return []*cobra.Command{cmd}
 }
 
-func (a *app) debug(ctx context.Context, f *debugFlags) (err error) {
-	d := &debugger{app: a, flags: f, commands: os.Stdin}
+func (a *App) debug(ctx context.Context, f *debugFlags) (err error) {
+	d := &debugger{App: a, flags: f, commands: os.Stdin}
 	if f.script != "" {
 		if d.commands, err = os.Open(f.script); err != nil {
 			return err
@@ -71,7 +71,7 @@ func (a *app) debug(ctx context.Context, f *debugFlags) (err error) {
 		d.heedSignals()
 	} else {
 		f.Patience = cmp.Or(f.Patience, scriptPatience)
-		a.catchSignals()
+		a.CatchSignals()
 	}
 	if f.attach {
 		return d.attach(ctx)
@@ -110,7 +110,7 @@ func (d *debugger) attach(ctx context.Context) error {
 		return err
 	}
 	if err != nil {
-		d.code = exitUnknown
+		d.code = ExitUnknown
 	}
 	var processes []debug.Process
 	for _, r := range job.Ranks {
@@ -127,7 +127,7 @@ func (d *debugger) run(ctx context.Context, start func() (*debug.Session, error)
 	var failure *mpi.Failure
 	if d.session, err = start(); errors.As(err, &failure) {
 		d.conclude(failure)
-		return quietExit(failure.Code)
+		return QuietExit(failure.Code)
 	} else if err != nil {
 		d.nameFailures(ctx, err)
 		return err
@@ -136,7 +136,7 @@ func (d *debugger) run(ctx context.Context, start func() (*debug.Session, error)
 	d.all, _ = d.session.Select("all") // it cannot fail
 	d.focus = d.all
 	if d.show("", d.session.News()); len(d.live()) == 0 {
-		return quietExit(max(d.code, exitFailed))
+		return QuietExit(max(d.code, ExitFailed))
 	}
 	if d.interactive {
 		return d.converse(ctx)
@@ -144,5 +144,5 @@ func (d *debugger) run(ctx context.Context, start func() (*debug.Session, error)
 	if err := d.runScript(ctx); err != nil || d.code == exitOK {
 		return err
 	}
-	return quietExit(d.code)
+	return QuietExit(d.code)
 }

@@ -29,7 +29,7 @@ const debugHelp = `A command goes to the ranks in focus, or to those in front of
 
 // A debugger carries out the lines of huddle debug.
 type debugger struct {
-	*app
+	*App
 	flags       *debugFlags
 	commands    *os.File
 	interactive bool
@@ -59,15 +59,15 @@ func (d *debugger) show(command string, answers []debug.Answer) {
 	d.printer.Answers(command, answers)
 	for _, a := range answers {
 		if a.State == debug.Lost {
-			d.code = exitUnknown
+			d.code = ExitUnknown
 		} else if a.Failed() {
-			d.code = max(d.code, exitFailed)
+			d.code = max(d.code, ExitFailed)
 		}
 	}
 	if err := d.session.Failure(); err != nil && !d.failed {
-		d.failed, d.code = true, max(d.code, exitFailed)
-		if failure := new(mpi.Failure); errors.As(err, &failure) && failure.Rank < 0 && failure.Code == exitUnknown {
-			d.code = exitUnknown
+		d.failed, d.code = true, max(d.code, ExitFailed)
+		if failure := new(mpi.Failure); errors.As(err, &failure) && failure.Rank < 0 && failure.Code == ExitUnknown {
+			d.code = ExitUnknown
 		}
 		d.conclude(fmt.Errorf("the job has ended: %w", err))
 	}
@@ -115,9 +115,9 @@ func (d *debugger) enter(ctx context.Context, line string) error {
 		if slices.ContainsFunc(answers, func(a debug.Answer) bool { return a.State == debug.Running }) {
 			err = fmt.Errorf("%w; interrupt stops them", err)
 		}
-		d.code = max(d.code, exitFailed)
+		d.code = max(d.code, ExitFailed)
 	case errors.Is(err, context.DeadlineExceeded):
-		d.code, err = exitUnknown, errors.New("the time to wait ran out")
+		d.code, err = ExitUnknown, errors.New("the time to wait ran out")
 	case errors.Is(err, context.Canceled):
 		return nil
 	default:

@@ -142,10 +142,10 @@ func (d *debugger) runScript(ctx context.Context) error {
 		case err == nil:
 			continue
 		case errors.Is(err, io.EOF) && d.block != "":
-			d.code = max(d.code, exitFailed)
+			d.code = max(d.code, ExitFailed)
 			d.conclude(errors.New("the script ends inside a command, which lacks its end"))
 		case !errors.Is(err, io.EOF) && !errors.Is(err, errQuit):
-			d.code = max(d.code, exitFailed)
+			d.code = max(d.code, ExitFailed)
 			d.conclude(fmt.Errorf("line %d: %w; the rest was not run", number, err))
 		}
 		d.show("", d.session.News())

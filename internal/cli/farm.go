@@ -31,7 +31,7 @@ type farmFlags struct {
 	null, resume, retry, tag bool
 }
 
-func (a *app) farmCommands() []*cobra.Command {
+func (a *App) farmCommands() []*cobra.Command {
 	r := farmFlags{reachFlags: reachFlags{viaSlurm: true}}
 	cmd := &cobra.Command{
 		Use:   "farm [flags] [FILE | TEMPLATE... [::: ARGUMENT...]]",
@@ -63,7 +63,7 @@ and 3 if one was lost, timed out or found no node.`,
 	return []*cobra.Command{cmd}
 }
 
-func (a *app) farm(ctx context.Context, r *farmFlags, args []string) error {
+func (a *App) farm(ctx context.Context, r *farmFlags, args []string) error {
 	job, err := r.job(args)
 	switch {
 	case err != nil:
@@ -85,7 +85,7 @@ func (a *app) farm(ctx context.Context, r *farmFlags, args []string) error {
 		}
 	}
 
-	a.catchSignals()
+	a.CatchSignals()
 	printer := &report.Tasks{Console: a.console, JSON: a.json, Tagged: r.tag}
 	job.Done, job.Notice = printer.Done, printer.Notice
 	f := farm.New(job)
@@ -105,18 +105,18 @@ func (a *app) farm(ctx context.Context, r *farmFlags, args []string) error {
 	return a.farmError(ctx, progress, err)
 }
 
-func (a *app) farmError(ctx context.Context, p farm.Progress, err error) error {
+func (a *App) farmError(ctx context.Context, p farm.Progress, err error) error {
 	unknown := p.Ended[cluster.Lost]+p.Ended[cluster.Timeout] > 0
 	switch {
 	case err != nil && unknown && ctx.Err() == nil:
 		a.conclude(err) // to print it, though its code loses
-		return quietExit(exitUnknown)
+		return QuietExit(ExitUnknown)
 	case err != nil:
 		return outputError{err} // tasks have run, so it is no longer bad usage
 	case unknown || !p.Listed || p.Waiting > 0:
-		return quietExit(exitUnknown)
+		return QuietExit(ExitUnknown)
 	case p.Ended[cluster.Failed] > 0:
-		return quietExit(exitFailed)
+		return QuietExit(ExitFailed)
 	}
 	return nil
 }

@@ -27,7 +27,7 @@ type killFlags struct {
 	yes    bool
 }
 
-func (a *app) killCommand() *cobra.Command {
+func (a *App) killCommand() *cobra.Command {
 	var k killFlags
 	cmd := &cobra.Command{
 		Use:   "kill [flags] [NODE:PID...]",
@@ -80,7 +80,7 @@ func spellSignals(flags *pflag.FlagSet, args []string) []string {
 	return args
 }
 
-func (a *app) kill(ctx context.Context, k *killFlags, args []string) error {
+func (a *App) kill(ctx context.Context, k *killFlags, args []string) error {
 	signal, signalErr := ps.ParseSignal(cmp.Or(k.signal, "TERM"))
 	filter, filterErr := k.filter()
 	switch err := cmp.Or(signalErr, filterErr); {
@@ -107,7 +107,7 @@ func (a *app) kill(ctx context.Context, k *killFlags, args []string) error {
 		return err
 	}
 	defer c.Close()
-	a.catchSignals()
+	a.CatchSignals()
 	if len(ids) == 0 {
 		return a.killMatches(ctx, c, k, filter, signal)
 	}
@@ -118,7 +118,7 @@ func (a *app) kill(ctx context.Context, k *killFlags, args []string) error {
 	return a.signal(ctx, c, nodes, signal, k.fanout)
 }
 
-func (a *app) killMatches(ctx context.Context, c *cluster.Cluster, k *killFlags, filter proc.Filter, signal syscall.Signal) error {
+func (a *App) killMatches(ctx context.Context, c *cluster.Cluster, k *killFlags, filter proc.Filter, signal syscall.Signal) error {
 	nodes, listErr := a.list(ctx, c, ps.Search{Filter: filter, Targets: true, Fanout: k.fanout})
 	rows := rowsOf(nodes)
 	if len(rows) > 0 && !a.json {
@@ -143,7 +143,7 @@ func (a *app) killMatches(ctx context.Context, c *cluster.Cluster, k *killFlags,
 	return err
 }
 
-func (a *app) confirm(ctx context.Context, k *killFlags, rows []ps.Row, signal syscall.Signal) (bool, error) {
+func (a *App) confirm(ctx context.Context, k *killFlags, rows []ps.Row, signal syscall.Signal) (bool, error) {
 	if !report.IsTerminal(os.Stdin) && !k.stdin.used {
 		return false, errors.New("there is no terminal to ask on")
 	}
@@ -165,7 +165,7 @@ func (a *app) confirm(ctx context.Context, k *killFlags, rows []ps.Row, signal s
 	return a.console.Confirm(ctx, question.String())
 }
 
-func (a *app) signal(ctx context.Context, c *cluster.Cluster, nodes []ps.Node, signal syscall.Signal, fanout int) error {
+func (a *App) signal(ctx context.Context, c *cluster.Cluster, nodes []ps.Node, signal syscall.Signal, fanout int) error {
 	reports, err := ps.Kill(ctx, c, nodes, signal, fanout)
 	if !a.json {
 		a.console.SummarizeSignals(ps.SignalName(signal), reports)

@@ -21,11 +21,12 @@ import (
 	"github.com/huddle-hpc/huddle/internal/connect"
 )
 
+// The exit codes. Others than these two follow from a command's error alone.
 const (
 	exitOK          = 0
-	exitFailed      = 1
+	ExitFailed      = 1
 	exitUsage       = 2
-	exitUnknown     = 3 // unreachable, lost or timed out
+	ExitUnknown     = 3 // unreachable, lost or timed out
 	exitInterrupted = 130
 	exitClosedPipe  = 141
 )
@@ -40,16 +41,28 @@ type outputError struct{ error }
 
 func (e outputError) Unwrap() error { return e.error }
 
-// A quietExit is an exit code whose cause has been shown already.
-type quietExit int
+// A QuietExit is an exit code whose cause has been shown already.
+type QuietExit int
 
-func (e quietExit) Error() string { return fmt.Sprint("exit ", int(e)) }
+func (e QuietExit) Error() string { return fmt.Sprint("exit ", int(e)) }
 
-// An app is what all commands share.
-type app struct {
+// An App is what all commands share, those of huddle-head too.
+type App struct {
+	name    string
 	console *report.Console
 	cancel  context.CancelCauseFunc
 	json    bool
+}
+
+// Console is where the program prints.
+func (a *App) Console() *report.Console { return a.console }
+
+// JSON says whether --json was given.
+func (a *App) JSON() bool { return a.json }
+
+// AddJSON gives a command the flag --json.
+func (a *App) AddJSON(cmd *cobra.Command, usage string) {
+	cmd.Flags().BoolVar(&a.json, "json", false, usage)
 }
 
 // Main runs the command line and returns the exit code.
@@ -57,26 +70,30 @@ func Main(args []string) int {
 	if slices.Equal(args, []string{connect.AgentArgument}) {
 		if err := agent.Run(); err != nil {
 			fmt.Fprintln(os.Stderr, "huddle agent:", err)
-			return exitFailed
+			return ExitFailed
 		}
 		return exitOK
 	}
+	return Run(args, func(a *App) *cobra.Command {
+		root := &cobra.Command{Use: "huddle", Short: "Make a set of Linux machines work as one cluster"}
+		root.AddCommand(slices.Concat(
+			[]*cobra.Command{a.runCommand(), a.pingCommand(), a.nodesCommand()},
+			a.standingCommands(), a.copyCommands(), a.processCommands(), a.shellCommands(),
+			a.mpiCommands(), a.stacksCommands(), a.debugCommands(), a.farmCommands())...)
+		return root
+	})
+}
+
+// Run is Main for any program.
+func Run(args []string, program func(*App) *cobra.Command) int {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	defer cancel(nil)
-	a := &app{cancel: cancel}
+	a := &App{cancel: cancel}
 	a.console = report.NewConsole(os.Stdout, os.Stderr, func(err error) { cancel(outputError{err}) })
 
-	root := &cobra.Command{
-		Use:                "huddle",
-		Short:              "Make a set of Linux machines work as one cluster",
-		SilenceUsage:       true,
-		SilenceErrors:      true,
-		DisableSuggestions: true,
-	}
-	root.AddCommand(slices.Concat(
-		[]*cobra.Command{a.runCommand(), a.pingCommand(), a.nodesCommand()},
-		a.standingCommands(), a.copyCommands(), a.processCommands(), a.shellCommands(),
-		a.mpiCommands(), a.stacksCommands(), a.debugCommands(), a.farmCommands())...)
+	root := program(a)
+	a.name = root.Name()
+	root.SilenceUsage, root.SilenceErrors, root.DisableSuggestions = true, true, true
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
 	if cause := context.Cause(ctx); cause != nil {
@@ -86,18 +103,18 @@ func Main(args []string) int {
 }
 
 // conclude prints what has not been said yet, and picks the exit code.
-func (a *app) conclude(err error) int {
+func (a *App) conclude(err error) int {
 	var nodes *cluster.Error
-	var quiet quietExit
+	var quiet QuietExit
 	code := exitUsage
 	switch {
 	case err == nil:
 		return exitOK
 	case errors.As(err, &nodes):
 		if slices.ContainsFunc(nodes.Results, func(r cluster.Result) bool { return r.State != cluster.Failed }) {
-			return exitUnknown
+			return ExitUnknown
 		}
-		return exitFailed
+		return ExitFailed
 	case errors.As(err, &quiet):
 		return int(quiet)
 	case errors.Is(err, errInterrupted):
@@ -105,23 +122,23 @@ func (a *app) conclude(err error) int {
 	case errors.Is(err, syscall.EPIPE):
 		return exitClosedPipe
 	case errors.As(err, &outputError{}):
-		code = exitFailed
+		code = ExitFailed
 	}
 	if a.json {
 		text, _ := json.Marshal(map[string]string{"error": err.Error()})
 		a.console.Err.Printf("%s", text)
 	} else {
-		a.console.Err.Printf("huddle: %s", report.OneLine(err.Error()))
+		a.console.Err.Printf("%s: %s", a.name, report.OneLine(err.Error()))
 	}
 	return code
 }
 
-// catchSignals turns an interrupt into a clean stop.
-func (a *app) catchSignals() { a.stopOn(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP) }
+// CatchSignals turns an interrupt into a clean stop.
+func (a *App) CatchSignals() { a.stopOn(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP) }
 
 // stopOn ends the program, through its context, at any of the signals. If that takes too
 // long or another comes, it just leaves: the nodes then end the commands by themselves.
-func (a *app) stopOn(signals ...os.Signal) {
+func (a *App) stopOn(signals ...os.Signal) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // so that the write fails instead
 	interrupts := make(chan os.Signal, 2)
 	for _, s := range signals {

@@ -16,7 +16,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/job/mpi"
 )
 
-func (a *app) mpiCommands() []*cobra.Command {
+func (a *App) mpiCommands() []*cobra.Command {
 	var m mpiLine
 	var dryRun bool
 	cmd := &cobra.Command{
@@ -49,7 +49,7 @@ a missing program, and 3 if a node was unreachable or lost, or the time ran out.
 	return []*cobra.Command{cmd}
 }
 
-func (a *app) runJob(ctx context.Context, m *mpiLine, c *cluster.Cluster, job mpi.Job) error {
+func (a *App) runJob(ctx context.Context, m *mpiLine, c *cluster.Cluster, job mpi.Job) error {
 	limitGarbage(len(c.Nodes()))
 	printer := &report.Ranks{Console: a.console, Ranks: job.Ranks, Label: m.label, JSON: a.json}
 	job.Output, job.Done, job.Signals = printer.Output, printer.Done, a.forwardSignals()
@@ -68,7 +68,7 @@ func (a *app) runJob(ctx context.Context, m *mpiLine, c *cluster.Cluster, job mp
 	}
 	printer.Conclude(failure)
 	if failure != nil {
-		return quietExit(failure.Code)
+		return QuietExit(failure.Code)
 	}
 	return nil
 }
@@ -88,7 +88,7 @@ func (r foregroundReader) Read(p []byte) (int, error) {
 
 // forwardSignals returns the signals that are for the ranks. They may catch one
 // request to end; a second ends the job, and a third leaves that to the nodes.
-func (a *app) forwardSignals() <-chan syscall.Signal {
+func (a *App) forwardSignals() <-chan syscall.Signal {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // so that the write fails instead
 	caught, forwarded := make(chan os.Signal, 16), make(chan syscall.Signal, 16)
 	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2} {

@@ -21,7 +21,7 @@ import (
 
 // launch opens the cluster, places the ranks, and calls use with a job that lacks
 // only its input, output and signals.
-func (a *app) launch(ctx context.Context, m *mpiLine, use func(*cluster.Cluster, mpi.Job) error) error {
+func (a *App) launch(ctx context.Context, m *mpiLine, use func(*cluster.Cluster, mpi.Job) error) error {
 	if err := m.check(); err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func (a *app) launch(ctx context.Context, m *mpiLine, use func(*cluster.Cluster,
 }
 
 // unprepared prints why nodes failed in work that comes before the job.
-func (a *app) unprepared(err error, why string) error {
+func (a *App) unprepared(err error, why string) error {
 	var failed *cluster.Error
 	if !errors.As(err, &failed) {
 		return err

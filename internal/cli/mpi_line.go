@@ -39,7 +39,7 @@ type mpiProgram struct {
 	hosts []string
 }
 
-func (m *mpiLine) addTo(cmd *cobra.Command, a *app) {
+func (m *mpiLine) addTo(cmd *cobra.Command, a *App) {
 	m.reachFlags.addTo(cmd, a)
 	m.lasting, m.viaSlurm, m.options.Here = true, true, true
 	f := cmd.Flags()

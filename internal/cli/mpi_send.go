@@ -12,7 +12,7 @@ import (
 )
 
 // ship returns the job that runs the copies.
-func (a *app) ship(ctx context.Context, c *cluster.Cluster, job mpi.Job, inputs []string) (mpi.Job, error) {
+func (a *App) ship(ctx context.Context, c *cluster.Cluster, job mpi.Job, inputs []string) (mpi.Job, error) {
 	shipment, err := send.Plan(job, inputs)
 	if err != nil {
 		return job, fmt.Errorf("--send: %w", err)

@@ -13,7 +13,7 @@ import (
 	"github.com/huddle-hpc/huddle/nodeset"
 )
 
-func (a *app) nodesCommand() *cobra.Command {
+func (a *App) nodesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "nodes",
 		Short: "Fold, expand and count node sets",
@@ -38,7 +38,7 @@ func (a *app) nodesCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) setCommand(name, short string, write func(*bufio.Writer, nodeset.Set) error) *cobra.Command {
+func (a *App) setCommand(name, short string, write func(*bufio.Writer, nodeset.Set) error) *cobra.Command {
 	return &cobra.Command{
 		Use:   name + " [SET...]",
 		Short: short,
@@ -60,7 +60,7 @@ func (a *app) setCommand(name, short string, write func(*bufio.Writer, nodeset.S
 	}
 }
 
-func (a *app) writeName(out *bufio.Writer, name string) error {
+func (a *App) writeName(out *bufio.Writer, name string) error {
 	if a.json {
 		quoted, _ := json.Marshal(name)
 		name = string(quoted)
@@ -69,7 +69,7 @@ func (a *app) writeName(out *bufio.Writer, name string) error {
 	return err
 }
 
-func (a *app) writeNames(out *bufio.Writer, set nodeset.Set) error {
+func (a *App) writeNames(out *bufio.Writer, set nodeset.Set) error {
 	separator, next := " ", ""
 	if a.json {
 		separator = ","

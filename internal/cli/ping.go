@@ -10,7 +10,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/connect"
 )
 
-func (a *app) pingCommand() *cobra.Command {
+func (a *App) pingCommand() *cobra.Command {
 	var r reachFlags
 	var gather bool
 	cmd := &cobra.Command{

@@ -15,7 +15,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/service/proc"
 )
 
-func (a *app) processCommands() []*cobra.Command {
+func (a *App) processCommands() []*cobra.Command {
 	return []*cobra.Command{a.psCommand(), a.killCommand(), a.topCommand()}
 }
 
@@ -46,7 +46,7 @@ func addOrder[Row any](cmd *cobra.Command, table *report.Table[Row]) {
 	cmd.Flags().BoolVarP(&table.Reversed, "reverse", "r", false, "reverse the order")
 }
 
-func (a *app) psCommand() *cobra.Command {
+func (a *App) psCommand() *cobra.Command {
 	var r reachFlags
 	var f filterFlags
 	table := report.ProcessTable()
@@ -71,7 +71,7 @@ func (a *app) psCommand() *cobra.Command {
 				return err
 			}
 			defer c.Close()
-			a.catchSignals()
+			a.CatchSignals()
 			nodes, err := a.list(cmd.Context(), c, ps.Search{Filter: filter, Fanout: r.fanout})
 			rows := rowsOf(nodes)
 			if a.json {
@@ -96,7 +96,7 @@ func (a *app) psCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) list(ctx context.Context, c *cluster.Cluster, search ps.Search) ([]ps.Node, error) {
+func (a *App) list(ctx context.Context, c *cluster.Cluster, search ps.Search) ([]ps.Node, error) {
 	progress := a.console.StartProgress(c.Nodes())
 	defer progress.Stop()
 	search.Done = func(result cluster.Result) { progress.Done(result.Node) }
@@ -111,7 +111,7 @@ func rowsOf(nodes []ps.Node) (rows []ps.Row) {
 }
 
 // summarizeFailures names the nodes that are missing from a table, if err holds any.
-func (a *app) summarizeFailures(ctx context.Context, err error) {
+func (a *App) summarizeFailures(ctx context.Context, err error) {
 	var failure *cluster.Error
 	if errors.As(err, &failure) && !a.json && !errors.Is(context.Cause(ctx), syscall.EPIPE) {
 		a.console.ListCauses(failure.Results)
@@ -121,7 +121,7 @@ func (a *app) summarizeFailures(ctx context.Context, err error) {
 var errNoMatch = errors.New("no process matches")
 
 // fail says why a command achieved nothing, though it was used rightly.
-func (a *app) fail(err error) error {
+func (a *App) fail(err error) error {
 	a.conclude(err)
-	return quietExit(exitFailed)
+	return QuietExit(ExitFailed)
 }

@@ -40,7 +40,7 @@ func (r *reachFlags) addSelection(cmd *cobra.Command) {
 	f.Var((*count)(&o.Local), "local", "work on `N` virtual nodes on this machine")
 }
 
-func (r *reachFlags) addTo(cmd *cobra.Command, a *app) {
+func (r *reachFlags) addTo(cmd *cobra.Command, a *App) {
 	r.addSelection(cmd)
 	f, o := cmd.Flags(), &r.options
 	f.VarP((*count)(&r.fanout), "fanout", "f", "work on at most `N` nodes at once, in order (default all that ulimit -n allows)")
@@ -118,7 +118,7 @@ func limitGarbage(nodes int) {
 }
 
 // execute runs a command on the cluster, with progress, and accounts for every node.
-func (a *app) execute(ctx context.Context, c *cluster.Cluster, command cluster.Command, printer report.Printer) error {
+func (a *App) execute(ctx context.Context, c *cluster.Cluster, command cluster.Command, printer report.Printer) error {
 	limitGarbage(len(c.Nodes()))
 	return a.follow(ctx, c, printer, func(done func(cluster.Result)) ([]cluster.Result, error) {
 		command.Output, command.Done = printer.Output, done
@@ -127,8 +127,8 @@ func (a *app) execute(ctx context.Context, c *cluster.Cluster, command cluster.C
 }
 
 // follow is execute for any work, which must call done for each node.
-func (a *app) follow(ctx context.Context, c *cluster.Cluster, printer report.Printer, work func(done func(cluster.Result)) ([]cluster.Result, error)) error {
-	a.catchSignals()
+func (a *App) follow(ctx context.Context, c *cluster.Cluster, printer report.Printer, work func(done func(cluster.Result)) ([]cluster.Result, error)) error {
+	a.CatchSignals()
 	progress := a.console.StartProgress(c.Nodes())
 	results, err := work(func(result cluster.Result) {
 		printer.Done(result)

@@ -22,7 +22,7 @@ type runFlags struct {
 	outdir                         string
 }
 
-func (a *app) runCommand() *cobra.Command {
+func (a *App) runCommand() *cobra.Command {
 	var r runFlags
 	cmd := &cobra.Command{
 		Use:   "run [flags] COMMAND...",
@@ -49,7 +49,7 @@ The exit code is 0 if every node succeeded, 1 if the command failed somewhere,
 	return cmd
 }
 
-func (a *app) run(ctx context.Context, r *runFlags, args []string) error {
+func (a *App) run(ctx context.Context, r *runFlags, args []string) error {
 	gathers := r.gather || r.diff
 	switch {
 	case len(args) == 0:

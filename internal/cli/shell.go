@@ -21,7 +21,7 @@ type shellFlags struct {
 	stream, prompt bool
 }
 
-func (a *app) shellCommands() []*cobra.Command {
+func (a *App) shellCommands() []*cobra.Command {
 	s := shellFlags{reachFlags: reachFlags{lasting: true}}
 	cmd := &cobra.Command{
 		Use:   "shell",
@@ -50,7 +50,7 @@ If stdin is not a terminal, its lines run as a script, with the exit codes of ru
 	return []*cobra.Command{cmd}
 }
 
-func (a *app) shell(ctx context.Context, s *shellFlags) error {
+func (a *App) shell(ctx context.Context, s *shellFlags) error {
 	if s.stream && a.json {
 		return errors.New("choose one of --stream and --json")
 	}
@@ -78,7 +78,7 @@ func (a *app) shell(ctx context.Context, s *shellFlags) error {
 		},
 	})
 	defer session.Close()
-	r := &shellRunner{app: a, session: session, stream: s.stream}
+	r := &shellRunner{App: a, session: session, stream: s.stream}
 	switch {
 	case interactive:
 		return r.converse(ctx)

@@ -31,7 +31,7 @@ var errQuit = errors.New("quit")
 
 // A shellRunner carries out what is typed at the prompt or read from a script.
 type shellRunner struct {
-	*app
+	*App
 	session *shell.Session
 	stream  bool
 	pending string // the lines so far of an unfinished command

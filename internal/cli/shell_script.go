@@ -20,7 +20,7 @@ import (
 // script runs the lines of stdin. It goes on after a line that fails, as sh does, but
 // not after one that it cannot read, which may have been meant to guard the next.
 func (r *shellRunner) script(ctx context.Context) error {
-	r.catchSignals()
+	r.CatchSignals()
 	lines := bufio.NewScanner(os.Stdin)
 	lines.Buffer(nil, exec.MaxLine)
 	failures := map[cluster.State]cluster.Result{} // one of each kind settles the exit code
@@ -70,7 +70,7 @@ func (r *shellRunner) abandon(line int, err error, failures map[cluster.State]cl
 		return err
 	}
 	r.conclude(fmt.Errorf("%w; the rest was not run", err))
-	return cmp.Or(worst(failures), error(quietExit(exitFailed)))
+	return cmp.Or(worst(failures), error(QuietExit(ExitFailed)))
 }
 
 func worst(failures map[cluster.State]cluster.Result) error {

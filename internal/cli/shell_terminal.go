@@ -24,7 +24,7 @@ import (
 const plainScreen = "\x1b[?1047l\x1b[?25h\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?2004l\x1b[?1l\x1b>\x1b[0m\r\n"
 
 // attach joins this terminal to a login shell on the cluster's one node.
-func (a *app) attach(ctx context.Context, c *cluster.Cluster) error {
+func (a *App) attach(ctx context.Context, c *cluster.Cluster) error {
 	a.stopOn(syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	progress := a.console.StartProgress(c.Nodes())
 	stopProgress := sync.OnceFunc(progress.Stop)
@@ -44,9 +44,9 @@ func (a *app) attach(ctx context.Context, c *cluster.Cluster) error {
 		a.console.Err.Printf("huddle: %s", report.OneLine(err.Error()))
 		return err
 	case results[0].Signal != "":
-		return quietExit(128 + int(unix.SignalNum("SIG"+results[0].Signal)))
+		return QuietExit(128 + int(unix.SignalNum("SIG"+results[0].Signal)))
 	}
-	return quietExit(cmp.Or(results[0].Exit&0xff, exitFailed))
+	return QuietExit(cmp.Or(results[0].Exit&0xff, ExitFailed))
 }
 
 // attachTo comes after the login, which may have to ask for a passphrase.

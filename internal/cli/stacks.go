@@ -10,7 +10,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/job/stacks"
 )
 
-func (a *app) stacksCommands() []*cobra.Command {
+func (a *App) stacksCommands() []*cobra.Command {
 	var r reachFlags
 	var view stacks.View
 	var list bool
@@ -35,7 +35,7 @@ usage or if several jobs fit, and 3 if a node was unreachable or lost.`,
 				return err
 			}
 			defer c.Close()
-			a.catchSignals()
+			a.CatchSignals()
 			if list {
 				return a.showJobs(cmd.Context(), c, choice, r.fanout)
 			}
@@ -51,7 +51,7 @@ usage or if several jobs fit, and 3 if a node was unreachable or lost.`,
 	return []*cobra.Command{cmd}
 }
 
-func (a *app) showJobs(ctx context.Context, c *cluster.Cluster, choice stacks.Choice, fanout int) error {
+func (a *App) showJobs(ctx context.Context, c *cluster.Cluster, choice stacks.Choice, fanout int) error {
 	jobs, err := stacks.Find(ctx, c, choice, fanout)
 	a.nameFailures(ctx, err)
 	if len(jobs) > 0 {
@@ -62,7 +62,7 @@ func (a *app) showJobs(ctx context.Context, c *cluster.Cluster, choice stacks.Ch
 	return err
 }
 
-func (a *app) showStacks(ctx context.Context, c *cluster.Cluster, choice stacks.Choice, view stacks.View, fanout int) error {
+func (a *App) showStacks(ctx context.Context, c *cluster.Cluster, choice stacks.Choice, view stacks.View, fanout int) error {
 	job, findErr := a.findJob(ctx, c, choice, fanout)
 	if len(job.Ranks) == 0 {
 		return findErr
@@ -78,7 +78,7 @@ func (a *app) showStacks(ctx context.Context, c *cluster.Cluster, choice stacks.
 		a.console.PrintPicture(picture)
 	}
 	if err = cmp.Or(findErr, err); err == nil && len(picture.Untraced)+len(job.Missing) > 0 {
-		return quietExit(exitFailed)
+		return QuietExit(ExitFailed)
 	}
 	return err
 }

@@ -12,7 +12,7 @@ import (
 
 // openFor opens the nodes that the flags name, or else those that the arguments imply:
 // nothing, a program, a job's id, or NODE:PID ids. The cluster keeps its logins.
-func (a *app) openFor(ctx context.Context, r *reachFlags, args []string) (*cluster.Cluster, stacks.Choice, error) {
+func (a *App) openFor(ctx context.Context, r *reachFlags, args []string) (*cluster.Cluster, stacks.Choice, error) {
 	choice, err := stacks.ParseChoice(args)
 	if err == nil && len(r.included())+len(r.options.Hostfiles)+r.options.Local == 0 {
 		r.options.Nodes, choice, err = choice.Locate(ctx)
@@ -27,7 +27,7 @@ func (a *app) openFor(ctx context.Context, r *reachFlags, args []string) (*clust
 
 // findJob returns the one job that fits, and lists them if several do. If it has ranks,
 // an error only says which nodes gave no answer, and those have been named.
-func (a *app) findJob(ctx context.Context, c *cluster.Cluster, choice stacks.Choice, fanout int) (stacks.Job, error) {
+func (a *App) findJob(ctx context.Context, c *cluster.Cluster, choice stacks.Choice, fanout int) (stacks.Job, error) {
 	jobs, err := stacks.Find(ctx, c, choice, fanout)
 	a.nameFailures(ctx, err)
 	switch {
@@ -45,14 +45,14 @@ func (a *app) findJob(ctx context.Context, c *cluster.Cluster, choice stacks.Cho
 }
 
 // nameFailures is summarizeFailures for output that has no object for every node.
-func (a *app) nameFailures(ctx context.Context, err error) {
+func (a *App) nameFailures(ctx context.Context, err error) {
 	var failure *cluster.Error
 	if a.summarizeFailures(ctx, err); a.json && errors.As(err, &failure) {
 		a.console.FailuresJSON(failure.Results)
 	}
 }
 
-func (a *app) listJobs(to *report.Channel, jobs []stacks.Job) {
+func (a *App) listJobs(to *report.Channel, jobs []stacks.Job) {
 	if a.json {
 		a.console.JobsJSON(jobs)
 	} else {

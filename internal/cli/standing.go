@@ -20,7 +20,7 @@ import (
 	"github.com/huddle-hpc/huddle/nodeset"
 )
 
-func (a *app) standingCommands() []*cobra.Command {
+func (a *App) standingCommands() []*cobra.Command {
 	daemon := &cobra.Command{Use: standing.Argument, Hidden: true, Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error {
 		return standing.Serve(a.detach)
 	}}
@@ -29,14 +29,14 @@ func (a *app) standingCommands() []*cobra.Command {
 
 // detach lets go of the daemon's stderr, for which its starter waits, by making it
 // what stdout is: /dev/null.
-func (a *app) detach(lastWord error) {
+func (a *App) detach(lastWord error) {
 	if lastWord != nil {
 		a.console.Err.Printf("%v", lastWord)
 	}
 	_ = unix.Dup3(syscall.Stdout, syscall.Stderr, 0) // both are open
 }
 
-func (a *app) upCommand() *cobra.Command {
+func (a *App) upCommand() *cobra.Command {
 	var r reachFlags
 	var idle time.Duration
 	cmd := &cobra.Command{
@@ -67,7 +67,7 @@ Nodes that cannot be reached are left out. Run it again to add more.`,
 	return cmd
 }
 
-func (a *app) statusCommand() *cobra.Command {
+func (a *App) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the standing tree, and whether each of its nodes answers",
@@ -101,7 +101,7 @@ func renew(ctx context.Context, console *report.Console) {
 	}
 }
 
-func (a *app) downCommand() *cobra.Command {
+func (a *App) downCommand() *cobra.Command {
 	var r reachFlags
 	cmd := &cobra.Command{
 		Use:   "down",
@@ -117,7 +117,7 @@ func (a *app) downCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) down(ctx context.Context, r *reachFlags) error {
+func (a *App) down(ctx context.Context, r *reachFlags) error {
 	selection := hosts.Selection{Include: r.included(), Exclude: r.options.Exclude, Hostfiles: r.options.Hostfiles, Local: r.options.Local, Stdin: os.Stdin}
 	named := len(selection.Include)+len(selection.Hostfiles)+selection.Local > 0
 	whole := !named && len(selection.Exclude) == 0

@@ -21,7 +21,7 @@ type topFlags struct {
 	once     bool
 }
 
-func (a *app) topCommand() *cobra.Command {
+func (a *App) topCommand() *cobra.Command {
 	t := topFlags{table: report.NodeTable()}
 	cmd := &cobra.Command{
 		Use:   "top",
@@ -42,7 +42,7 @@ Without a terminal, or with --once or --json, it prints one sample and exits.`,
 	return cmd
 }
 
-func (a *app) top(ctx context.Context, t *topFlags) error {
+func (a *App) top(ctx context.Context, t *topFlags) error {
 	if t.interval != 0 && t.interval < watch.MinInterval {
 		return fmt.Errorf("--interval must be at least %v", watch.MinInterval)
 	}
@@ -52,7 +52,7 @@ func (a *app) top(ctx context.Context, t *topFlags) error {
 		return err
 	}
 	defer c.Close()
-	a.catchSignals()
+	a.CatchSignals()
 	if !a.json && !t.once {
 		if screen := a.console.OpenScreen(func() { a.cancel(errInterrupted) }); screen != nil {
 			defer screen.Close()

@@ -46,8 +46,11 @@ func Checkout() string {
 }
 
 // Build builds the huddle program as a release is built. env may override that.
-func Build(path string, env ...string) error {
-	cmd := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", path, "./cmd/huddle")
+func Build(path string, env ...string) error { return BuildProgram("./cmd/huddle", path, env...) }
+
+// BuildProgram is Build for any package. With "./cmd/...", path is a folder that exists.
+func BuildProgram(program, path string, env ...string) error {
+	cmd := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", path, program)
 	cmd.Dir, cmd.Env = Checkout(), append(append(os.Environ(), "CGO_ENABLED=0"), env...)
 	_, err := output(cmd)
 	return err

@@ -14,16 +14,16 @@ const module = "github.com/huddle-hpc/huddle/"
 // of lower layers, so that each can be read and tested without what stands on it.
 var layers = [][]string{
 	{"cmd", "bench", "test"},
-	{"internal/cli", "internal/head"},
-	{"internal/agent"},
+	{"internal/cli"},
+	{"internal/head", "internal/agent", "internal/initrd"},
 	{"internal/job"},
 	{"cluster"},
 	{"internal/standing"},
-	{"internal/service", "internal/hosts"},
+	{"internal/service", "internal/hosts", "internal/sshd"},
 	{"internal/tree"},
-	{"internal/deploy", "internal/fileset"},
+	{"internal/deploy", "internal/fileset", "internal/boot"},
 	{"internal/link", "internal/connect", "internal/spool", "internal/swarm", "nodeset"},
-	{"internal/private", "internal/address", "internal/pmi", "internal/slurm", "internal/cores", "internal/unwind"},
+	{"internal/bundle", "internal/kmod", "internal/private", "internal/address", "internal/pmi", "internal/slurm", "internal/cores", "internal/unwind"},
 	{"internal/lab", "internal/sshtest", "internal/layers"},
 }
 
