@@ -1,11 +1,12 @@
 // Package board records how far each node has got in booting, across restarts of the head.
+// Only serve writes it. An update is in memory at once and on disk soon, or when Sync returns.
 package board
 
 import (
-	"errors"
+	"reflect"
+	"slices"
+	"sync"
 	"time"
-
-	"github.com/huddle-hpc/huddle/internal/head/paths"
 )
 
 // A Stage is the last thing that the head saw a node do.
@@ -29,39 +30,78 @@ type Record struct {
 	Stage Stage
 	Since time.Time
 	// Trouble says why it has stopped.
-	Trouble string
+	Trouble string `json:",omitempty"`
 	// Image, Version and Settings are what it was admitted with.
-	Image    string
-	Version  int
-	Settings string
+	Image    string `json:",omitempty"`
+	Version  int    `json:",omitempty"`
+	Settings string `json:",omitempty"`
 	// Key identifies the boot that was admitted.
-	Key string
+	Key string `json:",omitempty"`
 	// Stale says why a running node does not have what was applied, and Reboot what waits for a reboot.
-	Stale  string
-	Reboot []string
+	Stale  string   `json:",omitempty"`
+	Reboot []string `json:",omitempty"`
 }
 
 // A Board is safe for concurrent use.
-type Board struct{}
+type Board struct {
+	path string
 
-// Open is for serve, which must Close it.
-func Open(p paths.Paths) (*Board, error) { return nil, errors.ErrUnsupported }
+	mu        sync.Mutex
+	records   map[string]Record
+	updates   int
+	stored    int // how many of them are on disk
+	followers []func(node string, old, now Record)
+	soon      *time.Timer // nil unless a write is due
+	closed    bool
 
-// Read returns the records as they were last stored, for other processes.
-func Read(p paths.Paths) (map[string]Record, error) { return nil, errors.ErrUnsupported }
+	writing sync.Mutex
+}
 
 // Get returns a node's record.
-func (b *Board) Get(node string) Record { return Record{} }
+func (b *Board) Get(node string) Record {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.records[node]
+}
 
 // Update changes a node's record, which is stored soon. A new stage sets Since, and
-// clears the Trouble of the last.
-func (b *Board) Update(node string, change func(*Record)) {}
+// clears the Trouble of the last. change runs under the board's lock.
+func (b *Board) Update(node string, change func(*Record)) {
+	b.mu.Lock()
+	old := b.records[node]
+	now := old
+	now.Reboot = slices.Clone(old.Reboot)
+	change(&now)
+	if now.Stage != old.Stage {
+		now.Since = time.Now()
+		if now.Trouble == old.Trouble {
+			now.Trouble = ""
+		}
+	}
+	var followers []func(string, Record, Record)
+	if !reflect.DeepEqual(old, now) {
+		b.records[node], followers = now, b.followers
+		b.updates++
+		b.storeSoon()
+	}
+	b.mu.Unlock()
+	for _, changed := range followers {
+		changed(node, old, now)
+	}
+}
 
-// Sync returns once all updates so far are stored. Concurrent calls share one write.
-func (b *Board) Sync() error { return nil }
+// Follow has changed called, without the lock, after each update that changed anything.
+func (b *Board) Follow(changed func(node string, old, now Record)) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.followers = append(b.followers, changed)
+}
 
 // Watch has changed called, without the lock, after each update of a node's stage.
-func (b *Board) Watch(changed func(node string, record Record)) {}
-
-// Close stores what is left.
-func (b *Board) Close() error { return nil }
+func (b *Board) Watch(changed func(node string, record Record)) {
+	b.Follow(func(node string, old, now Record) {
+		if now.Stage != old.Stage {
+			changed(node, now)
+		}
+	})
+}

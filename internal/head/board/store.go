@@ -1,0 +1,122 @@
+package board
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/huddle-hpc/huddle/internal/head/paths"
+)
+
+const (
+	fileName = "board.json"
+	format   = 1
+	// delay lets a rack's updates share one write.
+	delay = 200 * time.Millisecond
+)
+
+type file struct {
+	Format int
+	Nodes  map[string]Record
+}
+
+// Open is for serve, which must Close it. Nodes that were Ready are Lost until the new
+// serve has logged in to them.
+func Open(p paths.Paths) (*Board, error) {
+	records, err := Read(p)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(p.State, 0o700); err != nil {
+		return nil, err
+	}
+	b := &Board{path: p.InState(fileName), records: records}
+	for node, record := range records {
+		if record.Stage == Ready {
+			b.Update(node, func(r *Record) { r.Stage, r.Trouble = Lost, "not reached since serve was started" })
+		}
+	}
+	return b, b.Sync()
+}
+
+// Read returns the records as they were last stored, for other processes. Ready holds
+// only while serve runs.
+func Read(p paths.Paths) (map[string]Record, error) {
+	path := p.InState(fileName)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return map[string]Record{}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var stored file
+	err = json.Unmarshal(text, &stored)
+	switch {
+	case stored.Format > format:
+		return nil, fmt.Errorf("%s has format %d, from a newer huddle-head; this one reads format %d", path, stored.Format, format)
+	case err != nil || stored.Nodes == nil:
+		return nil, fmt.Errorf("%s is damaged: remove it, which forgets how far each node has booted", path)
+	}
+	return stored.Nodes, nil
+}
+
+// storeSoon needs the lock.
+func (b *Board) storeSoon() {
+	if b.soon != nil || b.closed {
+		return
+	}
+	b.soon = time.AfterFunc(delay, func() {
+		err := b.Sync()
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.soon = nil
+		if err != nil || b.stored < b.updates {
+			b.storeSoon()
+		}
+	})
+}
+
+// Sync returns once all updates so far are stored. Concurrent calls share one write.
+func (b *Board) Sync() error {
+	b.mu.Lock()
+	wanted := b.updates
+	b.mu.Unlock()
+
+	b.writing.Lock()
+	defer b.writing.Unlock()
+	b.mu.Lock()
+	if b.stored >= wanted {
+		b.mu.Unlock()
+		return nil
+	}
+	records, updates := maps.Clone(b.records), b.updates
+	b.mu.Unlock()
+	text, err := json.Marshal(file{format, records})
+	if err == nil {
+		err = renameio.WriteFile(b.path, text, 0o600)
+	}
+	if err != nil {
+		return err
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.stored = updates
+	return nil
+}
+
+// Close stores what is left.
+func (b *Board) Close() error {
+	b.mu.Lock()
+	b.closed = true
+	if b.soon != nil {
+		b.soon.Stop()
+	}
+	b.mu.Unlock()
+	return b.Sync()
+}
