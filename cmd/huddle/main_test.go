@@ -1,8 +1,6 @@
 package main
 
 import (
-	"errors"
-	"os"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -12,9 +10,7 @@ import (
 
 func TestScripts(t *testing.T) {
 	bin := t.TempDir()
-	// "exits CODE COMMAND..." succeeds if the command exits with that code.
-	const exits = "#!/bin/sh\nwant=$1; shift; \"$@\"; [ $? = $want ]\n"
-	if err := errors.Join(lab.Build(bin+"/huddle"), os.WriteFile(bin+"/exits", []byte(exits), 0o755)); err != nil {
+	if err := lab.ScriptTools(bin, "./cmd/huddle"); err != nil {
 		t.Fatal(err)
 	}
 	testscript.Run(t, testscript.Params{

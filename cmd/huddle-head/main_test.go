@@ -1,0 +1,26 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/huddle-hpc/huddle/internal/lab"
+)
+
+func TestScripts(t *testing.T) {
+	bin := t.TempDir()
+	if err := lab.ScriptTools(bin, "./cmd/..."); err != nil {
+		t.Fatal(err)
+	}
+	testscript.Run(t, testscript.Params{
+		Dir: "testdata",
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("CLUSTERSHELL_CFGDIR", env.WorkDir)
+			env.Setenv("HUDDLE_GROUPS", env.WorkDir+"/groups.yaml")
+			env.Setenv("HUDDLE_DIR", env.WorkDir)
+			env.Setenv("PATH", bin+":"+env.Getenv("PATH"))
+			return nil
+		},
+	})
+}
