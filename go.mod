@@ -34,6 +34,7 @@ require (
 	github.com/ulikunitz/xz v0.5.18 // indirect
 	github.com/vishvananda/netlink v1.3.1 // indirect
 	github.com/vishvananda/netns v0.0.5 // indirect
+	go.yaml.in/yaml/v3 v3.0.6 // indirect
 	golang.org/x/net v0.63.0 // indirect
 	golang.org/x/tools v0.48.0 // indirect
 )
