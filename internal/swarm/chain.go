@@ -6,8 +6,12 @@ import (
 	"time"
 )
 
-// linger is how long the end of a chain waits for members that are yet to come.
-const linger = 2 * time.Second
+const (
+	// linger is how long the end of a chain waits for members that are yet to come.
+	linger = 2 * time.Second
+	// Courtesy is how long an open conductor keeps a member for the sake of its follower.
+	Courtesy = 500 * time.Millisecond
+)
 
 // A chain has the members that serve, from the fastest to the slowest, and then those
 // that do not. Every member's source comes before it.
@@ -20,7 +24,12 @@ type chain struct {
 // link sorts a chain, gives new orders where the source has changed, and releases
 // members that nobody needs.
 func (c *Conductor) link(ch *chain) {
-	ch.members = slices.DeleteFunc(ch.members, func(m *Member) bool { return m.left })
+	ch.members = slices.DeleteFunc(ch.members, func(m *Member) bool {
+		if c.open && !m.left && m.done() && time.Since(m.finished) >= Courtesy {
+			m.release()
+		}
+		return m.left
+	})
 	serving := 0
 	for _, m := range ch.members {
 		if m.serving, m.followed = m.canServe(), false; m.serving {
@@ -45,10 +54,14 @@ func (c *Conductor) link(ch *chain) {
 		if !m.done() || m.followed || m == lastFast && c.coming > 0 && time.Since(m.finished) < linger {
 			return false
 		}
-		m.left = true
-		close(m.released)
+		m.release()
 		return true
 	})
+}
+
+func (m *Member) release() {
+	m.left = true
+	close(m.released)
 }
 
 // attach finds sources for members that serve nobody: one each if there are enough

@@ -13,6 +13,8 @@ const (
 	// gathering is how long changes are collected, so that members that come
 	// together are lined up by rank, and so by rack.
 	gathering = 4 * time.Millisecond
+	// openWidth is how many members an open conductor reckons with. It takes any number.
+	openWidth = 1000
 )
 
 // An Order tells a member where to fetch.
@@ -32,6 +34,7 @@ type Report struct {
 // chains, the fastest first, in which each fetches from the one before it.
 type Conductor struct {
 	width  int
+	open   bool
 	closed chan struct{}
 
 	mu       sync.Mutex
@@ -44,7 +47,15 @@ type Conductor struct {
 
 // NewConductor expects so many calls of Join or Skip, and at most width members at once.
 func NewConductor(members, width int) *Conductor {
-	c := &Conductor{coming: members, width: width, zones: map[string][]*chain{}, closed: make(chan struct{})}
+	return (&Conductor{coming: members, width: width}).start()
+}
+
+// NewOpenConductor is for members that come at any time and have better things to do:
+// one that has finished waits for no newcomer, and for its follower no longer than [Courtesy].
+func NewOpenConductor() *Conductor { return (&Conductor{open: true, width: openWidth}).start() }
+
+func (c *Conductor) start() *Conductor {
+	c.zones, c.closed = map[string][]*chain{}, make(chan struct{})
 	go c.watch()
 	return c
 }
@@ -112,6 +123,9 @@ func (m *Member) Released() <-chan struct{} { return m.released }
 // Finish says that a member wants nothing more.
 func (m *Member) Finish() {
 	m.conductor.change(func() { m.finished, m.Position, m.Left = time.Now(), math.MaxInt, 0 })
+	if m.conductor.open {
+		time.AfterFunc(Courtesy, func() { m.conductor.change(func() {}) })
+	}
 }
 
 // Leave says that a member is gone.
@@ -182,12 +196,27 @@ func (c *Conductor) arrange() {
 	for _, m := range c.arrived {
 		c.sendBack(m)
 		m.chain = c.chainFor(m)
+		if c.open {
+			c.makeWay(m)
+		}
 		m.chain.members = append(m.chain.members, m)
 	}
 	c.arrived = nil
 	for _, chains := range c.zones {
 		for _, each := range chains {
 			c.link(each)
+		}
+	}
+}
+
+// makeWay keeps a member that comes back with some pieces from waiting behind those with fewer.
+func (c *Conductor) makeWay(m *Member) {
+	if len(m.chain.members) == 0 {
+		*m.chain = chain{began: time.Now()}
+	}
+	for _, other := range m.chain.members {
+		if other.Position < m.Position {
+			c.sendBack(other)
 		}
 	}
 }

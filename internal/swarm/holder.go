@@ -83,6 +83,7 @@ type Progress struct {
 type Holder struct {
 	pieces []Piece
 	store  Store
+	packed bool
 
 	mu       sync.Mutex
 	states   []state
@@ -104,6 +105,13 @@ func NewHolder(pieces []Piece, store Store, want func(index int) bool) *Holder {
 	}
 	h.progress.Position = -1
 	h.advance()
+	return h
+}
+
+// NewPackedHolder is NewHolder for data that is compressed already.
+func NewPackedHolder(pieces []Piece, store Store, want func(index int) bool) *Holder {
+	h := NewHolder(pieces, store, want)
+	h.packed = true
 	return h
 }
 

@@ -20,7 +20,7 @@ func (h *Holder) Serve(ctx context.Context, conn io.ReadWriter) error {
 	if _, err := io.ReadFull(conn, asked); err != nil {
 		return err
 	}
-	s := server{Holder: h, conn: conn, reader: h.store.Open(), beats: time.NewTicker(beatInterval), squeezer: newSqueezer()}
+	s := server{Holder: h, conn: conn, reader: h.store.Open(), beats: time.NewTicker(beatInterval), squeezer: newSqueezer(h.packed)}
 	defer s.reader.Close()
 	defer s.beats.Stop()
 	for b := range h.batches(asked) {

@@ -1,6 +1,7 @@
 package swarm
 
 import (
+	"math"
 	"sync"
 	"time"
 
@@ -38,7 +39,12 @@ type squeezer struct {
 	packed        []byte
 }
 
-func newSqueezer() squeezer { return squeezer{budget: firstBudget} }
+func newSqueezer(packed bool) squeezer {
+	if packed {
+		return squeezer{skip: math.MaxInt}
+	}
+	return squeezer{budget: firstBudget}
+}
 
 func (s *squeezer) sent(bytes int, took time.Duration) {
 	s.budget = min(s.budget+max(took-time.Duration(bytes)*writeCost, 0), time.Second)
