@@ -1,0 +1,50 @@
+package render
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/huddle-hpc/huddle/internal/boot"
+	"github.com/huddle-hpc/huddle/internal/head/image"
+	"github.com/huddle-hpc/huddle/internal/sshd"
+)
+
+// Root's keys lie apart from its authorized_keys, so that a site's own cannot lock out the head.
+const rootKeysPath = sshd.KeysFolder + "/root"
+
+func (s *site) rootKeys() text {
+	return lines(slices.Concat([]string{s.keys.Login}, s.Head.RootKeys)...)
+}
+
+// knownHosts trusts the authority for the booted nodes, and for no other host.
+func (s *site) knownHosts() text {
+	var names []string
+	for _, n := range s.Nodes {
+		if n.Image != "" {
+			for _, h := range s.hostsOf(n) {
+				names = append(append(names, h.names...), h.address.String())
+			}
+		}
+	}
+	t := lines()
+	for some := range slices.Chunk(names, 48) { // ssh reads a whole line to check one name
+		t.line("@cert-authority %s %s", strings.ToLower(strings.Join(some, ",")), s.keys.Authority)
+	}
+	return t
+}
+
+var sshdSettings = []string{
+	"HostKey " + boot.HostKeyPath,
+	"HostCertificate " + boot.HostCertPath,
+	"PermitRootLogin prohibit-password",
+	"AuthorizedKeysFile " + sshd.KeysFolder + "/%u .ssh/authorized_keys",
+}
+
+func (all *files) sshd(family image.Family) {
+	if family == image.RedHat { // release 8 reads no sshd_config.d, and splits $OPTIONS as a shell would
+		options := "OPTIONS=\"-o '" + strings.Join(sshdSettings, "' -o '") + "'\""
+		all.add(live("/etc/sysconfig/sshd", lines(options), restart("sshd"), ""))
+		return
+	}
+	all.add(live("/etc/ssh/sshd_config.d/00-huddle.conf", lines(sshdSettings...), "systemctl reload ssh", ""))
+}

@@ -1,0 +1,118 @@
+package render
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/huddle-hpc/huddle/internal/boot"
+	"github.com/huddle-hpc/huddle/internal/bundle"
+	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/head/image"
+)
+
+const (
+	unitFolder = "/etc/systemd/system/"
+	reload     = "systemctl daemon-reload"
+)
+
+// restart leaves alone a service that the image lacks.
+func restart(unit string) string {
+	return fmt.Sprintf("! systemctl cat %[1]s >/dev/null 2>&1 || systemctl restart %[1]s", unit)
+}
+
+// A layout has the names that differ between families.
+type layout struct{ ssh, network, chrony, chronyConfig, logInput string }
+
+var layouts = map[image.Family]layout{
+	image.Debian: {"ssh.service", "systemd-networkd.service", "chrony.service", "/etc/chrony/chrony.conf",
+		"module(load=\"imuxsock\")\nmodule(load=\"imklog\")"},
+	image.RedHat: {"sshd.service", "NetworkManager.service", "chronyd.service", "/etc/chrony.conf",
+		"module(load=\"imjournal\" StateFile=\"/run/rsyslog-journal\")"},
+}
+
+// needless units wait for the network, make host keys, take over resolv.conf, or tend a root that is not kept.
+var needless = []string{
+	"systemd-networkd-wait-online.service", "NetworkManager-wait-online.service",
+	"sshd-keygen.target", "sshd-keygen.service", "systemd-resolved.service",
+	"apt-daily.timer", "apt-daily-upgrade.timer", "dnf-makecache.timer", "dpkg-db-backup.timer", "man-db.timer",
+	"e2scrub_all.timer", "e2scrub_reap.service", "kdump.service",
+	"ldconfig.service", "systemd-hwdb-update.service", "systemd-journal-catalog-update.service",
+	"systemd-journal-flush.service", "systemd-random-seed.service", "systemd-machine-id-commit.service",
+}
+
+// units returns those that every node runs.
+func (s *site) units(family image.Family) []string {
+	l := layouts[family]
+	units := []string{l.ssh, l.network, "remote-fs.target"}
+	if !s.Head.Off[config.Time] {
+		units = append(units, l.chrony)
+	}
+	if !s.Head.Off[config.Log] {
+		units = append(units, "rsyslog.service")
+	}
+	return units
+}
+
+// enable returns the link that starts a unit at boot. systemd goes by its name alone.
+func enable(unit string) bundle.File {
+	file := unit
+	if template, _, isInstance := strings.Cut(unit, "@"); isInstance {
+		file = template + "@" + path.Ext(unit)
+	}
+	return bundle.File{Path: unitFolder + "multi-user.target.wants/" + unit, Link: "/usr/lib/systemd/system/" + file}
+}
+
+func (all *files) systemd(s *site, family image.Family) {
+	l, head := layouts[family], s.Head.Address.Addr()
+	for _, unit := range s.units(family) {
+		all.add(enable(unit))
+	}
+	all.sshd(family)
+	all.add(plain(diskScriptPath, diskScript), live("/etc/systemd/journald.conf.d/huddle.conf",
+		lines("[Journal]", "Storage=volatile", "RuntimeMaxUse=8M", "RuntimeMaxFileSize=2M"), restart("systemd-journald"), ""))
+	if family == image.RedHat { // an image carries no labels
+		all.add(atBoot("/etc/selinux/config", lines("SELINUX=disabled", "SELINUXTYPE=targeted")))
+	}
+	daemon := func(unit, path string, content text) {
+		all.add(live(path, content, restart(unit), fmt.Sprintf("[ ! -e %s ] || %s", path, restart(unit))))
+	}
+	if !s.Head.Off[config.Time] {
+		daemon(l.chrony, l.chronyConfig, lines(fmt.Sprintf("server %s iburst maxpoll 8", head), "makestep 1 -1", "rtcsync"))
+	}
+	if !s.Head.Off[config.Log] {
+		daemon("rsyslog.service", "/etc/rsyslog.conf", lines(l.logInput, fmt.Sprintf(forwarding, head, boot.LogPort)))
+	}
+}
+
+// forwarding holds messages for an absent head, and drops them rather than make anyone wait.
+const forwarding = `action(type="omfwd" target="%s" port="%d" protocol="tcp" KeepAlive="on"
+	queue.type="LinkedList" queue.size="5000" queue.timeoutEnqueue="0" queue.timeoutShutdown="500"
+	action.resumeRetryCount="-1" action.resumeInterval="2" action.resumeIntervalMax="20")
+include(file="/etc/rsyslog.d/*.conf" mode="optional")`
+
+var unitTypes = []string{".service", ".socket", ".timer", ".target", ".path", ".mount", ".automount", ".swap"}
+
+// services enables the node's own units beside ours, and masks what is needless unless it is among them.
+func (all *files) services(n *config.Node, ours []string) {
+	var wanted []string
+	for _, unit := range n.Services {
+		if !slices.Contains(unitTypes, path.Ext(unit)) {
+			unit += ".service"
+		}
+		if wanted = append(wanted, unit); !slices.Contains(ours, unit) {
+			link := enable(unit)
+			link.Then, link.Gone = reload+" && systemctl start -- "+shellWord(unit), stop(unit)
+			all.add(link)
+		}
+	}
+	for _, unit := range needless {
+		if !slices.Contains(wanted, unit) {
+			all.add(bundle.File{Path: unitFolder + unit, Link: "/dev/null", Then: reload, Gone: reload})
+		}
+	}
+}
+
+// stop puts up with a unit that systemd has never heard of, which is its exit code 5.
+func stop(unit string) string { return "systemctl stop -- " + shellWord(unit) + " || [ $? = 5 ]" }
