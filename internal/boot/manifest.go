@@ -49,6 +49,9 @@ func describe(data io.ReaderAt, size int64) (Manifest, error) {
 	return m, nil
 }
 
+// Count returns the number of pieces.
+func (m Manifest) Count() int { return countPieces(m.Size) }
+
 // Index describes the Hashes, so that they can be verified a piece at a time too.
 func (m Manifest) Index() Manifest {
 	index, _ := describe(bytes.NewReader(m.Hashes), int64(len(m.Hashes))) // memory can be read
@@ -57,7 +60,7 @@ func (m Manifest) Index() Manifest {
 
 // Pieces returns the manifest as a swarm takes it.
 func (m Manifest) Pieces() []swarm.Piece {
-	pieces := make([]swarm.Piece, countPieces(m.Size))
+	pieces := make([]swarm.Piece, m.Count())
 	for i := range pieces {
 		pieces[i] = swarm.Piece{Size: int32(pieceSize(m.Size, i)), Hash: swarm.Hash(m.Hashes[i*sha256.Size:])}
 	}
@@ -107,7 +110,7 @@ func ParseManifest(stored []byte) (Manifest, error) {
 	}
 	m := Manifest{Size: int64(binary.BigEndian.Uint64(rest.Next(8)))}
 	m.Hashes = rest.Next(rest.Len() - sha256.Size)
-	if sha256.Sum256(stored[:len(stored)-sha256.Size]) != swarm.Hash(rest.Bytes()) || len(m.Hashes) != countPieces(m.Size)*sha256.Size {
+	if sha256.Sum256(stored[:len(stored)-sha256.Size]) != swarm.Hash(rest.Bytes()) || len(m.Hashes) != m.Count()*sha256.Size {
 		return Manifest{}, damaged
 	}
 	return m, nil

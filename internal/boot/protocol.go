@@ -50,6 +50,7 @@ type FinishCall struct{ Failure string }
 const (
 	KindRefusal   link.Kind = iota // text: why this boot cannot go on
 	KindDone                       // nothing
+	KindWait                       // text: why the answer will take a while
 	KindOffer                      // an Offer
 	KindFile                       // a bundle.File, without its data
 	KindData                       // more data of that file

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"fmt"
 
 	"golang.org/x/crypto/ssh"
@@ -107,6 +108,9 @@ func (s *Session) call(ctx context.Context, next func() Call, take func(*link.St
 				return Refusal(m.Data)
 			case m.Kind == KindDone:
 				return nil
+			case m.Kind == KindWait:
+				s.waiter.mention(errors.New(string(m.Data)))
+				continue
 			}
 			if err := take(stream, m); err != nil {
 				return err

@@ -1,11 +1,23 @@
 // Package admit is the head's end of package boot: it admits booting nodes, signs their
 // host keys, and gives them their files and their image.
+//
+// A node is known by its address. It is heard only from a privileged port, and a boot is
+// admitted only when the one before it is gone. Until that is settled, nothing that a
+// caller says or does reaches the board.
 package admit
 
 import (
+	"bufio"
 	"context"
+	"crypto/ed25519"
+	"crypto/sha256"
+	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
+	"net/netip"
+	"sync"
+	"time"
 
 	"github.com/huddle-hpc/huddle/internal/boot"
 	"github.com/huddle-hpc/huddle/internal/head/board"
@@ -13,6 +25,14 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/image"
 	"github.com/huddle-hpc/huddle/internal/head/keys"
 	"github.com/huddle-hpc/huddle/internal/head/render"
+	"github.com/huddle-hpc/huddle/internal/swarm"
+)
+
+const (
+	// maxConnections from one address leave room for those of boots that vanished.
+	maxConnections = 32
+	// acceptPause is the wait when descriptors have run out.
+	acceptPause = 100 * time.Millisecond
 )
 
 // A Server answers initrds.
@@ -22,15 +42,96 @@ type Server struct {
 	Images image.Store
 	Keys   *keys.Keys
 	Board  *board.Board
+
+	quiet time.Duration // in place of quietPeriod
+
+	mu          sync.Mutex
+	connections map[netip.Addr]int
+	deliveries  map[versionName]*delivery
 }
 
 // Line returns what a node needs on its kernel's command line to be admitted.
-func (s *Server) Line(n *config.Node, v *image.Version) boot.Line { return boot.Line{} }
+func (s *Server) Line(n *config.Node, v *image.Version) boot.Line {
+	head := n.Cluster.Head.Address
+	return boot.Line{
+		Head: netip.AddrPortFrom(head.Addr(), boot.AdmitPort), HeadKey: s.Keys.HeadKey,
+		MAC: n.MAC[:], Address: netip.PrefixFrom(n.Address, head.Bits()),
+		Image: v.Image, Version: v.Number, Settings: Settings(n),
+	}
+}
 
 // Settings stands for those of a node's values that only a boot takes up.
-func Settings(n *config.Node) string { return "" }
-
-// Serve answers until ctx ends.
-func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
-	return errors.ErrUnsupported
+func Settings(n *config.Node) string {
+	hash := sha256.Sum256(fmt.Appendf(nil, "%q %t %q %q %s", n.Image, n.Shared, n.Overlay, n.KernelArgs, n.Address))
+	return fmt.Sprintf("%x", hash[:8])
 }
+
+// Serve answers until ctx ends. Then it closes the listener and all connections, and returns nil.
+func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
+	secure, err := swarm.PinnedTLS(s.Keys.Boot, func(ed25519.PublicKey) error { return nil })
+	if err != nil {
+		return err
+	}
+	s.connections, s.deliveries = map[netip.Addr]int{}, map[versionName]*delivery{}
+	var handlers sync.WaitGroup
+	defer handlers.Wait()
+	serving, stop := context.WithCancel(ctx)
+	defer stop()
+	context.AfterFunc(serving, func() { listener.Close() })
+	for {
+		switch conn, err := listener.Accept(); {
+		case err == nil:
+			handlers.Go(func() { s.answer(serving, conn, secure) })
+		case ctx.Err() != nil:
+			return nil
+		case errors.Is(err, net.ErrClosed):
+			return err
+		default:
+			time.Sleep(acceptPause)
+		}
+	}
+}
+
+func (s *Server) answer(ctx context.Context, raw net.Conn, secure *tls.Config) {
+	defer raw.Close()
+	from, err := netip.ParseAddrPort(raw.RemoteAddr().String())
+	if err != nil || from.Port() >= boot.PrivilegedPorts {
+		return
+	}
+	defer s.count(from.Addr(), -1)
+	if s.count(from.Addr(), 1) > maxConnections {
+		return
+	}
+	defer context.AfterFunc(ctx, func() { raw.Close() })()
+	patience := time.AfterFunc(boot.Silence, func() { raw.Close() })
+	defer patience.Stop()
+	conn := peeked{raw, bufio.NewReaderSize(raw, 512)}
+	first, err := conn.in.Peek(1)
+	if err != nil {
+		return
+	}
+	if first[0] == boot.PiecesMark {
+		if call, err := boot.ReadPiecesCall(conn); err == nil && patience.Stop() {
+			s.servePieces(ctx, conn, call)
+		}
+	} else if conn := tls.Server(conn, secure); conn.HandshakeContext(ctx) == nil && patience.Stop() {
+		key := conn.ConnectionState().PeerCertificates[0].PublicKey.(ed25519.PublicKey)
+		(&caller{Server: s, address: from.Addr(), key: boot.KeyName(key)}).serve(conn)
+	}
+}
+
+func (s *Server) count(address netip.Addr, change int) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.connections[address] += change; s.connections[address] == 0 {
+		delete(s.connections, address)
+	}
+	return s.connections[address]
+}
+
+type peeked struct {
+	net.Conn
+	in *bufio.Reader
+}
+
+func (c peeked) Read(p []byte) (int, error) { return c.in.Read(p) }

@@ -35,8 +35,9 @@ type Record struct {
 	Image    string `json:",omitempty"`
 	Version  int    `json:",omitempty"`
 	Settings string `json:",omitempty"`
-	// Key identifies the boot that was admitted.
-	Key string `json:",omitempty"`
+	// Key identifies the boot that was admitted, and Finished says that it may ask no more.
+	Key      string `json:",omitempty"`
+	Finished bool   `json:",omitempty"`
 	// Stale says why a running node does not have what was applied, and Reboot what waits for a reboot.
 	Stale  string   `json:",omitempty"`
 	Reboot []string `json:",omitempty"`
