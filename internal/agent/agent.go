@@ -11,6 +11,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/connect/sshlogin"
 	"github.com/huddle-hpc/huddle/internal/link"
+	"github.com/huddle-hpc/huddle/internal/service/configure"
 	"github.com/huddle-hpc/huddle/internal/service/exec"
 	"github.com/huddle-hpc/huddle/internal/service/gdb"
 	"github.com/huddle-hpc/huddle/internal/service/metrics"
@@ -43,6 +44,7 @@ func Run() error {
 			stacks.Name:      shrink.after(stacks.Serve),
 			gdb.Name:         shrink.after(from(home, gdb.Serve)),
 			tasks.Name:       shrink.after(from(home, tasks.Serve)),
+			configure.Name:   shrink.after(configure.Node{Root: "/", Limit: configure.CommandLimit}.Serve),
 			transfer.PutName: shrink.after(from(home, transfer.ServePut)),
 			transfer.GetName: shrink.after(from(home, transfer.ServeGet)),
 		},

@@ -13,8 +13,16 @@ h_cached() {
 }
 h_start() {
 	echo "$h_say starting"
-	exec "$h_dir/agent-$h_hash" agent
+	exec "${1:-$h_dir/agent-$h_hash}" agent
+}
+# A node that runs from RAM should not hold a second copy of the program in its image.
+h_installed() {
+	[ -x "$1" ] && case $(BLOCK_SIZE=1 LS_BLOCK_SIZE=1 ls -ln "$1") in
+	-????-??-*" 0 "*" $h_size "*) [ "$(sha256sum 2>/dev/null <"$1")" = "$h_hash  -" ] ;;
+	*) false ;;
+	esac
 }
 
 for h_dir; do h_cached && h_start; done
+h_installed /usr/local/bin/huddle && h_start /usr/local/bin/huddle
 echo "$h_say missing"

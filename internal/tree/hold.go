@@ -1,8 +1,11 @@
 package tree
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 
+	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/link"
 )
 
@@ -39,6 +42,21 @@ func (t *Tree) Hold(ctx context.Context, name string) (*Hold, error) {
 		return nil, err
 	}
 	return h, nil
+}
+
+// HoldAnew is Hold for a machine that is no member, and always makes a login of its own.
+func (t *Tree) HoldAnew(ctx context.Context, target connect.Target) (*Hold, error) {
+	target.Silence = cmp.Or(target.Silence, DefaultSilence)
+	name := fmt.Sprint(target.Host, " ", t.lastGuest.Add(1))
+	t.mu.Lock()
+	t.members[name] = &member{Member: Member{Name: name, Target: target}, first: t.rootOnly}
+	t.mu.Unlock()
+	defer func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		delete(t.members, name)
+	}()
+	return t.Hold(ctx, name)
 }
 
 // Context ends, with the cause, when the node is lost.

@@ -63,13 +63,14 @@ var ErrClosed = errors.New("the cluster is closed")
 
 // A Tree is the root's end. It is safe for concurrent use.
 type Tree struct {
-	config  Config
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
-	dialer  dialer
-	zones   sync.Map // of nodes that can pass the agent to each other
-	lastHop atomic.Uint64
-	logins  sync.WaitGroup // being made, or held
+	config    Config
+	ctx       context.Context
+	cancel    context.CancelCauseFunc
+	dialer    dialer
+	zones     sync.Map // of nodes that can pass the agent to each other
+	lastHop   atomic.Uint64
+	lastGuest atomic.Uint64
+	logins    sync.WaitGroup // being made, or held
 
 	mu      sync.Mutex
 	members map[string]*member

@@ -140,6 +140,9 @@ func (t *Tree) withdraw(names []string, arrivals chan<- arrival, cause error) {
 	defer t.mu.Unlock()
 	for _, name := range names {
 		m := t.members[name]
+		if m == nil {
+			continue // HoldAnew has its answer already
+		}
 		if i := slices.IndexFunc(m.waiting, func(r request) bool { return r.arrivals == arrivals }); i >= 0 {
 			m.waiting[i].refuse(cause)
 			m.waiting = slices.Delete(m.waiting, i, i+1)

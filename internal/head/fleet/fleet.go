@@ -1,15 +1,33 @@
 // Package fleet holds the head's logins to the nodes. It says on the board which are
 // ready, and keeps their files as the served configuration has them.
+//
+// Each node has a goroutine, which alone speaks for it. It sleeps until the node's stage
+// changes, the configuration does, apply asks, or another try at logging in is due. The
+// logins are on a tree of the fleet's own, whose nodes can come and go.
 package fleet
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"sync"
 
+	"github.com/huddle-hpc/huddle/internal/bundle"
+	"github.com/huddle-hpc/huddle/internal/deploy"
 	"github.com/huddle-hpc/huddle/internal/head/board"
-	"github.com/huddle-hpc/huddle/internal/head/control"
 	"github.com/huddle-hpc/huddle/internal/head/image"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
 	"github.com/huddle-hpc/huddle/internal/head/render"
+	"github.com/huddle-hpc/huddle/internal/link"
+	"github.com/huddle-hpc/huddle/internal/tree"
+)
+
+// ErrAway says that the head is not logged in to a node.
+var ErrAway = errors.New("the head is not logged in to it")
+
+var (
+	errStopped = errors.New("serve was stopped")
+	errRemoved = errors.New("it was taken out of the configuration")
 )
 
 // A Fleet is part of serve.
@@ -19,16 +37,129 @@ type Fleet struct {
 	Served func() *render.Renderer
 	Images image.Store
 	Board  *board.Board
+	// Agent is the huddle program, if not the one beside this program or on PATH.
+	Agent string
+
+	prepared  sync.Once
+	reloads   chan chan<- struct{} // with what to close when the fleet has followed
+	reloaded  chan struct{}
+	connector connector
+	tree      *tree.Tree
+	lister    bundle.Lister
+	// Searches for nodes that were up, for the others, and for those with disks, must not
+	// wait for each other. sending bounds the memory that files on their way take.
+	seekingLost, seekingUnseen, seekingOrdinary, sending lane
+
+	mu     sync.Mutex
+	served served
+	nodes  map[string]*node
 }
 
-// Handle adds the calls that apply makes.
-func (f *Fleet) Handle(calls control.Calls) {}
+// served is a configuration, numbered in the order in which they came.
+type served struct {
+	*render.Renderer
+	number int
+}
+
+// A lane lets only so many do something at once.
+type lane chan struct{}
+
+func (l lane) leave() { <-l }
+
+func (f *Fleet) prepare() {
+	f.prepared.Do(func() {
+		f.reloads, f.reloaded, f.nodes = make(chan chan<- struct{}), make(chan struct{}, 1), map[string]*node{}
+		f.seekingLost, f.seekingUnseen, f.seekingOrdinary, f.sending = make(lane, 128), make(lane, 32), make(lane, 16), make(lane, 128)
+	})
+}
 
 // Run works until ctx ends.
-func (f *Fleet) Run(ctx context.Context) error {
-	<-ctx.Done()
-	return nil
+func (f *Fleet) Run(parent context.Context) (err error) {
+	f.prepare()
+	agents := deploy.NewFiles(f.Agent)
+	defer agents.Close()
+	defer f.connector.close()
+	if f.tree, err = tree.New(tree.Config{Connector: &f.connector, Agents: agents, Machine: tree.ThisMachine()}); err != nil {
+		return fmt.Errorf("logging in to nodes: %w", err)
+	}
+	defer f.tree.Close()
+	var running sync.WaitGroup
+	defer running.Wait()
+	ctx, stop := context.WithCancelCause(context.WithoutCancel(parent))
+	defer stop(errStopped)
+
+	f.Board.Watch(func(name string, _ board.Record) {
+		if n := f.node(name); n != nil {
+			n.nudge()
+		}
+	})
+	for f.follow(ctx, &running); ; {
+		select {
+		case <-parent.Done():
+			return nil
+		case <-f.reloaded:
+			f.follow(ctx, &running)
+		case followed := <-f.reloads:
+			f.follow(ctx, &running)
+			close(followed)
+		}
+	}
 }
 
 // Reloaded says that Served has changed. It does not block.
-func (f *Fleet) Reloaded() {}
+func (f *Fleet) Reloaded() {
+	f.prepare()
+	signal(f.reloaded)
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// follow takes up the served configuration.
+func (f *Fleet) follow(ctx context.Context, running *sync.WaitGroup) {
+	renderer := f.Served()
+	f.connector.load(f.Paths)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if renderer == f.served.Renderer {
+		return
+	}
+	f.served = served{renderer, f.served.number + 1}
+	for name, n := range f.nodes {
+		if renderer.Cluster.Node(name) == nil {
+			n.remove(errRemoved)
+			delete(f.nodes, name)
+		}
+	}
+	for _, described := range renderer.Cluster.Nodes {
+		n, known := f.nodes[described.Name]
+		if !known {
+			n = newNode(ctx, f, described.Name)
+			f.nodes[n.name] = n
+		}
+		if n.describe(f.served, described); !known {
+			running.Go(n.keep)
+		}
+	}
+}
+
+func (f *Fleet) node(name string) *node {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.nodes[name]
+}
+
+// Call runs use on a stream to a service of a node's agent, which runs as root. It never
+// logs in: for a node that is not Ready it fails, with ErrAway.
+func (f *Fleet) Call(ctx context.Context, name, service string, use func(*link.Stream)) error {
+	if n := f.node(name); n != nil {
+		if hold := n.state().hold; hold != nil {
+			return hold.Call(ctx, service, false, use)
+		}
+	}
+	return ErrAway
+}

@@ -1,0 +1,123 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/huddle-hpc/huddle/internal/head/board"
+	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/tree"
+)
+
+var errMoved = errors.New("it was given another address")
+
+// A node is one of the configuration's, up or not.
+type node struct {
+	fleet  *Fleet
+	name   string
+	ctx    context.Context
+	remove context.CancelCauseFunc
+	nudged chan struct{}
+
+	mu  sync.Mutex
+	now nodeState
+}
+
+type nodeState struct {
+	served    served
+	described *config.Node
+	hold      *tree.Hold // nil while it is away
+	// latest is the last try at updating it, and asked what apply wants that to be.
+	latest Result
+	tried  attempt
+	asked  attempt
+	// changed is closed when any of this has.
+	changed chan struct{}
+}
+
+// An attempt is told apart by its configuration's number, and by when it began.
+type attempt struct {
+	number int
+	began  time.Time
+}
+
+func (a attempt) covers(other attempt) bool {
+	return a.number >= other.number && !a.began.Before(other.began)
+}
+
+func (s nodeState) isAsked() bool { return !s.tried.covers(s.asked) }
+
+func newNode(ctx context.Context, f *Fleet, name string) *node {
+	n := &node{fleet: f, name: name, nudged: make(chan struct{}, 1), now: nodeState{changed: make(chan struct{})}}
+	n.ctx, n.remove = context.WithCancelCause(ctx)
+	return n
+}
+
+func (n *node) nudge() { signal(n.nudged) }
+
+func (n *node) state() nodeState {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.now
+}
+
+func (n *node) change(edit func(*nodeState)) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	edit(&n.now)
+	close(n.now.changed)
+	n.now.changed = make(chan struct{})
+}
+
+func (n *node) describe(s served, described *config.Node) {
+	n.change(func(now *nodeState) { now.served, now.described = s, described })
+	n.nudge()
+}
+
+func (n *node) conclude(tried attempt, result Result) {
+	result.Node = n.name
+	n.change(func(now *nodeState) { now.tried, now.latest = tried, result })
+}
+
+// keep logs in whenever it can.
+func (n *node) keep() {
+	for again := false; ; again = true {
+		hold, described := n.seek(again)
+		if hold == nil {
+			return
+		}
+		n.change(func(now *nodeState) { now.hold = hold })
+		cause := n.attend(hold, described)
+		n.fleet.Board.Update(n.name, func(r *board.Record) {
+			if r.Stale, r.Reboot = "", nil; r.Stage == board.Ready { // or else it is booting again
+				r.Stage, r.Trouble = board.Lost, cause.Error()
+			}
+		})
+		n.change(func(now *nodeState) { now.hold = nil })
+		hold.Release()
+	}
+}
+
+// attend looks after a node for as long as its login lasts, and returns why that ended.
+func (n *node) attend(hold *tree.Hold, atLogin *config.Node) error {
+	ended := func() error { return cmp.Or(context.Cause(n.ctx), context.Cause(hold.Context())) }
+	for u := (updater{node: n}); ended() == nil; {
+		state := n.state()
+		// A node that the head has booted keeps its address until the next boot.
+		if !u.booted && state.described.Address != atLogin.Address {
+			return errMoved
+		}
+		if err := u.update(state); err != nil {
+			return cmp.Or(ended(), err)
+		}
+		select {
+		case <-n.nudged:
+		case <-hold.Context().Done():
+		case <-n.ctx.Done():
+		}
+	}
+	return ended()
+}
