@@ -1,10 +1,10 @@
 // Package applied keeps the configurations that have been applied, each with a copy of
 // every file that it names. What is served comes from here, so saving cluster.yaml
-// changes nothing. Several processes may use a store at once.
+// changes nothing. Several processes may use a store at once, and may be killed at any moment.
 package applied
 
 import (
-	"errors"
+	"fmt"
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
@@ -12,34 +12,82 @@ import (
 )
 
 // A Store is the applied configurations of one head.
-type Store struct{ Paths paths.Paths }
-
-// Current returns what is to be served. If nothing was ever applied, that is cluster.yaml as it is now.
-func (s Store) Current() (*config.Cluster, error) { return nil, errors.ErrUnsupported }
-
-// Begin is Current for serve: if nothing was ever applied, it applies cluster.yaml.
-func (s Store) Begin() (*config.Cluster, error) { return nil, errors.ErrUnsupported }
-
-// A Change leads from what is served to what will be. Old is nil for the first.
-type Change struct{ Old, New *config.Cluster }
-
-// Propose returns the change to cluster.yaml as it is now: for the nodes of trial alone, unless that is empty.
-func (s Store) Propose(trial nodeset.Set) (*Change, error) { return nil, errors.ErrUnsupported }
-
-// ProposeUndo returns the change that takes back the last one.
-func (s Store) ProposeUndo() (*Change, error) { return nil, errors.ErrUnsupported }
-
-// Commit stores exactly what was proposed, or fails if something else was applied meanwhile.
-func (c *Change) Commit() error { return errors.ErrUnsupported }
-
-// Edit makes the same edits in cluster.yaml and in what is served, and applies nothing
-// else. decide runs under the store's lock. The caller then has serve reload.
-func (s Store) Edit(decide func(*config.Cluster) ([]config.Edit, error)) (*config.Cluster, error) {
-	return nil, errors.ErrUnsupported
+type Store struct {
+	Paths paths.Paths
+	// Note, if set, hears when an edit has to wait for cluster.yaml, or is put back into it.
+	Note func(string)
 }
 
-// Assign gives each machine, in order, the next node of among that has no MAC, in one edit.
-// Among all nodes if among is empty. It returns the names, which are fewer if nodes ran out.
-func (s Store) Assign(machines []config.MAC, among nodeset.Set) ([]string, error) {
-	return nil, errors.ErrUnsupported
+func (s Store) note(notes []string) {
+	for _, text := range notes {
+		if s.Note != nil {
+			s.Note(text)
+		}
+	}
+}
+
+// A generation is what one apply left, with the edits since.
+type generation struct {
+	// Parts has what all nodes get, and then what each trial's get instead.
+	Parts []part
+	Edits []batch `json:",omitempty"`
+	// Seen is how many of Edits an apply has looked for in cluster.yaml.
+	Seen int `json:",omitempty"`
+}
+
+// Current returns what is to be served. If nothing was ever applied, that is cluster.yaml as it is now.
+func (s Store) Current() (*config.Cluster, error) {
+	h, err := s.open(false)
+	if err != nil {
+		return nil, err
+	}
+	defer h.close()
+	if h.current() == nil {
+		return config.Load(s.Paths.Config)
+	}
+	return h.load(h.current())
+}
+
+// Begin is Current for serve: if nothing was ever applied, it applies cluster.yaml.
+func (s Store) Begin() (*config.Cluster, error) {
+	h, err := s.open(true)
+	if err != nil {
+		return nil, err
+	}
+	defer h.close()
+	if g := h.current(); g != nil {
+		if len(g.Edits) > g.Seen {
+			s.note(s.catchUp(g, 0))
+		}
+		return h.load(g)
+	}
+	c, err := config.Load(s.Paths.Config)
+	if err != nil {
+		return nil, err
+	}
+	h.Generations = []*generation{{Parts: []part{{cluster: c}}}}
+	return c, h.save()
+}
+
+// load returns a generation's parts as one cluster.
+func (h *history) load(g *generation) (whole *config.Cluster, err error) {
+	for i := range g.Parts {
+		p := &g.Parts[i]
+		if err := h.loadPart(p); err != nil {
+			return nil, fmt.Errorf("the applied configuration in %s cannot be read: %w", h.folder, err)
+		}
+		if i == 0 {
+			whole = p.cluster
+		} else if whole, err = whole.Try(p.cluster, p.trial()); err != nil {
+			return nil, err
+		}
+	}
+	return whole, nil
+}
+
+func (g *generation) trial() (all nodeset.Set) {
+	for _, p := range g.Parts {
+		all = all.Union(p.trial())
+	}
+	return all
 }

@@ -18,6 +18,11 @@ type Cluster struct {
 	Roles        []string
 	// Nodes are in the order of their node set.
 	Nodes []*Node
+	// Source is all that it was read from.
+	Source Source
+
+	said  view
+	index *index
 }
 
 // The Head is the machine that runs serve.
@@ -83,11 +88,6 @@ type Image struct {
 	Run string
 }
 
-// A MAC is an Ethernet address. The zero value is none.
-type MAC [6]byte
-
-func (m MAC) String() string { return net.HardwareAddr(m[:]).String() }
-
 // A Node is one machine. Its slices and maps may be shared with other nodes.
 type Node struct {
 	// Cluster is the configuration that it is from. During a trial, that is not the same for all.
@@ -115,6 +115,8 @@ type Node struct {
 	// Vars are for templates.
 	Vars map[string]string
 	BMC  BMC
+
+	said view
 }
 
 // A Kind is a sort of interface.

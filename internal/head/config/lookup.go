@@ -2,50 +2,121 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"net/netip"
+	"slices"
+
+	"github.com/huddle-hpc/huddle/nodeset"
 )
+
+type index struct {
+	names     map[string]*Node
+	macs      map[MAC]*Node
+	addresses map[netip.Addr]*Node
+}
+
+func (c *Cluster) makeIndex() {
+	size := len(c.Nodes)
+	c.index = &index{make(map[string]*Node, size), make(map[MAC]*Node, size), make(map[netip.Addr]*Node, size)}
+	for _, n := range c.Nodes {
+		c.index.names[n.Name], c.index.macs[n.MAC], c.index.addresses[n.Address] = n, n, n
+	}
+}
+
+// search is for a Cluster that was put together by hand, and so has no index.
+func (c *Cluster) search(is func(*Node) bool) *Node {
+	if at := slices.IndexFunc(c.Nodes, is); at >= 0 {
+		return c.Nodes[at]
+	}
+	return nil
+}
 
 // Node returns the node of a name, or nil.
 func (c *Cluster) Node(name string) *Node {
-	for _, n := range c.Nodes {
-		if n.Name == name {
-			return n
-		}
+	if c.index == nil {
+		return c.search(func(n *Node) bool { return n.Name == name })
 	}
-	return nil
+	return c.index.names[name]
 }
 
 // ByMAC returns the node that boots from a card, or nil.
 func (c *Cluster) ByMAC(mac MAC) *Node {
-	for _, n := range c.Nodes {
-		if n.MAC == mac && mac != (MAC{}) {
-			return n
-		}
+	if mac == (MAC{}) {
+		return nil
+	} else if c.index == nil {
+		return c.search(func(n *Node) bool { return n.MAC == mac })
 	}
-	return nil
+	return c.index.macs[mac]
 }
 
 // ByAddress returns the node with that Address, or nil.
 func (c *Cluster) ByAddress(address netip.Addr) *Node {
-	for _, n := range c.Nodes {
-		if n.Address == address {
-			return n
-		}
+	if address = address.Unmap(); !address.IsValid() {
+		return nil
+	} else if c.index == nil {
+		return c.search(func(n *Node) bool { return n.Address == address })
 	}
-	return nil
+	return c.index.addresses[address]
 }
 
 // Select returns the nodes of some node sets less those of others. Roles are groups,
 // and "@*" is every node. An empty set's text or an unknown name is an error.
-func (c *Cluster) Select(sets, excluded []string) ([]*Node, error) { return nil, errors.ErrUnsupported }
+func (c *Cluster) Select(sets, excluded []string) ([]*Node, error) {
+	wanted, err := c.union(sets)
+	if err != nil {
+		return nil, err
+	}
+	unwanted, err := c.union(excluded)
+	if err != nil {
+		return nil, err
+	}
+	var nodes []*Node
+	for name := range wanted.Difference(unwanted).All() {
+		nodes = append(nodes, c.Node(name))
+	}
+	return nodes, nil
+}
 
-// Load reads cluster.yaml and all that it names.
-func Load(path string) (*Cluster, error) { return nil, errors.ErrUnsupported }
+func (c *Cluster) union(texts []string) (nodeset.Set, error) {
+	var b nodeset.Builder
+	for _, text := range texts {
+		if err := b.Parse(text, roleGroups{c}); err != nil {
+			return nodeset.Set{}, err
+		}
+	}
+	set := b.Set()
+	for name := range set.All() {
+		if c.Node(name) == nil {
+			return set, fmt.Errorf("the applied configuration has no node %.200s", set.Difference(c.members("*")))
+		}
+	}
+	return set, nil
+}
 
-// An Edit changes one value, such as {"nodes", "n01", "mac"}, and makes what leads to it.
-type Edit struct {
-	Path []string
-	// Set is the new value, unless Add or Remove changes a list.
-	Set         string
-	Add, Remove []string
+func (c *Cluster) members(role string) nodeset.Set {
+	var b nodeset.Builder
+	for _, n := range c.Nodes {
+		if role == "*" || n.Role == role {
+			b.Add(n.Name)
+		}
+	}
+	return b.Set()
+}
+
+type roleGroups struct{ *Cluster }
+
+func (g roleGroups) Members(source, role string) (string, error) {
+	roles, err := g.Groups(source)
+	set := g.members(role)
+	if err == nil && role != "*" && set.Len() == 0 && !slices.Contains(roles, role) {
+		err = fmt.Errorf(unknownName, "role", role, nearest(role, roles))
+	}
+	return set.String(), err
+}
+
+func (g roleGroups) Groups(source string) ([]string, error) {
+	if source != "" {
+		return nil, errors.New("the only groups here are the roles")
+	}
+	return g.Roles, nil
 }

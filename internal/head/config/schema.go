@@ -1,0 +1,213 @@
+package config
+
+import (
+	"maps"
+	"strings"
+)
+
+// Version is that of the file's format.
+const Version = 1
+
+// A shape says what may stand in a place: a map with fields, a map of named things, a list or a scalar.
+type shape struct {
+	fields fields
+	// each is the shape of what a map of named things holds, and check is then for the names.
+	each  *shape
+	check check
+	list  bool
+	// words has a list's items split at white space, and lets -ITEM take one away.
+	words bool
+	// literal is for text in which "none" means only itself.
+	literal bool
+	// counted is for addresses, which count up through a node set.
+	counted bool
+}
+
+type fields map[string]*shape
+
+func one(c check) *shape                { return &shape{check: c} }
+func literal(c check) *shape            { return &shape{check: c, literal: true} }
+func lines(c check) *shape              { return &shape{check: c, list: true} }
+func words(c check) *shape              { return &shape{check: c, list: true, words: true} }
+func record(f fields) *shape            { return &shape{fields: f} }
+func named(c check, each *shape) *shape { return &shape{check: c, each: each} }
+
+func (f fields) and(key string, s *shape) fields {
+	more := maps.Clone(f)
+	more[key] = s
+	return more
+}
+
+var (
+	counted = &shape{check: oneLine, counted: true}
+
+	nodeFields = fields{
+		"mac":         one(macText),
+		"address":     counted,
+		"image":       one(label),
+		"root":        one(choice("ram", "shared")),
+		"overlay":     one(size),
+		"kernel_args": words(kernelArg),
+		"gateway":     one(addressText),
+		"services":    words(unit),
+		"vars":        named(variable, literal(anyText)),
+		"interfaces": named(interfaceName, record(fields{
+			"type":    one(choice(Ethernet, Bond, VLAN, InfiniBand)),
+			"boot":    one(boolean),
+			"mac":     one(macText),
+			"address": counted,
+			"peer":    counted,
+			"network": one(hostLabel),
+			"mtu":     one(mtu),
+			"members": words(interfaceName),
+			"mode":    one(choice("active-backup", "802.3ad", "balance-rr", "balance-xor", "balance-tlb", "balance-alb", "broadcast")),
+			"parent":  one(interfaceName),
+			"id":      one(number(1, 4094)),
+		})),
+		"mounts": named(mountPoint, record(fields{
+			"source":  literal(mountWord),
+			"type":    literal(label),
+			"options": one(mountWord),
+		})),
+		"disks": named(device, record(fields{
+			"path": one(mountPoint),
+			"type": one(choice("ext4", "xfs", "swap")),
+		})),
+		"files": named(filePath, record(fields{
+			"content":  literal(anyText),
+			"source":   literal(oneLine),
+			"template": literal(oneLine),
+			"link":     literal(oneLine),
+			"mode":     one(mode),
+			"owner":    one(account),
+			"group":    one(account),
+			"secret":   one(boolean),
+			"then":     one(anyText),
+		})),
+		"bmc": record(fields{
+			"protocol":      one(choice("redfish", "ipmi", "wol")),
+			"address":       counted,
+			"user":          literal(oneLine),
+			"password_file": one(oneLine),
+			"system":        one(label),
+		}),
+	}
+
+	schema = record(fields{
+		"version": one(number(1, Version)),
+		"name":    one(label),
+		"domain":  one(domain),
+		"include": lines(oneLine),
+		"head": record(fields{
+			"name":      one(hostLabel),
+			"interface": one(interfaceName),
+			"address":   one(addressOrPrefix),
+			"gateway":   one(boolean),
+			"homes":     one(mountPoint),
+			"off":       words(choice(DHCP, TFTP, HTTP, DNS, Time, Log, NFS)),
+			"resolvers": words(resolver),
+			"deny":      words(macPrefix),
+			"root_keys": lines(publicKey),
+		}),
+		"networks": named(hostLabel, record(fields{
+			"range":   one(networkRange),
+			"gateway": one(addressText),
+			"mtu":     one(mtu),
+		})),
+		"images": named(label, record(fields{
+			"arch":     one(architecture),
+			"debian":   one(label),
+			"from":     one(argument),
+			"minimal":  one(boolean),
+			"mirrors":  lines(argument),
+			"kernel":   one(packageName),
+			"packages": words(packageName),
+			"run":      one(anyText),
+		})),
+		"defaults": record(nodeFields.and("role", one(label))),
+		"roles":    named(label, record(nodeFields)),
+		"nodes":    named(oneLine, record(nodeFields.and("role", one(label)))),
+	})
+)
+
+// conform checks a value against its shape, and spells each scalar in one way.
+func (l *loader) conform(v *value, s *shape, name string) {
+	switch isMap := s.fields != nil || s.each != nil; {
+	case v.kind == empty:
+	case v.kind == scalar && v.text == "none" && !s.literal:
+		v.kind = none
+	case isMap && v.kind != mapping:
+		l.fail(v, "%s must hold keys with values, as in {key: value}", name)
+	case isMap:
+		for _, member := range v.inner {
+			l.conformMember(member, s, name)
+		}
+	case s.list && v.kind != mapping:
+		l.conformList(v, s, name)
+	case s.list:
+		l.fail(v, "%s must be a list, as in [a, b]", name)
+	case v.kind != scalar:
+		l.fail(v, "%s takes one value; text that starts with { or [ needs quotes", name)
+	default:
+		v.text = l.checked(v, s.check, name, v.text)
+		if s.counted {
+			v.count = &count{}
+		}
+	}
+}
+
+func (l *loader) checked(v *value, check check, name, text string) string {
+	spelled, err := check(text)
+	if err != nil {
+		l.fail(v, "%s: %.80q %v", name, text, err)
+		return text
+	}
+	return spelled
+}
+
+func (l *loader) conformMember(v *value, s *shape, parent string) {
+	key := v.key
+	switch inner := s.fields[key]; {
+	case s.each != nil:
+		v.key = l.checked(v, s.check, parent, key)
+		l.conform(v, s.each, v.key)
+	case inner != nil:
+		l.conform(v, inner, key)
+	case s == schema && strings.HasPrefix(key, "x-"): // a place for anchors
+	case parent == "bmc" && strings.HasPrefix(key, "pass") && !strings.Contains(key, "fil"):
+		l.fail(v, "a password does not belong in this file: put it in one that only root can read, and name that with password_file")
+	case v.kind == empty && strings.Contains(key, ":"):
+		before, _, _ := strings.Cut(key, ":") // the rest may be a password
+		l.fail(v, "the colon after %.40q needs a space after it", before)
+	case v.kind == empty && parent == "bmc":
+		l.fail(v, "bmc has a key with no value; inside { }, text with a comma needs quotes")
+	case v.kind == empty:
+		l.fail(v, "%s has no key %.40q (inside { }, text with a comma needs quotes)%s", parent, key, nearest(key, names(s.fields)))
+	default:
+		l.fail(v, "%s has no key %.40q%s", parent, key, nearest(key, names(s.fields)))
+	}
+}
+
+func (l *loader) conformList(v *value, s *shape, name string) {
+	var items []*value
+	for _, item := range v.items() {
+		texts := []string{item.text}
+		if s.words {
+			texts = strings.Fields(item.text)
+		}
+		if item.kind != scalar {
+			l.fail(item, "each item of %s must be text; one with a colon needs quotes", name)
+		} else if last := len(items) - 1; name == "kernel_args" && item.glued && last >= 0 && strings.Contains(items[last].text, "=") {
+			l.fail(item, "YAML takes %s,%s for two items: put it in quotes, or put a space after the comma", items[last].text, item.text)
+		} else {
+			for _, text := range texts {
+				sign := ""
+				if s.words && strings.HasPrefix(text, "-") {
+					sign, text = "-", text[1:]
+				}
+				items = append(items, &value{place: item.place, kind: scalar, text: sign + l.checked(item, s.check, name, text)})
+			}
+		}
+	}
+	v.kind, v.inner = list, items
+}
