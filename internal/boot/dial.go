@@ -40,6 +40,8 @@ func dialHead(ctx context.Context, line Line) (conn net.Conn, err error) {
 type waiter struct {
 	head netip.AddrPort
 	say  func(string)
+	// stubborn waits out refusals too.
+	stubborn bool
 
 	mu   sync.Mutex
 	said map[string]time.Time
@@ -54,7 +56,7 @@ func newWaiter(line Line, say func(string)) *waiter {
 func (w *waiter) persist(ctx context.Context, try func() error) error {
 	for pause := firstPause; ; pause = min(2*pause, lastPause) {
 		err := try()
-		if err == nil || errors.As(err, new(Refusal)) {
+		if err == nil || !w.stubborn && errors.As(err, new(Refusal)) {
 			return err
 		}
 		if pause > firstPause && ctx.Err() == nil {
@@ -72,10 +74,7 @@ func (w *waiter) mention(err error) {
 	if failed, ok := errors.AsType[*net.OpError](err); ok {
 		err = failed.Err // without the port, which is new each time
 	}
-	w.tell("waiting for the head at " + w.head.String() + ": " + err.Error())
-}
-
-func (w *waiter) tell(text string) {
+	text := "waiting for the head at " + w.head.String() + ": " + err.Error()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for cause, at := range w.said {

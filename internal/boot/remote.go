@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+
+	"github.com/huddle-hpc/huddle/internal/swarm"
 )
 
 const (
@@ -24,13 +27,16 @@ func (s *Session) Remote() []byte {
 	return text
 }
 
-// OpenRemote reads an image on demand. Reads are verified, may be concurrent, and wait for an absent head.
+// OpenRemote reads an image on demand. Reads are verified, may be concurrent, and wait for a head
+// that is absent or lacks the version. Only wrong bytes make one fail.
 func OpenRemote(remote []byte, say func(string)) (io.ReaderAt, error) {
 	var t ticket
 	if err := json.Unmarshal(remote, &t); err != nil {
 		return nil, fmt.Errorf("the description of the shared image: %w", err)
 	}
 	source, idle := &source{t, newWaiter(t.Line, say)}, make(chan io.ReadWriteCloser, connections)
+	// An error would harm a running system for good, while the head may yet be put right.
+	source.waiter.stubborn = true
 	for range connections {
 		idle <- nil
 	}
@@ -42,19 +48,18 @@ func OpenRemote(remote []byte, say func(string)) (io.ReaderAt, error) {
 		}
 	}
 	hashes := newCache(t.Index.Size, cachedHashPieces, bytes.NewReader(t.Index.Hashes), loader(true))
-	return remoteImage{newCache(t.Size, cachedImagePieces, hashes, loader(false)), source}, nil
+	return remoteImage{newCache(t.Size, cachedImagePieces, hashes, loader(false)), t.Line}, nil
 }
 
 type remoteImage struct {
 	*cache
-	source *source
+	line Line
 }
 
 func (r remoteImage) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := r.cache.ReadAt(p, offset)
-	if err != nil && err != io.EOF { //nolint:errorlint // only the plain one means the end
-		err = fmt.Errorf("version %d of image %s cannot be read: %w", r.source.Line.Version, r.source.Line.Image, err)
-		r.source.waiter.tell(err.Error())
+	if errors.As(err, new(*swarm.PieceError)) {
+		err = fmt.Errorf("version %d of image %s is corrupt: %w", r.line.Version, r.line.Image, err)
 	}
 	return n, err
 }

@@ -32,7 +32,7 @@ func (s *source) dial(ctx context.Context, forSwarm bool) (io.ReadWriteCloser, e
 	}
 	defer context.AfterFunc(ctx, func() { raw.Close() })()
 	conn := swarm.Plain(raw)
-	if err = (PiecesCall{Protocol, s.Line.Image, s.Line.Version, s.Token.Proof(raw), forSwarm}).write(conn); err == nil {
+	if err = (PiecesCall{PiecesProtocol, s.Line.Image, s.Line.Version, s.Token.Proof(raw), forSwarm}).write(conn); err == nil {
 		err = readVerdict(conn)
 	}
 	if err != nil {

@@ -61,7 +61,7 @@ func (c *caller) serve(conn io.ReadWriteCloser) {
 func (c *caller) answer(stream *link.Stream) error {
 	var call boot.Call
 	if err := json.Unmarshal(stream.Header, &call); err != nil || call.Protocol != boot.Protocol {
-		return otherProtocol(call.Protocol)
+		return otherProtocol(call.Protocol, boot.Protocol)
 	}
 	served := c.Served()
 	n := served.Cluster.ByAddress(c.address)
@@ -83,8 +83,8 @@ func (c *caller) answer(stream *link.Stream) error {
 	return link.ErrProtocol
 }
 
-func otherProtocol(theirs int) error {
-	return refuse("huddle-init speaks protocol %d and the head %d: they must be of one release", theirs, boot.Protocol)
+func otherProtocol(theirs, ours int) error {
+	return refuse("huddle-init speaks protocol %d and the head %d: they must be of one release", theirs, ours)
 }
 
 func (c *caller) finish(n *config.Node, failure string) error {

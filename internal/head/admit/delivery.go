@@ -53,7 +53,7 @@ func (s *Server) open(name versionName, newBoot bool) (*delivery, error) {
 		}
 		if d == nil || !d.isOf(v) {
 			if d, err = s.load(name, v); err != nil {
-				return nil, refuse("%v is corrupt on the head: %v", name, err)
+				return nil, refuse("%v is corrupt or unreadable on the head: %v", name, err)
 			}
 			s.deliveries[name] = d
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"syscall"
 	"time"
 
@@ -28,7 +29,7 @@ const (
 // refuses connections to ssh's port. So does a system whose sshd is down for a moment,
 // so without a further sign of a new boot the port must stay closed for a while.
 func (s *Server) awaitGone(stream *link.Stream, n *config.Node, earlier board.Record) error {
-	if err := knock(stream.Context(), n); err != nil || !mayStillRun(n, earlier) {
+	if err := knock(stream.Context(), n); err != nil || !mayStillRun(earlier) {
 		return err
 	}
 	quiet := cmp.Or(s.quiet, quietPeriod)
@@ -44,15 +45,9 @@ func (s *Server) awaitGone(stream *link.Stream, n *config.Node, earlier board.Re
 	return nil
 }
 
-func mayStillRun(n *config.Node, r board.Record) bool {
-	switch r.Stage {
-	case board.Starting, board.Ready, board.Lost:
-		return true
-	case board.Address, board.Loader, board.Script, board.Kernel:
-		// Anyone can fetch a script. Only DHCP speaks for a new boot.
-		return r.Key != "" && n.Cluster.Head.Off[config.DHCP]
-	}
-	return false
+// mayStillRun is true if a boot was admitted, and only DHCP would have set the stage back since.
+func mayStillRun(r board.Record) bool {
+	return slices.Contains([]board.Stage{board.Image, board.Starting, board.Ready, board.Lost}, r.Stage)
 }
 
 // knock returns nil if the node refuses a connection to ssh's port.
@@ -65,7 +60,7 @@ func knock(ctx context.Context, n *config.Node) error {
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return nil
 	}
-	return fmt.Errorf("it cannot tell whether %s is running: %s", n.Name, err.Error())
+	return fmt.Errorf("it cannot tell whether %s is running: %w", n.Name, err)
 }
 
 func stillRunning(n *config.Node) error {

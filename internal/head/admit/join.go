@@ -85,23 +85,9 @@ func (c *caller) prepare(stream *link.Stream, served *render.Renderer, n *config
 	if i := slices.IndexFunc(n.Interfaces, func(i config.Interface) bool { return i.Boot }); i >= 0 {
 		plan.MTU = n.Interfaces[i].MTU
 	}
-	if plan.HostCert, err = c.Keys.SignHost(call.Join.HostKey, n.Name, aliases(n)...); err != nil {
+	if plan.HostCert, err = c.Keys.SignHost(call.Join.HostKey, n.Name, render.SSHNames(n)); err != nil {
 		return offer, nil, refuse("its host key cannot be signed: %v", err)
 	}
 	files, err = served.Files(n, d.version.Family)
 	return boot.Offer{Plan: plan, Token: d.token, Index: d.index}, files, err
-}
-
-// aliases are the other names by which ssh may reach a node.
-func aliases(n *config.Node) []string {
-	names := []string{n.Address.String()}
-	if n.Cluster.Domain != "" {
-		names = append(names, n.Name+"."+n.Cluster.Domain)
-	}
-	for _, each := range n.Interfaces {
-		if each.Address.IsValid() && !each.Boot {
-			names = append(names, each.Address.Addr().String())
-		}
-	}
-	return names
 }

@@ -19,8 +19,8 @@ var spans = sync.Pool{New: func() any { return new([boot.MaxSpan]byte) }}
 func (s *Server) servePieces(ctx context.Context, conn net.Conn, call boot.PiecesCall) {
 	d, err := s.open(versionName{call.Image, call.Version}, false)
 	defer s.release(d)
-	if call.Protocol != boot.Protocol {
-		err = otherProtocol(call.Protocol)
+	if call.Protocol != boot.PiecesProtocol {
+		err = otherProtocol(call.Protocol, boot.PiecesProtocol)
 	} else if err == nil && !d.token.Proves(call.Proof, conn) {
 		err = refuse("%v is not the one that this node was admitted to", d.name)
 	}

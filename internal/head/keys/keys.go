@@ -94,14 +94,17 @@ func readOrMake(folder *os.File, name string) (ed25519.PrivateKey, ssh.Signer, e
 
 // SignHost returns the certificate file for a host's key. It has no dates, since a
 // node may have no clock and runs for as long as it likes.
-func (k *Keys) SignHost(key ed25519.PublicKey, name string, aliases ...string) ([]byte, error) {
+func (k *Keys) SignHost(key ed25519.PublicKey, id string, names []string) ([]byte, error) {
+	if len(names) == 0 {
+		return nil, errors.New("a certificate with no names would hold for every host")
+	}
 	public, err := ssh.NewPublicKey(key)
 	if err != nil {
 		return nil, err
 	}
 	certificate := &ssh.Certificate{
-		Key: public, CertType: ssh.HostCert, KeyId: name,
-		ValidPrincipals: append([]string{name}, aliases...), ValidBefore: ssh.CertTimeInfinity,
+		Key: public, CertType: ssh.HostCert, KeyId: id,
+		ValidPrincipals: names, ValidBefore: ssh.CertTimeInfinity,
 	}
 	if err := certificate.SignCert(rand.Reader, k.authority); err != nil {
 		return nil, err

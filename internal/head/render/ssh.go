@@ -7,6 +7,8 @@ import (
 	"github.com/huddle-hpc/huddle/internal/boot"
 	"github.com/huddle-hpc/huddle/internal/head/image"
 	"github.com/huddle-hpc/huddle/internal/sshd"
+
+	"github.com/huddle-hpc/huddle/internal/head/config"
 )
 
 // Root's keys lie apart from its authorized_keys, so that a site's own cannot lock out the head.
@@ -21,14 +23,12 @@ func (s *site) knownHosts() text {
 	var names []string
 	for _, n := range s.Nodes {
 		if n.Image != "" {
-			for _, h := range s.hostsOf(n) {
-				names = append(append(names, h.names...), h.address.String())
-			}
+			names = append(names, SSHNames(n)...)
 		}
 	}
 	t := lines()
 	for some := range slices.Chunk(names, 48) { // ssh reads a whole line to check one name
-		t.line("@cert-authority %s %s", strings.ToLower(strings.Join(some, ",")), s.keys.Authority)
+		t.line("@cert-authority %s %s", strings.Join(some, ","), s.keys.Authority)
 	}
 	return t
 }
@@ -47,4 +47,14 @@ func (all *files) sshd(family image.Family) {
 		return
 	}
 	all.add(live("/etc/ssh/sshd_config.d/00-huddle.conf", lines(sshdSettings...), "systemctl reload ssh", ""))
+}
+
+// SSHNames returns a node's names and addresses, in lower case as ssh compares them.
+func SSHNames(n *config.Node) (names []string) {
+	for _, h := range (&site{Cluster: n.Cluster}).hostsOf(n) {
+		for _, name := range append(h.names, h.address.String()) {
+			names = append(names, strings.ToLower(name))
+		}
+	}
+	return names
 }
