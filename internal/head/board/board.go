@@ -3,6 +3,7 @@
 package board
 
 import (
+	"maps"
 	"reflect"
 	"slices"
 	"sync"
@@ -63,6 +64,13 @@ func (b *Board) Get(node string) Record {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.records[node]
+}
+
+// All returns every record.
+func (b *Board) All() map[string]Record {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return maps.Clone(b.records)
 }
 
 // Update changes a node's record, which is stored soon. A new stage sets Since, and

@@ -1,0 +1,186 @@
+// Package serve is the head's one long-running process. It holds the served
+// configuration, and starts and stops the parts that answer from it.
+package serve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/huddle-hpc/huddle/internal/head/admit"
+	"github.com/huddle-hpc/huddle/internal/head/applied"
+	"github.com/huddle-hpc/huddle/internal/head/board"
+	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/head/control"
+	"github.com/huddle-hpc/huddle/internal/head/discovery"
+	"github.com/huddle-hpc/huddle/internal/head/fleet"
+	"github.com/huddle-hpc/huddle/internal/head/image"
+	"github.com/huddle-hpc/huddle/internal/head/keys"
+	"github.com/huddle-hpc/huddle/internal/head/netboot"
+	"github.com/huddle-hpc/huddle/internal/head/paths"
+	"github.com/huddle-hpc/huddle/internal/head/render"
+	"github.com/huddle-hpc/huddle/internal/head/status"
+)
+
+// Options are all that cluster.yaml does not say.
+type Options struct {
+	Paths paths.Paths
+	// Discover, if set, keeps discovery on.
+	Discover *discovery.Request
+	// Log takes a line from any goroutine, and must not block.
+	Log func(string)
+}
+
+type server struct {
+	Options
+	store  applied.Store
+	images image.Store
+	keys   *keys.Keys
+	board  *board.Board
+	served atomic.Pointer[render.Renderer]
+	fleet  *fleet.Fleet
+	admit  *admit.Server
+	boot   *netboot.Server
+	desk   *discovery.Desk
+
+	// refreshing keeps an older configuration from overtaking a newer.
+	refreshing sync.Mutex
+	arranging  sync.Mutex
+	card       int // the index of the interface that the parts are on
+	running    map[config.Part]*running
+}
+
+// Run serves until ctx ends, which is no error.
+func Run(ctx context.Context, o Options) (err error) {
+	s := &server{Options: o, store: applied.Store{Paths: o.Paths, Note: o.Log}, images: image.Store{Paths: o.Paths}, running: map[config.Part]*running{}}
+	c, err := s.store.Begin()
+	if err != nil {
+		return err
+	}
+	lock, err := s.lock()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if o.Discover != nil {
+		if err := discovery.Possible(c); err != nil {
+			return err
+		}
+	}
+	if s.keys, err = keys.Open(o.Paths); err != nil {
+		return err
+	}
+	if s.board, err = board.Open(o.Paths); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.board.Close()) }()
+	s.assemble()
+	// Whatever is applied from here on finds the socket, and so is not missed.
+	socket, err := control.Listen(o.Paths)
+	if err != nil {
+		return err
+	}
+	defer socket.Close()
+	if err := s.refresh(); err != nil {
+		return err
+	}
+
+	group, inner := errgroup.WithContext(ctx)
+	defer s.stopAll()
+	if err := s.arrange(inner); err != nil {
+		return err
+	}
+	s.warn()
+	s.announce()
+	group.Go(func() error { return s.calls(inner).Serve(inner, socket) })
+	group.Go(func() error { return s.fleet.Run(inner) })
+	group.Go(func() error { s.desk.Run(inner); return nil })
+	group.Go(func() error { s.tend(inner); return nil })
+	if err := group.Wait(); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func (s *server) lock() (*os.File, error) {
+	file, err := os.OpenFile(s.Paths.InState("serve.lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
+		return file, nil
+	}
+	file.Close()
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		err = fmt.Errorf("another huddle-head serve is running for %s", s.Paths.State)
+	}
+	return nil, err
+}
+
+func (s *server) cluster() *config.Cluster { return s.served.Load().Cluster }
+
+func (s *server) assemble() {
+	s.fleet = &fleet.Fleet{Paths: s.Paths, Served: s.served.Load, Images: s.images, Board: s.board}
+	s.admit = &admit.Server{Served: s.served.Load, Images: s.images, Keys: s.keys, Board: s.board}
+	s.desk = &discovery.Desk{Store: s.store, Served: s.cluster, Reload: s.refresh, Log: s.Log, Standing: s.Discover}
+	s.boot = &netboot.Server{Served: s.cluster, Images: s.images, Board: s.board,
+		Loaders: netboot.LoaderFolders(s.Paths), Line: s.admit.Line, Unknown: s.desk.Ask}
+	s.board.Follow(s.tell)
+}
+
+func (s *server) calls(lifetime context.Context) control.Calls {
+	calls := control.Calls{control.Reload: func(context.Context, []byte, func(any) error) error {
+		if err := s.refresh(); err != nil {
+			return err
+		}
+		if err := s.arrange(lifetime); err != nil {
+			s.Log(err.Error())
+			return fmt.Errorf("serve has taken the change up, but %w", err)
+		}
+		return nil
+	}}
+	control.Handle(calls, discovery.Call, s.desk.Discover)
+	control.Handle(calls, status.Call, func(_ context.Context, _ struct{}, reply func(status.Live) error) error {
+		return reply(status.Live{Records: s.board.All(), Strangers: s.desk.Strangers()})
+	})
+	s.fleet.Handle(calls)
+	return calls
+}
+
+// refresh serves what was last applied.
+func (s *server) refresh() error {
+	s.refreshing.Lock()
+	defer s.refreshing.Unlock()
+	c, err := s.store.Current()
+	if err != nil {
+		return err
+	}
+	renderer := render.New(c, s.keys)
+	if old := s.served.Swap(renderer); old != nil {
+		s.forgetReplaced(old.Cluster, c)
+		s.fleet.Reloaded()
+	}
+	if err := renderer.WriteHead(s.Paths); err != nil {
+		s.Log("users of the head may not reach the nodes: " + err.Error())
+	}
+	return nil
+}
+
+// forgetReplaced keeps a new machine from being shown with the troubles of the last.
+func (s *server) forgetReplaced(old, now *config.Cluster) {
+	for _, was := range old.Nodes {
+		if n := now.Node(was.Name); n == nil || n.MAC != was.MAC && was.MAC != (config.MAC{}) {
+			s.board.Update(was.Name, func(r *board.Record) {
+				if r.Stage != board.Ready { // that one is the fleet's to take back
+					r.Stage, r.Trouble = board.Unseen, ""
+				}
+			})
+		}
+	}
+}
