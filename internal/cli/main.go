@@ -19,6 +19,8 @@ import (
 	"github.com/huddle-hpc/huddle/internal/agent"
 	"github.com/huddle-hpc/huddle/internal/cli/report"
 	"github.com/huddle-hpc/huddle/internal/connect"
+	"github.com/huddle-hpc/huddle/internal/sntp"
+	"github.com/huddle-hpc/huddle/internal/sshd"
 )
 
 // The exit codes. Others than these two follow from a command's error alone.
@@ -67,9 +69,9 @@ func (a *App) AddJSON(cmd *cobra.Command, usage string) {
 
 // Main runs the command line and returns the exit code.
 func Main(args []string) int {
-	if slices.Equal(args, []string{connect.AgentArgument}) {
-		if err := agent.Run(); err != nil {
-			fmt.Fprintln(os.Stderr, "huddle agent:", err)
+	if run := hiddenMode(args); run != nil {
+		if err := run(); err != nil {
+			fmt.Fprintf(os.Stderr, "huddle %s: %v\n", args[0], err)
 			return ExitFailed
 		}
 		return exitOK
@@ -82,6 +84,19 @@ func Main(args []string) int {
 			a.mpiCommands(), a.stacksCommands(), a.debugCommands(), a.farmCommands())...)
 		return root
 	})
+}
+
+// hiddenMode returns what huddle is when another program starts it, or nil.
+func hiddenMode(args []string) func() error {
+	switch {
+	case len(args) == 1 && args[0] == connect.AgentArgument:
+		return agent.Run
+	case len(args) == 3 && args[0] == sshd.Argument:
+		return func() error { return sshd.Run(args[1], args[2]) }
+	case len(args) == 2 && args[0] == sntp.Argument:
+		return func() error { return sntp.Set(args[1]) }
+	}
+	return nil
 }
 
 // Run is Main for any program.

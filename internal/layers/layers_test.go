@@ -19,7 +19,7 @@ var layers = [][]string{
 	{"internal/job"},
 	{"cluster"},
 	{"internal/standing"},
-	{"internal/service", "internal/hosts", "internal/sshd"},
+	{"internal/service", "internal/hosts", "internal/sshd", "internal/sntp"},
 	{"internal/tree"},
 	{"internal/deploy", "internal/fileset", "internal/boot"},
 	{"internal/link", "internal/connect", "internal/spool", "internal/swarm", "nodeset"},

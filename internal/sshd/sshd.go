@@ -1,8 +1,132 @@
 // Package sshd is the ssh server of the minimal image.
+//
+// It lets in root alone, by key alone, and runs commands and shells as whoever started it.
+// It forwards nothing and has no subsystems. The authorized keys are read at each login, and
+// a line with options lets nobody in, since they would not be enforced. As with OpenSSH,
+// a command outlives its connection unless it has a terminal.
 package sshd
 
-// Argument makes huddle the server.
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// Argument makes huddle the server. The files of the host key and its certificate follow.
 const Argument = "minimal-sshd"
 
 // KeysFolder has a file of authorized keys for a user, beside that user's own.
 const KeysFolder = "/etc/ssh/authorized_keys.d"
+
+const (
+	loginTime    = time.Minute
+	loginsAtOnce = 64
+)
+
+// A Server names its files.
+type Server struct {
+	HostKey, HostCert string
+	AuthorizedKeys    []string
+	Home              string
+}
+
+// Run serves port 22 for good.
+func Run(hostKey, hostCert string) error {
+	listener, err := net.Listen("tcp", ":22")
+	if err != nil {
+		return err
+	}
+	return Server{hostKey, hostCert, []string{KeysFolder + "/root", "/root/.ssh/authorized_keys"}, "/root"}.Serve(listener)
+}
+
+// Serve answers until the listener is closed.
+func (s Server) Serve(listener net.Listener) error {
+	config := &ssh.ServerConfig{PublicKeyCallback: s.authorize, ServerVersion: "SSH-2.0-Huddle"}
+	if err := s.addHostKeys(config); err != nil {
+		return err
+	}
+	strangers := make(chan struct{}, loginsAtOnce)
+	for {
+		strangers <- struct{}{}
+		conn, err := listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return nil
+		} else if err != nil { // out of descriptors or memory, for now
+			time.Sleep(100 * time.Millisecond)
+			<-strangers
+			continue
+		}
+		go s.answer(conn, config, func() { <-strangers })
+	}
+}
+
+func (s Server) addHostKeys(config *ssh.ServerConfig) error {
+	private, keyErr := os.ReadFile(s.HostKey)
+	signed, certErr := os.ReadFile(s.HostCert)
+	if err := errors.Join(keyErr, certErr); err != nil {
+		return err
+	}
+	key, err := ssh.ParsePrivateKey(private)
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.HostKey, err)
+	}
+	public, _, _, _, _ := ssh.ParseAuthorizedKey(signed)
+	cert, isCert := public.(*ssh.Certificate)
+	if !isCert {
+		return fmt.Errorf("%s is not a certificate", s.HostCert)
+	}
+	certified, err := ssh.NewCertSigner(cert, key)
+	if err != nil {
+		return fmt.Errorf("%s: %w", s.HostCert, err)
+	}
+	config.AddHostKey(certified)
+	config.AddHostKey(key)
+	return nil
+}
+
+func (s Server) authorize(conn ssh.ConnMetadata, offered ssh.PublicKey) (*ssh.Permissions, error) {
+	for _, path := range s.AuthorizedKeys {
+		content, _ := os.ReadFile(path) // a file that is missing lets nobody in
+		for line := range bytes.Lines(content) {
+			key, _, options, _, err := ssh.ParseAuthorizedKey(line)
+			if err == nil && len(options) == 0 && conn.User() == "root" && bytes.Equal(key.Marshal(), offered.Marshal()) {
+				return nil, nil
+			}
+		}
+	}
+	return nil, errors.New("not authorized")
+}
+
+func (s Server) answer(conn net.Conn, config *ssh.ServerConfig, known func()) {
+	defer conn.Close()
+	late := time.AfterFunc(loginTime, func() { conn.Close() })
+	_, channels, requests, err := ssh.NewServerConn(conn, config)
+	late.Stop()
+	if known(); err != nil {
+		return
+	}
+	go ssh.DiscardRequests(requests)
+	env := []string{
+		"HOME=" + s.Home, "USER=root", "LOGNAME=root", "SHELL=" + shell,
+		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+		"SSH_CONNECTION=" + endpoint(conn.RemoteAddr()) + " " + endpoint(conn.LocalAddr()),
+	}
+	for asked := range channels {
+		if asked.ChannelType() != "session" {
+			_ = asked.Reject(ssh.Prohibited, "the minimal image's ssh server forwards nothing") // or the client has gone
+		} else if channel, requests, err := asked.Accept(); err == nil {
+			go (&session{channel: channel, home: s.Home, env: slices.Clone(env)}).serve(requests)
+		}
+	}
+}
+
+func endpoint(address net.Addr) string {
+	host, port, _ := net.SplitHostPort(address.String())
+	return host + " " + port
+}

@@ -7,6 +7,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/boot"
 	"github.com/huddle-hpc/huddle/internal/bundle"
 	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/sntp"
 	"github.com/huddle-hpc/huddle/internal/sshd"
 )
 
@@ -15,10 +16,12 @@ var startScript []byte
 
 // minimal is for busybox's init.
 func (all *files) minimal(s *site) {
-	const huddle = "PATH=$PATH:/usr/local/bin exec huddle "
 	head := s.Head.Address.Addr()
-	inittab := lines("::sysinit:/bin/sh /etc/huddle/start.sh", "::respawn:/bin/sh -c '"+huddle+sshd.Argument+"'",
-		"::ctrlaltdel:reboot", "::shutdown:sync")
+	inittab := lines("::sysinit:/bin/sh /etc/huddle/start.sh", "::ctrlaltdel:reboot", "::shutdown:sync")
+	inittab.line("::respawn:huddle %s %s %s", sshd.Argument, boot.HostKeyPath, boot.HostCertPath)
+	if !s.Head.Off[config.Time] {
+		inittab.line("::respawn:/bin/sh -c 'huddle %s %s 2>/dev/null && sleep 600 || sleep 10'", sntp.Argument, head)
+	}
 	if !s.Head.Off[config.Log] {
 		inittab.line("::respawn:syslogd -n -R %s:%d\n::respawn:klogd -n", head, boot.LogPort)
 	}

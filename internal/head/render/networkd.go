@@ -1,30 +1,42 @@
 package render
 
 import (
+	"fmt"
+
 	"github.com/huddle-hpc/huddle/internal/head/config"
 )
 
-const networkdFolder = "/etc/systemd/network/"
+// What could cut a node off lies in heldFolder, of which networkd gets a copy once a boot.
+// So no reload takes up a change to it.
+const (
+	networkdFolder = "/etc/systemd/network/"
+	heldFolder     = "/etc/huddle/network/"
+)
+
+var copyHeld = atBoot(unitFolder+"systemd-networkd.service.d/huddle.conf", lines("[Service]",
+	"ExecStartPre=+/bin/sh -c '[ -e /run/systemd/network/05-huddle-boot.network ] || cp -rT "+heldFolder+" /run/systemd/network'"))
 
 func (all *files) networkd(n *config.Node, devices []*device) {
+	all.add(copyHeld)
 	for _, d := range devices {
-		// The first file that matches a card wins.
-		base, match := networkdFolder+"07-huddle-"+d.id(), "Name="+d.Name
+		rank, match := 7, "Name="+d.Name // the first file that matches a card wins
 		if d.isCard() && d.hasMAC() {
-			base, match = networkdFolder+"06-huddle-"+d.id(), "PermanentMACAddress="+d.MAC.String()
+			rank, match = 6, "PermanentMACAddress="+d.MAC.String()
 		}
+		if d.aside() {
+			const takeUp = "networkctl reload"
+			all.add(live(fmt.Sprintf("%s%02d-huddle-%s.network", networkdFolder, rank+2, d.Name), d.network(match, n.Shared), takeUp, takeUp))
+			continue
+		}
+		name := fmt.Sprintf("%02d-huddle-%s", rank, d.Name)
 		if d.booted { // it is not renamed, which older kernels refuse for a card that is up
-			base = networkdFolder + "05-huddle-boot"
-			all.add(atBoot(base+".link", lines("[Match]", match, "[Link]", "AlternativeNamesPolicy=database onboard slot path")))
+			name = "05-huddle-boot"
+			all.add(atBoot(networkdFolder+name+".link", lines("[Match]", match, "[Link]", "AlternativeNamesPolicy=database onboard slot path")))
 		}
 		if !d.isCard() {
-			all.add(atBoot(base+".netdev", d.netdev()))
+			all.add(atBoot(heldFolder+name+".netdev", d.netdev()))
 		}
-		file := atBoot(base+".network", d.network(match, n.Shared))
-		if d.aside() {
-			file = live(file.Path, file.Data, "networkctl reload", "networkctl reload")
-		}
-		all.add(file)
+		all.add(atBoot(heldFolder+name+".network", d.network(match, n.Shared)))
 	}
 }
 

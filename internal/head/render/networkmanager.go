@@ -20,7 +20,9 @@ func (all *files) networkManager(n *config.Node, devices []*device) {
 		}
 		file := atBoot("/etc/NetworkManager/system-connections/huddle-"+d.id()+".nmconnection", d.keyfile())
 		if d.aside() {
-			file = live(file.Path, file.Data, "nmcli connection reload && nmcli --wait 0 connection up "+d.uuid(), "nmcli connection reload")
+			file = live(file.Path, file.Data,
+				"nmcli connection load "+shellWord(file.Path)+" && nmcli --wait 0 connection up "+d.uuid(),
+				"nmcli connection delete "+d.uuid()+" || [ $? = 10 ]") // 10 is for an unknown one
 		}
 		file.Mode = 0o600
 		all.add(file)

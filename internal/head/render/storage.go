@@ -46,7 +46,7 @@ func (all *files) mounts(mounts []config.Mount) {
 	for _, m := range mounts {
 		name, options := unitName(m.Path), m.Options+",nofail"
 		unit := name + ".mount"
-		release := stop(name+".automount") + " && " + stop(unit)
+		release := stop(unit) + " && " + stop(name+".automount") // in this order, a busy mount stays
 		if (slices.Contains(remoteTypes, m.Type) || hasOption(m, "_netdev")) && !hasOption(m, "noauto") {
 			unit, options = name+".automount", "x-systemd.mount-timeout=30,"+options+",x-systemd.automount"
 		}
