@@ -72,12 +72,10 @@ func startServer(remote []byte, socket *os.File) (complaints *os.File, _ error) 
 func serveShared() error {
 	signal.Ignore(unix.SIGTERM, unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGPIPE)
 	log := logTo(os.Stderr)
-	complain := func(err error) {
-		log(err.Error())
-		fmt.Fprintln(os.Stdout, printable(err.Error())) // fails once the preparer is gone
-	}
-	err := serveRemote(log, complain)
-	complain(fmt.Errorf("the shared root has stopped: %w", err))
+	complain := func(err error) { fmt.Fprintln(os.Stdout, printable(err.Error())) } // which fails once the preparer is gone
+	err := fmt.Errorf("the shared root has stopped: %w", serveRemote(log, complain))
+	log(err.Error())
+	complain(err)
 	return err
 }
 
