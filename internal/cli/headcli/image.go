@@ -32,7 +32,7 @@ type imageFlags struct {
 func (a *app) imageCommand() *cobra.Command {
 	f := &imageFlags{app: a}
 	return group("image", "Build, import, edit and roll back the nodes' system images",
-		f.buildCommand(), f.listCommand(), f.shellCommand(), f.rollbackCommand(), f.removeCommand())
+		f.buildCommand(), f.importCommand(), f.listCommand(), f.shellCommand(), f.rollbackCommand(), f.removeCommand())
 }
 
 func (f *imageFlags) store() image.Store {
@@ -47,13 +47,13 @@ func (f *imageFlags) store() image.Store {
 }
 
 func (f *imageFlags) addMakeFlags(cmd *cobra.Command) {
-	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "replace changes made by hand without asking")
 	cmd.Flags().BoolVarP(&f.verbose, "verbose", "v", false, "show all that the tools print")
 	f.AddJSON(cmd, "print each image's current version as a JSON object")
 }
 
 func (f *imageFlags) buildCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "build [NAME...]", Short: "Build the images that cluster.yaml describes, or some of them"}
+	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "leave out changes made by hand without asking")
 	f.addMakeFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		f.CatchSignals()
@@ -85,6 +85,25 @@ func (f *imageFlags) buildCommand() *cobra.Command {
 			}
 		}
 		return failure
+	}
+	return cmd
+}
+
+func (f *imageFlags) importCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "import NAME SOURCE", Args: cobra.ExactArgs(2),
+		Short: "Make an image of a folder, a tar archive or a container image"}
+	var spec config.Image
+	cmd.Flags().StringVar(&spec.Arch, "arch", "", "take the container image for this `ARCH`, amd64 or arm64")
+	cmd.Flags().StringVar(&spec.Kernel, "kernel", "", "install this `PACKAGE` as the kernel")
+	cmd.Flags().StringSliceVar(&spec.Packages, "packages", nil, "install these `PACKAGES` too")
+	f.addMakeFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		f.CatchSignals()
+		spec.Name, spec.From = args[0], args[1]
+		if spec.From == "" {
+			return errors.New("the source is empty: name a folder, an archive or a container image")
+		}
+		return f.change(spec.Name, func(s image.Store) (*image.Version, error) { return s.Import(cmd.Context(), &spec) })
 	}
 	return cmd
 }

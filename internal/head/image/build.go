@@ -15,6 +15,11 @@ func (s Store) Build(ctx context.Context, spec *config.Image) (*Version, error) 
 	return s.build(ctx, spec, false)
 }
 
+// Import is Build for an image that cluster.yaml does not describe so.
+func (s Store) Import(ctx context.Context, spec *config.Image) (*Version, error) {
+	return s.build(ctx, spec, true)
+}
+
 func (s Store) build(ctx context.Context, spec *config.Image, byHand bool) (*Version, error) {
 	arch := cmp.Or(spec.Arch, runtime.GOARCH)
 	if machines[arch] == "" {
@@ -32,10 +37,17 @@ func (s Store) build(ctx context.Context, spec *config.Image, byHand bool) (*Ver
 	defer t.close()
 
 	v, drivers := Version{Note: "built", ByHand: byHand}, ""
-	if err = t.addAgent(ctx); err == nil { // first, since it may be missing
+	switch {
+	case spec.From != "":
+		v.Note = "from " + withoutPasswords(spec.From)
+		err = t.importFrom(ctx, spec)
+	case spec.Minimal:
+		drivers = t.beside("drivers")
+		err = t.buildMinimal(ctx, spec, drivers)
+	default:
 		err = t.buildDebian(ctx, spec)
 	}
-	if err == nil && t.Family != Minimal {
+	if err == nil {
 		err = t.tune()
 	}
 	if err == nil && spec.Run != "" {

@@ -43,11 +43,13 @@ func kernelPackage(spec *config.Image, family Family, arch string) string {
 
 func (t *Tree) buildDebian(ctx context.Context, spec *config.Image) error {
 	t.Family = Debian
-	if err := t.write("etc/dpkg/dpkg.cfg.d/huddle", unwanted, 0o644); err != nil {
+	if err := errors.Join(t.addAgent(ctx), t.write("etc/dpkg/dpkg.cfg.d/huddle", unwanted, 0o644)); err != nil {
 		return err
 	}
 	packages := slices.Concat(services[Debian], []string{kernelPackage(spec, Debian, t.arch)}, spec.Packages)
-	if err := t.bootstrap(ctx, spec, packages, "--variant=apt", `--essential-hook=chroot "$1" sh -c '`+noInitramfs+`'`); err != nil {
+	if err := t.bootstrap(ctx, spec, packages, "--variant=apt",
+		"--hook-dir=/usr/share/mmdebstrap/hooks/maybe-merged-usr", // or Debian 12 installs all of Perl to do that
+		`--essential-hook=chroot "$1" sh -c '`+noInitramfs+`'`); err != nil {
 		return err
 	}
 	// Nobody reads what was installed before dpkg could leave it out.

@@ -5,8 +5,10 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"strings"
+	"path/filepath"
 	"syscall"
+
+	securejoin "github.com/cyphar/filepath-securejoin"
 )
 
 // files reaches into a tree as a program inside it would: a link to /run means the
@@ -15,24 +17,11 @@ type files struct{ root *os.Root }
 
 // resolve returns a name without links, whether or not there is such a file.
 func (f files) resolve(name string) (string, error) {
-	done, rest := ".", strings.Split(name, "/")
-	for links := 0; len(rest) > 0; {
-		next := path.Join(".", path.Join("/", done, rest[0]))
-		rest = rest[1:]
-		target, err := f.root.Readlink(next)
-		if err != nil {
-			done = next
-			continue
-		}
-		if links++; links > 40 {
-			return "", &fs.PathError{Op: "follow", Path: name, Err: syscall.ELOOP}
-		}
-		if path.IsAbs(target) {
-			done = "."
-		}
-		rest = append(strings.Split(target, "/"), rest...)
+	full, err := securejoin.SecureJoin(f.root.Name(), name)
+	if err != nil {
+		return "", err
 	}
-	return done, nil
+	return filepath.Rel(f.root.Name(), full)
 }
 
 // place is resolve, but does not follow a link at the end.

@@ -5,14 +5,13 @@ import (
 	"io/fs"
 	"regexp"
 	"slices"
-	"strings"
 )
 
 // secrets are the usual places of keys and passwords, which every node would share.
 var secrets = []string{
 	"etc/ssh/ssh_host_*", "etc/dropbear/*_host_key", "etc/krb5.keytab", "etc/munge/munge.key",
 	"etc/ssl/private/ssl-cert-snakeoil.key", "etc/apt/auth.conf", "etc/apt/auth.conf.d/*", "etc/pki/entitlement/*", "etc/pki/consumer/*",
-	"etc/NetworkManager/system-connections/*", "etc/security/opasswd.old",
+	"etc/NetworkManager/system-connections/*",
 	"root/.ssh/id_*", "root/.netrc", "root/.git-credentials", "root/.docker/config.json", "home/*/.ssh/id_*", "home/*/.netrc",
 }
 
@@ -76,37 +75,4 @@ func (t *Tree) makeMountPoints() (err error) {
 		}
 	}
 	return errors.Join(err, t.root.Chmod("tmp", 0o777|fs.ModeSticky), t.root.Chmod(".", 0o755), t.root.Lchown(".", 0, 0))
-}
-
-const (
-	units = "etc/systemd/system/"
-	// idleUnits look after disks, caches and package lists, which a node that forgets all at a reboot lacks.
-	idleUnits = `apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer e2scrub_reap.service
-		man-db.timer dnf-makecache.timer systemd-pstore.service rpcbind.service`
-	// uselessUnits cannot be switched off but by a mask.
-	uselessUnits = `systemd-firstboot.service systemd-random-seed.service systemd-machine-id-commit.service
-		systemd-journal-flush.service systemd-repart.service systemd-pcrphase.service systemd-pcrphase-sysinit.service`
-	// containerMasks are units that container images mask and that a machine needs.
-	containerMasks = `systemd-logind.service getty.target console-getty.service systemd-remount-fs.service dev-hugepages.mount
-		sys-fs-fuse-connections.mount systemd-udevd.service systemd-udev-trigger.service`
-)
-
-var selinuxMode = regexp.MustCompile(`(?m)^SELINUX=.*`)
-
-// tune fits a new system to running from RAM. Edits may undo it.
-func (t *Tree) tune() (err error) {
-	for unit := range strings.FieldsSeq(idleUnits) {
-		err = errors.Join(err, t.remove(t.glob(units+"*.wants/"+unit)...))
-	}
-	for unit := range strings.FieldsSeq(uselessUnits) {
-		err = errors.Join(err, t.link(units+unit, "/dev/null"))
-	}
-	for unit := range strings.FieldsSeq(containerMasks) {
-		if t.linksTo(units+unit) == "/dev/null" {
-			err = errors.Join(err, t.remove(units+unit))
-		}
-	}
-	// Files have no labels here, and an enforcing policy would let nothing start.
-	_, failure := t.rewrite("etc/selinux/config", func(text string) string { return selinuxMode.ReplaceAllString(text, "SELINUX=disabled") })
-	return errors.Join(err, failure)
 }

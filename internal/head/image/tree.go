@@ -78,9 +78,7 @@ func (t *turn) newTree(arch string) (*Tree, error) {
 
 func (t *Tree) open(dir string) (err error) {
 	t.Dir = dir
-	if t.root, err = os.OpenRoot(dir); err == nil {
-		t.held = append(t.held, t.root)
-	}
+	t.files, err = t.view(dir)
 	return err
 }
 
@@ -88,6 +86,24 @@ func (t *Tree) close() {
 	for _, held := range t.held {
 		held.Close()
 	}
+}
+
+// setAside moves all of the tree to another folder of the work, and leaves the tree empty.
+func (t *Tree) setAside(name string) (files, error) {
+	dir := t.beside(treeFolder)
+	if err := errors.Join(os.Rename(dir, t.beside(name)), os.Mkdir(dir, 0o755), t.open(dir)); err != nil {
+		return files{}, err
+	}
+	return t.view(t.beside(name))
+}
+
+// view opens a folder until the work ends.
+func (t *Tree) view(dir string) (files, error) {
+	root, err := os.OpenRoot(dir)
+	if err == nil {
+		t.held = append(t.held, root)
+	}
+	return files{root}, err
 }
 
 // beside returns a place in the work folder.
