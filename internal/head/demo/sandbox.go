@@ -1,11 +1,12 @@
 // Package demo makes a cluster of QEMU guests on this machine, on a network that only they
-// and the programs started for them can reach. It needs root. Nothing of it outlives
-// this process, however that ends.
+// and the programs started for them can reach. It needs root. The guests and
+// programs end with this process, however that ends.
 package demo
 
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os/exec"
 	"runtime"
 	"syscall"
@@ -18,8 +19,9 @@ const Switch = "boot0"
 
 // A Sandbox is a network namespace and a mount namespace, which one thread holds.
 type Sandbox struct {
-	calls chan func()
-	ports int
+	calls   chan func()
+	ports   int
+	closers []io.Closer
 }
 
 // NewSandbox returns a sandbox, which must be closed.
@@ -96,4 +98,9 @@ func (s *Sandbox) plug() (name string, err error) {
 }
 
 // Close ends all that was started.
-func (s *Sandbox) Close() { close(s.calls) }
+func (s *Sandbox) Close() {
+	for _, closer := range s.closers {
+		closer.Close()
+	}
+	close(s.calls)
+}
