@@ -23,13 +23,13 @@ import (
 	"github.com/huddle-hpc/huddle/internal/sshd"
 )
 
-// The exit codes. Others than these two follow from a command's error alone.
+// The exit codes.
 const (
 	exitOK          = 0
 	ExitFailed      = 1
 	exitUsage       = 2
 	ExitUnknown     = 3 // unreachable, lost or timed out
-	exitInterrupted = 130
+	ExitInterrupted = 130
 	exitClosedPipe  = 141
 )
 
@@ -133,7 +133,7 @@ func (a *App) conclude(err error) int {
 	case errors.As(err, &quiet):
 		return int(quiet)
 	case errors.Is(err, errInterrupted):
-		return exitInterrupted
+		return ExitInterrupted
 	case errors.Is(err, syscall.EPIPE):
 		return exitClosedPipe
 	case errors.As(err, &outputError{}):
@@ -168,6 +168,6 @@ func (a *App) stopOn(signals ...os.Signal) {
 		case <-interrupts:
 		case <-time.After(farewell):
 		}
-		os.Exit(exitInterrupted)
+		os.Exit(ExitInterrupted)
 	}()
 }

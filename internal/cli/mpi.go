@@ -111,9 +111,9 @@ func (a *App) forwardSignals() <-chan syscall.Signal {
 				}
 			case requests == 2:
 				a.cancel(errInterrupted)
-				time.AfterFunc(farewell, func() { os.Exit(exitInterrupted) })
+				time.AfterFunc(farewell, func() { os.Exit(ExitInterrupted) })
 			default:
-				os.Exit(exitInterrupted)
+				os.Exit(ExitInterrupted)
 			}
 		}
 	}()

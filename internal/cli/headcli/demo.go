@@ -1,5 +1,87 @@
 package headcli
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
 
-func (a *app) demoCommand() *cobra.Command { return &cobra.Command{Use: "demo"} }
+	"github.com/spf13/cobra"
+
+	"github.com/huddle-hpc/huddle/internal/cli"
+	"github.com/huddle-hpc/huddle/internal/cli/report"
+	"github.com/huddle-hpc/huddle/internal/head/demo"
+)
+
+const demoWelcome = `This shell is the head of the demo. Try:
+
+    huddle run -a uptime
+    ssh n1
+    huddle-head node list
+    huddle-head package add htop
+    editor %s; huddle-head apply
+
+Leaving it switches the nodes off.`
+
+func (a *app) demoCommand() *cobra.Command {
+	var o demo.Options
+	cmd := &cobra.Command{
+		Use:   "demo --boot N [-- COMMAND...]",
+		Short: "Boot QEMU nodes on a private network, and run a shell or a command as their head",
+		RunE: func(cmd *cobra.Command, command []string) error {
+			if o.Guests < 1 || o.Guests > demo.MaxGuests {
+				return fmt.Errorf("say how many nodes to boot, from 1 to %d: --boot 2", demo.MaxGuests)
+			} else if len(command) == 0 && !report.IsTerminal(os.Stdin) {
+				return errors.New("there is no terminal for a shell; give a command: demo --boot 2 -- huddle run -a uptime")
+			}
+			o.Folder, o.Output = cmp.Or(a.dir, demo.Folder), os.Stderr
+			o.Say = func(line string) { a.Console().Err.Printf("%s", report.OneLine(line)) }
+			ctx, release := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, syscall.SIGHUP)
+			defer release()
+			booting, booted := signal.NotifyContext(ctx, syscall.SIGINT)
+			defer booted() // from here on an interrupt is for the command
+			running, err := demo.Start(booting, o)
+			if booting.Err() != nil && err != nil {
+				return cli.QuietExit(cli.ExitInterrupted)
+			} else if err != nil {
+				return err
+			}
+			defer running.Stop()
+			return a.runAsHead(ctx, running.Head, command)
+		},
+	}
+	f := cmd.Flags()
+	f.SortFlags = false
+	f.SetInterspersed(false)
+	f.IntVar(&o.Guests, "boot", 0, "boot `N` nodes")
+	f.IntVar(&o.MemoryMiB, "memory", 1024, "give each so many `MiB`")
+	f.BoolVar(&o.UEFI, "uefi", false, "boot by UEFI instead of BIOS")
+	return cmd
+}
+
+func (a *app) runAsHead(ctx context.Context, head *demo.Head, command []string) error {
+	interactive := len(command) == 0
+	if interactive {
+		a.Console().Err.Printf(demoWelcome, head.Paths.Config)
+		command = []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh")}
+	}
+	cmd := head.Command(ctx, command[0], command[1:]...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGHUP) } // a shell ignores SIGTERM
+	err := head.Run(cmd)
+	exit, ran := errors.AsType[*exec.ExitError](err)
+	switch {
+	case !ran:
+		return err
+	case interactive:
+		return nil
+	case exit.Exited():
+		return cli.QuietExit(exit.ExitCode())
+	default:
+		return cli.QuietExit(128 + exit.Sys().(syscall.WaitStatus).Signal())
+	}
+}

@@ -11,6 +11,8 @@ import (
 	"syscall"
 )
 
+var emulators = map[string]string{"amd64": "qemu-system-x86_64", "arm64": "qemu-system-aarch64"}
+
 // A Machine is a guest with one core, no disk and one network card, which it boots from.
 type Machine struct {
 	MAC       string
@@ -38,11 +40,11 @@ type Guest struct {
 }
 
 func (m Machine) command(tap string) *exec.Cmd {
-	program, card := "qemu-system-x86_64", "virtio-net-pci,netdev=boot,bootindex=1,mac="+m.MAC
+	card := "virtio-net-pci,netdev=boot,bootindex=1,mac=" + m.MAC
 	args := []string{"-machine", "q35"}
 	switch {
 	case m.Arch == "arm64":
-		program, card = "qemu-system-aarch64", card+",romfile="
+		card += ",romfile="
 		args = []string{"-machine", "virt", "-cpu", "cortex-a57", "-bios", "/usr/share/qemu-efi-aarch64/QEMU_EFI.fd"}
 	case m.UEFI:
 		card += ",romfile="
@@ -56,7 +58,7 @@ func (m Machine) command(tap string) *exec.Cmd {
 		"-boot", "reboot-timeout=5000", "-device", "virtio-rng-pci",
 		"-chardev", "file,id=console,path="+strings.ReplaceAll(m.Console, ",", ",,"), "-serial", "chardev:console",
 		"-netdev", "tap,id=boot,script=no,downscript=no,ifname="+tap, "-device", card)
-	return exec.Command(program, append(args, m.Extra...)...)
+	return exec.Command(emulators[m.Arch], append(args, m.Extra...)...)
 }
 
 // PowerOn plugs a machine into the switch and starts it.

@@ -29,9 +29,10 @@ const (
 type Head struct {
 	*Sandbox
 	Paths paths.Paths
+	// Env is that of its commands.
+	Env []string
 
 	programs string
-	env      []string
 }
 
 // NewHead takes the cluster's folder and that of Huddle's programs. The head must be closed.
@@ -48,7 +49,7 @@ func NewHead(folder, programs string) (*Head, error) {
 		sandbox.Close()
 		return nil, err
 	}
-	h.env = append(os.Environ(), paths.DirVariable+"="+folder, "HUDDLE_GROUPS="+h.Paths.Groups,
+	h.Env = append(os.Environ(), paths.DirVariable+"="+folder, "HUDDLE_GROUPS="+h.Paths.Groups,
 		"TMPDIR="+scratch, "PATH="+programs+":"+os.Getenv("PATH"), "http_proxy="+proxy)
 	return h, nil
 }
@@ -64,7 +65,7 @@ func (h *Head) replaceSSHDropIns() error {
 func (h *Head) Command(ctx context.Context, name string, args ...string) *exec.Cmd {
 	own, _ := exec.LookPath(filepath.Join(h.programs, name))
 	cmd := exec.CommandContext(ctx, cmp.Or(own, name), args...)
-	cmd.Env = h.env
+	cmd.Env = h.Env
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, stopPatience
 	return cmd
 }
@@ -85,7 +86,7 @@ type Server struct {
 
 // Serve starts huddle-head serve, and returns once that answers.
 func (h *Head) Serve(ctx context.Context, log io.Writer, options ...string) (*Server, error) {
-	s := &Server{h.Command(ctx, "huddle-head", append([]string{"serve"}, options...)...), make(chan struct{})}
+	s := &Server{h.Command(context.WithoutCancel(ctx), "huddle-head", append([]string{"serve"}, options...)...), make(chan struct{})}
 	s.cmd.Stdout, s.cmd.Stderr = log, log
 	s.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of the way of Ctrl-C
 	if err := h.Start(s.cmd); err != nil {
@@ -98,7 +99,10 @@ func (h *Head) Serve(ctx context.Context, log io.Writer, options ...string) (*Se
 	for control.Call[struct{}](ctx, h.Paths, control.Reload, nil, nil) != nil {
 		select {
 		case <-s.ended:
-			return nil, cmp.Or(context.Cause(ctx), errors.New("serve did not start"))
+			return nil, errors.New("serve did not start")
+		case <-ctx.Done():
+			s.Stop(syscall.SIGTERM)
+			return nil, context.Cause(ctx)
 		case <-time.After(lookEvery):
 		}
 	}

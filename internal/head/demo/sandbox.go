@@ -1,6 +1,3 @@
-// Package demo makes a cluster of QEMU guests on this machine, on a network that only they
-// and the programs started for them can reach. It needs root. The guests and
-// programs end with this process, however that ends.
 package demo
 
 import (
