@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/sys/unix"
+
+	"github.com/huddle-hpc/huddle/internal/tty"
 )
 
 const shell = "/bin/sh"
@@ -63,8 +65,9 @@ func (s *session) grant(kind string, payload []byte) bool {
 	case idle && is("exec", &word):
 		return s.start("sh", "-c", word.Text) == nil
 	case s.size != nil && is("window-change", &window):
-		s.size.Col, s.size.Row = uint16(window.Columns), uint16(window.Rows)
-		return idle || s.resize() == nil
+		if s.size.Col, s.size.Row = uint16(window.Columns), uint16(window.Rows); !idle {
+			tty.Resize(s.terminal, s.size.Row, s.size.Col)
+		}
 	case !idle && !s.ended.Load() && is("signal", &word):
 		signal := unix.SignalNum("SIG" + word.Text)
 		return signal != 0 && unix.Kill(-s.cmd.Process.Pid, signal) == nil
@@ -96,12 +99,13 @@ func (s *session) start(args ...string) error {
 // openFiles returns the command's stdin, stdout and stderr.
 func (s *session) openFiles() (theirs []*os.File, _ error) {
 	if s.size != nil {
-		master, slave, err := openTerminal()
+		master, slave, err := tty.Open()
 		if err != nil {
 			return nil, err
 		}
 		s.terminal, s.ours = master, []*os.File{master}
-		return []*os.File{slave, slave, slave}, s.resize()
+		tty.Resize(master, s.size.Row, s.size.Col)
+		return []*os.File{slave, slave, slave}, nil
 	}
 	for i := range 3 {
 		ours, other, err := os.Pipe()
@@ -126,7 +130,7 @@ func (s *session) attend() {
 		}
 	}()
 	if s.terminal != nil {
-		outputs.Go(func() { carry(s.channel, lastWords{s.terminal}) })
+		outputs.Go(func() { tty.Show(s.channel, s.terminal) })
 	} else {
 		outputs.Go(func() { carry(s.channel, s.ours[1]) })
 		outputs.Go(func() { carry(s.channel.Stderr(), s.ours[2]) })

@@ -29,7 +29,8 @@ const recheck = 5 * time.Second
 // Serve blocks until ctx ends, and then undoes its work and returns nil. It is for one
 // configuration: call it again after a change, even to one without a gateway.
 func Serve(ctx context.Context, c *config.Cluster, log func(string)) error {
-	g := &gateway{boot: c.Head.Interface, network: c.Head.Address.Masked(), opened: recorded()}
+	g := &gateway{boot: c.Head.Interface, network: c.Head.Address.Masked()}
+	g.opened = g.recorded()
 	if !c.Head.Gateway {
 		if g.opened != nil {
 			if err := g.close(); err != nil {
@@ -75,8 +76,8 @@ func (g *gateway) open(log func(string)) error {
 	}
 	closed := slices.DeleteFunc(append([]string{g.boot}, outside...), forwards)
 	g.opened = slices.Compact(slices.Sorted(slices.Values(append(g.opened, closed...))))
-	if rules := g.table(outside); rules != g.rules || recorded() == nil {
-		if _, err := nft(removal + rules); err != nil {
+	if rules := g.table(outside); rules != g.rules || g.recorded() == nil {
+		if _, err := nft(g.removal() + rules); err != nil {
 			return err
 		}
 		g.rules = rules
@@ -91,10 +92,10 @@ func (g *gateway) close() error {
 			return err
 		}
 	}
-	if recorded() == nil {
+	if g.recorded() == nil {
 		return nil
 	}
-	_, err := nft(removal)
+	_, err := nft(g.removal())
 	return err
 }
 

@@ -10,10 +10,17 @@ import (
 )
 
 // removal works whether or not the table is there.
-const removal = "table ip huddle\ndelete table ip huddle\n"
+func (g *gateway) removal() string {
+	return fmt.Sprintf("table ip %s\ndelete table ip %[1]s\n", g.name())
+}
+
+var unfit = regexp.MustCompile(`[^\w.-]`)
+
+// name keeps a serve on another interface away from this table.
+func (g *gateway) name() string { return "huddle-" + unfit.ReplaceAllString(g.boot, "_") }
 
 // Link-local addresses are left out, since services there, such as a cloud's, would take a node for the head.
-const table = `table ip huddle {
+const table = `table ip %[5]s {
 	set opened { type ifname; %[1]s}
 	set outside { type ifname; %[2]s}
 	chain forward {
@@ -32,7 +39,7 @@ const table = `table ip huddle {
 `
 
 func (g *gateway) table(outside []string) string {
-	return fmt.Sprintf(table, elements(g.opened), elements(outside), g.boot, g.network)
+	return fmt.Sprintf(table, elements(g.opened), elements(outside), g.boot, g.network, g.name())
 }
 
 func elements(names []string) string {
@@ -45,8 +52,8 @@ func elements(names []string) string {
 var quoted = regexp.MustCompile(`"([^"]+)"`)
 
 // recorded returns the table's own list of opened interfaces. It is nil only if there is no table.
-func recorded() []string {
-	out, err := nft("list set ip huddle opened")
+func (g *gateway) recorded() []string {
+	out, err := nft("list set ip " + g.name() + " opened")
 	if err != nil {
 		return nil
 	}

@@ -18,7 +18,7 @@ import (
 // Serve blocks until ctx ends, and returns nil then. It is for one configuration: call it
 // again after a change, even to one without homes, which takes back the kernel's export.
 func Serve(ctx context.Context, p paths.Paths, c *config.Cluster, log func(string)) error {
-	clients := clientsOf(c)
+	clients := Clients(c)
 	if clients == nil { // to either server, an export with no clients is one for everybody
 		if err := withdraw(ctx, p); err != nil {
 			return err
@@ -39,8 +39,8 @@ func Serve(ctx context.Context, p paths.Paths, c *config.Cluster, log func(strin
 	return nil
 }
 
-// clientsOf returns the fewest networks that hold just the nodes of the boot network.
-func clientsOf(c *config.Cluster) (clients []string) {
+// Clients returns the fewest networks that hold just the nodes of the boot network.
+func Clients(c *config.Cluster) (clients []string) {
 	if c.Head.Homes == "" || c.Head.Off[config.NFS] {
 		return nil
 	}

@@ -71,7 +71,7 @@ func minimalNetwork(devices []*device) bundle.File {
 		}
 		t.line("ip link set dev %s up", name(d))
 		if d.gateway.IsValid() {
-			t.line("ip route replace default via %s dev %s onlink", d.gateway, name(d))
+			t.line("ip route replace default via %s dev %s", d.gateway, name(d))
 		}
 	}
 	return atBoot("/etc/huddle/network", t)

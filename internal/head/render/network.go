@@ -40,52 +40,33 @@ func (d *device) reaches(address netip.Addr) bool {
 	return d.Peer == address || d.Address.Contains(address)
 }
 
-// devicesOf adds the members of bonds that are only named there.
 func devicesOf(n *config.Node) []*device {
 	var devices []*device
-	var boot *device
-	find := func(fits func(*device) bool, otherwise config.Interface) *device {
-		if i := slices.IndexFunc(devices, fits); i >= 0 {
-			return devices[i]
-		}
-		devices = append(devices, &device{Interface: otherwise})
-		return devices[len(devices)-1]
-	}
-	named := func(name string) *device {
-		return find(func(d *device) bool { return d.Name == name }, config.Interface{Name: name, Kind: config.Ethernet})
-	}
+	var boot, card *device
+	named := map[string]*device{}
 	for _, i := range n.Interfaces {
-		devices = append(devices, &device{Interface: i})
-		if i.Boot {
-			boot = devices[len(devices)-1]
+		d := &device{Interface: i}
+		if devices, named[i.Name] = append(devices, d), d; i.Boot {
+			boot, named[""], d.MAC = d, d, n.MAC
 		}
-	}
-	if boot == nil {
-		return devices
-	}
-	card := boot
-	if boot.MAC = n.MAC; boot.Kind == config.Bond {
-		card = find(func(d *device) bool { return d.isCard() && d.hasMAC() && d.MAC == n.MAC }, config.Interface{Kind: config.Ethernet, MAC: n.MAC})
-		card.bond = boot
-	}
-	card.booted = true
-	for _, d := range devices[:len(n.Interfaces)] {
+		if d.isCard() && (i.Boot || d.hasMAC() && d.MAC == n.MAC) {
+			card = d
+		}
 		for _, member := range d.Members {
-			named(member).bond = d
+			named[member].bond = d
 		}
 		if d.Kind == config.VLAN {
-			if d.parent = boot; d.Parent != "" {
-				d.parent = named(d.Parent)
-			}
+			d.parent = named[d.Parent]
 			d.parent.vlans = append(d.parent.vlans, d)
 		}
 	}
-	if n.Gateway.IsValid() {
-		way := boot
-		if i := slices.IndexFunc(devices, func(d *device) bool { return d.reaches(n.Gateway) }); i >= 0 && !boot.reaches(n.Gateway) {
-			way = devices[i]
-		}
-		way.gateway = n.Gateway
+	if card == nil { // it is one of the bond's members, but has lost that name
+		card = &device{Interface: config.Interface{Kind: config.Ethernet, MAC: n.MAC}, bond: boot}
+		devices = slices.Insert(devices, 0, card)
+	}
+	card.booted = true
+	if i := slices.IndexFunc(devices, func(d *device) bool { return d.reaches(n.Gateway) }); i >= 0 && n.Gateway.IsValid() {
+		devices[i].gateway = n.Gateway
 	}
 	return devices
 }

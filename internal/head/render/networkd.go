@@ -76,7 +76,7 @@ func (d *device) network(match string, shared bool) text {
 		t.line("[Address]\nAddress=%s", d.Address)
 	}
 	if d.gateway.IsValid() {
-		t.line("[Route]\nGateway=%s\nGatewayOnLink=yes", d.gateway)
+		t.line("[Route]\nGateway=%s", d.gateway)
 	}
 	return t
 }

@@ -53,8 +53,8 @@ func (r *Renderer) Files(n *config.Node, family image.Family) (bundle.Bundle, er
 	s := r.site(n.Cluster)
 	var all files
 	if family != "" {
-		if err := supports(n, family); err != nil {
-			return nil, err
+		if family == image.Minimal && len(n.Services)+len(n.Disks) > 0 {
+			return nil, fmt.Errorf("the minimal image cannot set up services or disks: give %s services: none and disks: none", n.Name)
 		}
 		all = s.systemFiles(n, family)
 	}
@@ -73,17 +73,6 @@ func (r *Renderer) Files(n *config.Node, family image.Family) (bundle.Bundle, er
 			Owner: f.Owner, Group: f.Group, Secret: f.Secret, Then: f.Then})
 	}
 	return all.bundle(), nil
-}
-
-// supports refuses what a node could only appear to do.
-func supports(n *config.Node, family image.Family) error {
-	switch {
-	case family == image.Minimal && len(n.Services)+len(n.Disks) > 0:
-		return fmt.Errorf("%s has services or disks, which the minimal image %s cannot set up", n.Name, n.Image)
-	case n.Shared && slices.ContainsFunc(n.Interfaces, func(i config.Interface) bool { return i.Boot && i.Kind == config.Bond }):
-		return fmt.Errorf("%s cannot have root: shared and boot from a bond, since making the bond would cut it off from its root", n.Name)
-	}
-	return nil
 }
 
 func (s *site) systemFiles(n *config.Node, family image.Family) files {

@@ -32,14 +32,11 @@ var layouts = map[image.Family]layout{
 		"module(load=\"imjournal\" StateFile=\"/run/rsyslog-journal\")"},
 }
 
-// needless units wait for the network, make host keys, take over resolv.conf, or tend a root that is not kept.
+// needless units wait for the network, make host keys, take over resolv.conf, or redo at each boot what the image has.
 var needless = []string{
 	"systemd-networkd-wait-online.service", "NetworkManager-wait-online.service",
 	"sshd-keygen.target", "sshd-keygen.service", "systemd-resolved.service",
-	"apt-daily.timer", "apt-daily-upgrade.timer", "dnf-makecache.timer", "dpkg-db-backup.timer", "man-db.timer",
-	"e2scrub_all.timer", "e2scrub_reap.service", "kdump.service",
 	"ldconfig.service", "systemd-hwdb-update.service", "systemd-journal-catalog-update.service",
-	"systemd-journal-flush.service", "systemd-random-seed.service", "systemd-machine-id-commit.service",
 }
 
 // units returns those that every node runs.
@@ -72,9 +69,6 @@ func (all *files) systemd(s *site, family image.Family) {
 	all.sshd(family)
 	all.add(plain(diskScriptPath, diskScript), live("/etc/systemd/journald.conf.d/huddle.conf",
 		lines("[Journal]", "Storage=volatile", "RuntimeMaxUse=8M", "RuntimeMaxFileSize=2M"), restart("systemd-journald"), ""))
-	if family == image.RedHat { // an image carries no labels
-		all.add(atBoot("/etc/selinux/config", lines("SELINUX=disabled", "SELINUXTYPE=targeted")))
-	}
 	daemon := func(unit, path string, content text) {
 		all.add(live(path, content, restart(unit), fmt.Sprintf("[ ! -e %s ] || %s", path, restart(unit))))
 	}

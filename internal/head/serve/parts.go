@@ -76,12 +76,11 @@ func (s *server) parts(c *config.Cluster) []part {
 			return (&nodelog.Keeper{Folder: s.Paths.Logs, Served: s.cluster, Log: s.Log}).Serve(ctx, at.udp, at.tcp)
 		}},
 		{name: config.DHCP, udp: netboot.DHCPPort, run: func(ctx context.Context, at sockets) error { return s.boot.ServeDHCP(ctx, at.udp) }},
-		{name: config.NFS, uses: c.Head.Homes, run: func(ctx context.Context, _ sockets) error { return homes.Serve(ctx, s.Paths, c, s.Log) }},
-		{name: routing, run: func(ctx context.Context, _ sockets) error { return gateway.Serve(ctx, c, s.Log) }},
+		{name: config.NFS, uses: []any{c.Head.Homes, homes.Clients(c)}, run: func(ctx context.Context, _ sockets) error { return homes.Serve(ctx, s.Paths, c, s.Log) }},
+		{name: routing, uses: c.Head.Gateway, run: func(ctx context.Context, _ sockets) error { return gateway.Serve(ctx, c, s.Log) }},
 	}
-	return slices.DeleteFunc(parts, func(p part) bool {
-		return c.Head.Off[p.name] || p.name == routing && !c.Head.Gateway || p.name == config.NFS && c.Head.Homes == ""
-	})
+	// The last two run even when they are off, to take back what an earlier serve left.
+	return slices.DeleteFunc(parts, func(p part) bool { return c.Head.Off[p.name] && p.name != config.NFS })
 }
 
 func (p part) open(head config.Head) (at sockets, err error) {
