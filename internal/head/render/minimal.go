@@ -16,11 +16,12 @@ var startScript []byte
 
 // minimal is for busybox's init.
 func (all *files) minimal(s *site) {
+	const huddle = "/usr/local/bin/huddle"
 	head := s.Head.Address.Addr()
 	inittab := lines("::sysinit:/bin/sh /etc/huddle/start.sh", "::ctrlaltdel:reboot", "::shutdown:sync")
-	inittab.line("::respawn:huddle %s %s %s", sshd.Argument, boot.HostKeyPath, boot.HostCertPath)
+	inittab.line("::respawn:%s %s %s %s", huddle, sshd.Argument, boot.HostKeyPath, boot.HostCertPath)
 	if !s.Head.Off[config.Time] {
-		inittab.line("::respawn:/bin/sh -c 'huddle %s %s 2>/dev/null && sleep 600 || sleep 10'", sntp.Argument, head)
+		inittab.line("::respawn:/bin/sh -c '%s %s %s 2>/dev/null && sleep 600 || sleep 10'", huddle, sntp.Argument, head)
 	}
 	if !s.Head.Off[config.Log] {
 		inittab.line("::respawn:syslogd -n -R %s:%d\n::respawn:klogd -n", head, boot.LogPort)
