@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -142,6 +143,10 @@ func (a *App) conclude(err error) int {
 	if a.json {
 		text, _ := json.Marshal(map[string]string{"error": err.Error()})
 		a.console.Err.Printf("%s", text)
+	} else if errors.As(err, new(interface{ Lines() []string })) { // several mistakes in a file
+		for line := range strings.Lines(err.Error()) {
+			a.console.Err.Printf("%s: %s", a.name, report.OneLine(line))
+		}
 	} else {
 		a.console.Err.Printf("%s: %s", a.name, report.OneLine(err.Error()))
 	}

@@ -193,3 +193,9 @@ func publicKey(text string) (string, error) {
 	}
 	return oneLine(text)
 }
+
+// CheckName returns an error, to follow the quoted text, unless that is fit to name a host.
+func CheckName(text string) error {
+	_, err := hostName(text)
+	return err
+}

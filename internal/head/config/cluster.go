@@ -23,6 +23,7 @@ type Cluster struct {
 
 	said  view
 	index *index
+	base  *Cluster
 }
 
 // The Head is the machine that runs serve.

@@ -36,7 +36,7 @@ func (l *loader) readCounts(v *value, parent string) {
 		return
 	}
 	var err error
-	if parent == "bmc" && strings.ContainsFunc(v.text, func(r rune) bool { return !strings.ContainsRune("0123456789.:-[], ", r) }) {
+	if parent == "bmc" && !isNumeric(v.text) {
 		v.count.of, err = controllerName(v.text)
 	} else if size := v.layer.set.Len(); size == 0 {
 		err = errors.New("would be that of many nodes: give addresses under nodes, where they count up through a set")
@@ -132,3 +132,15 @@ func splitAddress(text string) (netip.Addr, netip.Prefix) {
 	a, _ := netip.ParseAddr(text)
 	return a, netip.Prefix{}
 }
+
+// CheckController is CheckName for one BMC's address.
+func CheckController(text string) (err error) {
+	if isNumeric(text) {
+		_, err = addresses(text, 1, true)
+	} else {
+		_, err = controllerName(text)
+	}
+	return err
+}
+
+func isNumeric(text string) bool { return strings.Trim(text, "0123456789.:-[], ") == "" }

@@ -87,7 +87,7 @@ func (c *Cluster) union(texts []string) (nodeset.Set, error) {
 	set := b.Set()
 	for name := range set.All() {
 		if c.Node(name) == nil {
-			return set, fmt.Errorf("the applied configuration has no node %.200s", set.Difference(c.members("*")))
+			return set, fmt.Errorf("there is no node %.200s", set.Difference(c.members("*")))
 		}
 	}
 	return set, nil

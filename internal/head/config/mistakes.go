@@ -28,6 +28,14 @@ func (m Mistakes) Error() string { return strings.Join(m, "\n") }
 // Lines lets them be printed one a line.
 func (m Mistakes) Lines() []string { return m }
 
+// Shortened keeps as many as anybody reads.
+func (m Mistakes) Shortened() Mistakes {
+	if len(m) <= mostMistakes {
+		return m
+	}
+	return append(m[:mostMistakes:mostMistakes], fmt.Sprintf("and %d more", len(m)-mostMistakes))
+}
+
 type mistake struct {
 	place
 	text string
@@ -62,14 +70,10 @@ func (m *mistakes) err(source Source) error {
 		return cmp.Or(cmp.Compare(a.file.order, b.file.order), cmp.Compare(a.line, b.line))
 	})
 	var lines Mistakes
-	found := slices.Compact(m.found)
-	for _, one := range found[:min(len(found), mostMistakes)] {
+	for _, one := range slices.Compact(m.found) {
 		lines = append(lines, fmt.Sprintf("%s:%d: %s", source.Path(one.file.name), one.line, one.text))
 	}
-	if more := len(found) - len(lines); more > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more", more))
-	}
-	return lines
+	return lines.Shortened()
 }
 
 // nearest returns the end of a message about a word that is none of those known.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -18,7 +19,7 @@ func (c *Cluster) Try(next *Cluster, trial nodeset.Set) (*Cluster, error) {
 	mixed := *c
 	mixed.Networks, mixed.Images = joined(next.Networks, c.Networks), joined(next.Images, c.Images)
 	mixed.Roles = slices.Compact(slices.Sorted(slices.Values(slices.Concat(c.Roles, next.Roles))))
-	mixed.Nodes = nil
+	mixed.Nodes, mixed.base = nil, c.Base()
 	owners := map[any]string{}
 	for name := range c.members("*").Difference(trial).Union(next.members("*").Intersection(trial)).All() {
 		n := c.Node(name)
@@ -36,6 +37,9 @@ func (c *Cluster) Try(next *Cluster, trial nodeset.Set) (*Cluster, error) {
 	mixed.makeIndex()
 	return &mixed, nil
 }
+
+// Base returns the configuration of the nodes that are in no trial.
+func (c *Cluster) Base() *Cluster { return cmp.Or(c.base, c) }
 
 func joined[T any](under, over map[string]T) map[string]T {
 	both := maps.Clone(under)
