@@ -12,9 +12,11 @@ type claim struct {
 	owner string
 }
 
+const taken = "%s has the %s %v, which %s has at %s"
+
 func (l *loader) claim(said *value, thing any, owner, what string) {
-	if first, taken := l.claims[thing]; taken {
-		l.fail(said, "%s has the %s %v, which %s has at %s", owner, what, thing, first.owner, first.said.place)
+	if first, ok := l.claims[thing]; ok {
+		l.fail(said, taken, owner, what, thing, first.owner, first.said.place)
 		return
 	}
 	l.claims[thing] = claim{said, owner}

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,21 +13,21 @@ import (
 // An Edit changes one value, such as {"nodes", "n01", "mac"}, and makes what leads to it.
 type Edit struct {
 	Path []string
-	// Set is the new value, unless Add or Remove changes a list. Empty takes the value away.
+	// Set is the new value, unless Add or Remove changes a list. "none" takes the value away.
 	Set         string   `json:",omitempty"`
 	Add, Remove []string `json:",omitempty"`
 }
 
 // SetMAC returns the edit that gives a node a machine, or with the zero MAC forgets it.
 func SetMAC(node string, mac MAC) Edit {
-	e := Edit{Path: []string{"nodes", node, "mac"}}
+	e := Edit{Path: []string{"nodes", node, "mac"}, Set: "none"}
 	if mac != (MAC{}) {
 		e.Set = mac.String()
 	}
 	return e
 }
 
-func (e Edit) isList() bool { return e.Add != nil || e.Remove != nil }
+func (e Edit) isList() bool { return len(e.Add)+len(e.Remove) > 0 }
 
 // Has says whether the node or image that an edit is about exists.
 func (c *Cluster) Has(e Edit) bool {
@@ -176,7 +175,7 @@ func (w *wish) take(e Edit) {
 		}
 		w = w.inner[key]
 	}
-	w.Path, w.Set = e.Path, cmp.Or(e.Set, "none")
+	w.Path, w.Set = e.Path, e.Set
 	for _, item := range e.Remove {
 		w.Add, w.Remove = without(w.Add, item), append(w.Remove, item)
 	}
@@ -196,10 +195,13 @@ func (d *Draft) Edit(edits []Edit) (Source, error) {
 		wishes[f] = &wish{}
 	}
 	for _, e := range edits {
+		if e.Set == "" && !e.isList() {
+			continue
+		}
 		home := d.home(e)
 		wishes[home].take(e)
 		for _, f := range d.files {
-			if depth, _ := d.follow(f, e.Path); e.Remove != nil && f != home && depth == len(e.Path) {
+			if depth, _ := d.follow(f, e.Path); len(e.Remove) > 0 && f != home && depth == len(e.Path) {
 				wishes[f].take(Edit{Path: e.Path, Remove: e.Remove})
 			}
 		}

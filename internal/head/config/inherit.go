@@ -114,26 +114,23 @@ func (l *loader) each(w view) iter.Seq2[string, view] {
 	}
 }
 
-// items accumulates a list. took hears of each -ITEM, and whether it took anything away.
+// items accumulates a list. One that is said again moves to its later place, since the
+// last console= wins. took hears of each -ITEM, and whether it took anything away.
 func (w view) items(took func(*value, bool)) (items []*value) {
-	seen := map[string]bool{}
 	for _, v := range w.kept() {
+		again := map[string]bool{}
+		inherited := items
+		items = nil
 		for _, item := range v.inner {
-			gone, removes := strings.CutPrefix(item.text, "-")
-			if !removes {
-				if !seen[item.text] {
-					items = append(items, item)
-				}
-				seen[item.text] = true
-				continue
+			if gone, removes := strings.CutPrefix(item.text, "-"); removes {
+				before := len(inherited)
+				inherited = slices.DeleteFunc(inherited, func(v *value) bool { return v.text == gone || strings.HasPrefix(v.text, gone+"=") })
+				took(item, len(inherited) < before)
+			} else if !again[item.text] || v.key == "kernel_args" { // hugepages=4 may follow each of two sizes
+				items, again[item.text] = append(items, item), true
 			}
-			before := len(items)
-			items = slices.DeleteFunc(items, func(v *value) bool {
-				seen[v.text] = v.text != gone && !strings.HasPrefix(v.text, gone+"=")
-				return !seen[v.text]
-			})
-			took(item, len(items) < before)
 		}
+		items = append(slices.DeleteFunc(inherited, func(v *value) bool { return again[v.text] }), items...)
 	}
 	return items
 }

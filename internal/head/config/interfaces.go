@@ -25,6 +25,8 @@ func (l *loader) network(n *Node) {
 	case said == nil:
 		l.fail(w.last(), "%s needs an address in %s", n.Name, l.boot.Range)
 		return
+	case address == l.boot.Gateway:
+		l.fail(said, "%s has the address %s, which is the gateway of the network at %s", n.Name, address, l.rangeLine(l.boot))
 	default:
 		boot.Network, boot.MTU, boot.Address = l.boot.Name, l.boot.MTU, l.within(said, n.Name, address, given, l.boot)
 	}
@@ -60,6 +62,10 @@ func (l *loader) interfaces(n *Node, boot Interface) []Interface {
 	var all []Interface
 	section := l.get(n.said, "interfaces")
 	for name, w := range l.each(section) {
+		if len(all) == mostInterfaces {
+			l.fail(w.last(), "a node can have at most %d interfaces", mostInterfaces)
+			return nil
+		}
 		all = append(all, l.oneInterface(n, name, w, boot))
 	}
 	where := func(i Interface) *value { return section.get(i.Name)[0] }

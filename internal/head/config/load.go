@@ -86,6 +86,10 @@ func (l *loader) whole() {
 func (l *loader) networks() {
 	places := map[string]place{}
 	for name, w := range l.each(l.get(l.top, "networks")) {
+		if len(places) == mostNetworks {
+			l.fail(w.last(), "there can be at most %d networks", mostNetworks)
+			return
+		}
 		n := &Network{Name: name, MTU: l.number(w, "mtu")}
 		if _, n.Range = splitAddress(l.text(w, "range", "")); !n.Range.IsValid() {
 			l.fail(w.last(), "the network %s needs a range, such as 10.0.0.0/16", name)

@@ -10,8 +10,10 @@ import (
 )
 
 const (
-	mostNodes    = 100_000
-	mostMentions = 1_000_000
+	mostNodes      = 100_000
+	mostMentions   = 1_000_000
+	mostInterfaces = 64
+	mostNetworks   = 1000
 	// The kernel takes 2,048 bytes, of which Huddle needs some.
 	longestKernelArgs = 1500
 )
@@ -207,5 +209,8 @@ func (l *loader) bmc(node string, w view) BMC {
 	}
 	said := w.get("address").last()
 	l.claim(said, controller{strings.ToLower(b.Address), b.System}, node, "BMC")
+	if address, _ := splitAddress(b.Address); address.IsValid() && b.System == "" && !l.seen[blame{said, taken}] {
+		l.claim(said, address, node+"'s BMC", "address")
+	}
 	return b
 }

@@ -199,7 +199,7 @@ func (t *Table) byForm(r record) []string {
 		var choices []string
 		switch _, err := config.ParseMAC(cell); {
 		case cell == "":
-			if i > 0 && i+1 < len(r.cells) && !slices.Contains(order, address) && slices.Contains(order, mac) && isNumeric(r.cells[i+1]) {
+			if i > 1 && i+1 < len(r.cells) && !slices.Contains(order, address) && isNumeric(r.cells[i+1]) {
 				t.fail(r.line, "after an empty cell, %.40q could be the node's address or its BMC's: add a header", r.cells[i+1])
 			}
 			continue
