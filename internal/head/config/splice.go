@@ -73,7 +73,7 @@ func (s *splicer) start(n *yaml.Node) int {
 var (
 	quoted     = regexp.MustCompile(`^(?:"(?:[^"\\]|\\[\s\S])*"|'(?:[^']|'')*')`)
 	colonAfter = regexp.MustCompile(`^[ \t]*:`)
-	commaAfter = regexp.MustCompile(`^\s*,[ \t]*`)
+	commaAfter = regexp.MustCompile(`^\s*,([ \t]*#?)`)
 	plainWord  = regexp.MustCompile(`^[\w/][\w./+-]*$`)
 )
 
@@ -267,7 +267,13 @@ func (s *splicer) changeList(n *yaml.Node, w *wish) {
 		case i > lastKept && lastKept >= 0 && n.Content[i-1].Line == item.Line:
 			s.put(s.end(n.Content[i-1]), s.end(item), "")
 		default:
-			s.put(s.start(item), s.end(item)+len(commaAfter.Find(s.file.data[s.end(item):])), "")
+			end := s.end(item)
+			if found := commaAfter.FindSubmatch(s.file.data[end:]); found != nil {
+				if end += len(found[0]); bytes.HasSuffix(found[1], []byte("#")) {
+					end -= len(found[1]) // a comment stays, with its space
+				}
+			}
+			s.put(s.start(item), end, "")
 		}
 	}
 }
