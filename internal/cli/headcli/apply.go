@@ -1,5 +1,172 @@
 package headcli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
 
-func (a *app) applyCommand() *cobra.Command { return &cobra.Command{Use: "apply"} }
+	"github.com/spf13/cobra"
+
+	"github.com/huddle-hpc/huddle/internal/cli"
+	"github.com/huddle-hpc/huddle/internal/head/applied"
+	"github.com/huddle-hpc/huddle/internal/head/control"
+	"github.com/huddle-hpc/huddle/internal/head/fleet"
+	"github.com/huddle-hpc/huddle/internal/head/image"
+	"github.com/huddle-hpc/huddle/internal/head/keys"
+	"github.com/huddle-hpc/huddle/internal/head/preview"
+	"github.com/huddle-hpc/huddle/internal/head/render"
+	"github.com/huddle-hpc/huddle/nodeset"
+)
+
+// commitTries is how often an apply starts again because another, or a discovery, came first.
+const commitTries = 5
+
+type applyFlags struct {
+	*app
+	dryRun, undo, yes bool
+	trial             []string
+}
+
+func (a *app) applyCommand() *cobra.Command {
+	f := &applyFlags{app: a}
+	cmd := &cobra.Command{
+		Use:   "apply",
+		Short: "Show what cluster.yaml changes, serve it, and update the running nodes",
+		Example: `  huddle-head apply --dry-run
+  huddle-head apply --try 'n[01-02]'
+  huddle-head apply --undo`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return f.apply(cmd.Context()) },
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.BoolVarP(&f.dryRun, "dry-run", "n", false, "only show what would change")
+	flags.StringArrayVar(&f.trial, "try", nil, "give the change to this `SET` alone, such as n[01-02] or @role")
+	flags.BoolVar(&f.undo, "undo", false, "take back the last apply")
+	flags.BoolVarP(&f.yes, "yes", "y", false, "undo without asking")
+	a.AddJSON(cmd, "print an object for the change, and then one for each node")
+	return cmd
+}
+
+func (f *applyFlags) apply(ctx context.Context) error {
+	if f.undo && f.trial != nil {
+		return errors.New("--undo takes back the whole of the last apply, so it does not go with --try")
+	}
+	change, shown, headKeys, err := f.decide(ctx)
+	if err != nil || f.dryRun {
+		return err
+	}
+	f.CatchSignals()
+	var results []fleet.Result
+	err = fleet.Update(ctx, f.paths(), shown.Concerned, func(r fleet.Result) error {
+		if results = append(results, r); f.JSON() {
+			f.printJSON(r)
+		}
+		return nil
+	})
+	if errors.Is(err, control.ErrNotServing) {
+		f.Console().Err.Printf("huddle-head: serve is not running; the nodes get what is applied when it does")
+		err = render.New(change.New, headKeys).WriteHead(f.paths())
+	}
+	if !f.JSON() {
+		f.printUpdates(results, shown.Concerned)
+	}
+	code := 0
+	if err != nil && ctx.Err() == nil {
+		code = cli.ExitFailed // not that of bad usage, which says that nothing was done
+		if err = fmt.Errorf("the change is applied, but: %w", err); f.JSON() {
+			f.printJSON(map[string]string{"error": err.Error()})
+		} else {
+			f.Console().Err.Printf("huddle-head: %v", err)
+		}
+	}
+	for _, r := range results {
+		code = max(code, map[fleet.State]int{fleet.Failed: cli.ExitFailed, fleet.Unreachable: cli.ExitUnknown, fleet.Lost: cli.ExitUnknown}[r.State])
+	}
+	if code != 0 {
+		return cli.QuietExit(code)
+	}
+	return nil
+}
+
+// decide shows the change and, unless this is a dry run, commits it.
+func (f *applyFlags) decide(ctx context.Context) (*applied.Change, *preview.Preview, *keys.Keys, error) {
+	for try := 1; ; try++ {
+		change, err := f.propose()
+		if err != nil {
+			return nil, nil, nil, err
+		}
+		headKeys, err := keys.Open(f.paths())
+		if err != nil {
+			return nil, nil, nil, err
+		}
+		shown, err := preview.Of(change.Old, change.New, headKeys, image.Store{Paths: f.paths()})
+		switch {
+		case err != nil:
+		case f.dryRun:
+			f.printChange(change, shown)
+		case f.undo: // it never starts again, which would take back somebody else's
+			if f.printChange(change, shown); !f.yes {
+				err = f.askFirst(ctx, "Make this change, which takes back the last apply?")
+			}
+			if err == nil {
+				err = change.Commit()
+			}
+		default:
+			if err = change.Commit(); err == nil {
+				f.printChange(change, shown)
+			} else if try < commitTries {
+				continue
+			}
+		}
+		return change, shown, headKeys, err
+	}
+}
+
+func (f *applyFlags) propose() (*applied.Change, error) {
+	store := applied.Store{Paths: f.paths()}
+	if f.undo {
+		return store.ProposeUndo()
+	}
+	var trial nodeset.Builder
+	for _, text := range f.trial {
+		if !strings.Contains(text, "@") { // so it may name nodes that are new
+			if err := trial.Parse(text, nil); err != nil {
+				return nil, fmt.Errorf("--try: %w", err)
+			}
+			continue
+		}
+		served, err := store.Current()
+		if err != nil {
+			return nil, err
+		}
+		nodes, err := served.Select([]string{text}, nil)
+		if err != nil {
+			return nil, fmt.Errorf("--try: %w", err)
+		}
+		for _, n := range nodes {
+			trial.Add(n.Name)
+		}
+	}
+	set := trial.Set()
+	if set.Len() == 0 && f.trial != nil {
+		return nil, errors.New("--try names no nodes")
+	}
+	return store.Propose(set)
+}
+
+func (f *applyFlags) notesOn(change *applied.Change, shown *preview.Preview) []string {
+	notes := slices.Clone(change.Notes)
+	for _, name := range shown.Build {
+		notes = append(notes, fmt.Sprintf("the image %s is new or changed, which takes: huddle-head image build %[1]s", name))
+	}
+	if change.Trial.Len() > 0 {
+		notes = append(notes, fmt.Sprintf("on trial: %s; apply gives all nodes the file, and apply --undo goes back", change.Trial))
+	}
+	if f.dryRun {
+		notes = append(notes, "this was a dry run, and nothing was applied")
+	}
+	return notes
+}

@@ -1,35 +1,41 @@
 package fleet
 
 import (
-	"bytes"
 	"context"
 	"os"
 	"sync"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/connect/sshlogin"
-	"github.com/huddle-hpc/huddle/internal/head/paths"
 )
 
 // A connector logs in as the head's ssh configuration of the moment says.
 type connector struct {
+	path string
+
 	mu      sync.Mutex
-	text    []byte
+	file    os.FileInfo
 	current *sshlogin.Connector
 	logins  *sync.WaitGroup // that current has made
-	err     error           // why there is none
 }
 
-func (c *connector) load(p paths.Paths) {
-	text, _ := os.ReadFile(p.SSHConfig) // New says why not
+// take returns the connector for the file as it is now, and what to call once the login has ended.
+func (c *connector) take() (_ *sshlogin.Connector, done func(), err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.current != nil && bytes.Equal(text, c.text) {
-		return
+	file, err := os.Stat(c.path)
+	if err != nil {
+		return nil, nil, err
 	}
-	c.retire()
-	c.text, c.logins = text, new(sync.WaitGroup)
-	c.current, c.err = sshlogin.New(sshlogin.Options{ConfigFile: p.SSHConfig})
+	if c.current == nil || !os.SameFile(file, c.file) || !file.ModTime().Equal(c.file.ModTime()) {
+		c.retire()
+		if c.current, err = sshlogin.New(sshlogin.Options{ConfigFile: c.path}); err != nil {
+			return nil, nil, err
+		}
+		c.file, c.logins = file, new(sync.WaitGroup)
+	}
+	c.logins.Add(1)
+	return c.current, c.logins.Done, nil
 }
 
 // retire waits for the logins, since some may pass the connector's jump hosts.
@@ -40,30 +46,19 @@ func (c *connector) retire() {
 			old.Close()
 		}()
 	}
-	c.current, c.err = nil, errStopped
-}
-
-func (c *connector) close() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.retire()
+	c.current = nil
 }
 
 func (c *connector) Login(ctx context.Context, target connect.Target) (connect.Login, error) {
-	c.mu.Lock()
-	current, logins, err := c.current, c.logins, c.err
-	if err == nil {
-		logins.Add(1)
-	}
-	c.mu.Unlock()
+	current, done, err := c.take()
 	if err != nil {
 		return nil, err
 	}
 	login, err := current.Login(ctx, target)
 	if direct, ok := login.(connect.Direct); ok {
-		context.AfterFunc(direct.Context(), logins.Done)
+		context.AfterFunc(direct.Context(), done)
 	} else {
-		logins.Done()
+		done()
 	}
 	return login, err
 }

@@ -40,12 +40,11 @@ type Fleet struct {
 	// Agent is the huddle program, if not the one beside this program or on PATH.
 	Agent string
 
-	prepared  sync.Once
-	reloads   chan chan<- struct{} // with what to close when the fleet has followed
-	reloaded  chan struct{}
-	connector connector
-	tree      *tree.Tree
-	lister    bundle.Lister
+	prepared sync.Once
+	reloads  chan chan<- struct{} // with what to close when the fleet has followed
+	reloaded chan struct{}
+	tree     *tree.Tree
+	lister   bundle.Lister
 	// Searches for nodes that were up, for the others, and for those with disks, must not
 	// wait for each other. sending bounds the memory that files on their way take.
 	seekingLost, seekingUnseen, seekingOrdinary, sending lane
@@ -78,8 +77,9 @@ func (f *Fleet) Run(parent context.Context) (err error) {
 	f.prepare()
 	agents := deploy.NewFiles(f.Agent)
 	defer agents.Close()
-	defer f.connector.close()
-	if f.tree, err = tree.New(tree.Config{Connector: &f.connector, Agents: agents, Machine: tree.ThisMachine()}); err != nil {
+	ssh := &connector{path: f.Paths.SSHConfig}
+	defer ssh.retire()
+	if f.tree, err = tree.New(tree.Config{Connector: ssh, Agents: agents, Machine: tree.ThisMachine()}); err != nil {
 		return fmt.Errorf("logging in to nodes: %w", err)
 	}
 	defer f.tree.Close()
@@ -122,7 +122,6 @@ func signal(c chan<- struct{}) {
 // follow takes up the served configuration.
 func (f *Fleet) follow(ctx context.Context, running *sync.WaitGroup) {
 	renderer := f.Served()
-	f.connector.load(f.Paths)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if renderer == f.served.Renderer {
