@@ -37,7 +37,7 @@ type Result struct {
 }
 
 type request struct {
-	Age       time.Duration
+	Since     time.Time
 	Concerned []string
 }
 
@@ -49,14 +49,15 @@ func Update(ctx context.Context, p paths.Paths, concerned []string, take func(Re
 		return err
 	}
 	// The reload itself sets updates off. They count, so that no command is run twice.
-	return control.Call(ctx, p, updateCall, request{time.Since(began), concerned}, take)
+	return control.Call(ctx, p, updateCall, request{began, concerned}, take)
 }
 
 // Handle adds the calls that apply makes.
 func (f *Fleet) Handle(calls control.Calls) {
 	f.prepare()
 	control.Handle(calls, updateCall, func(ctx context.Context, r request, reply func(Result) error) error {
-		since, followed := time.Now().Add(-r.Age), make(chan struct{})
+		now, followed := time.Now(), make(chan struct{})
+		since := now.Add(min(0, r.Since.Sub(now))) // on the clock that is never set
 		select {
 		case f.reloads <- followed:
 			<-followed

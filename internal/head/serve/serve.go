@@ -162,12 +162,13 @@ func (s *server) refresh() error {
 		return err
 	}
 	renderer := render.New(c, s.keys)
+	// First, since the fleet finds a node that has moved through these files.
+	if err := renderer.WriteHead(s.Paths); err != nil {
+		s.Log("users of the head may not reach the nodes: " + err.Error())
+	}
 	if old := s.served.Swap(renderer); old != nil {
 		s.forgetReplaced(old.Cluster, c)
 		s.fleet.Reloaded()
-	}
-	if err := renderer.WriteHead(s.Paths); err != nil {
-		s.Log("users of the head may not reach the nodes: " + err.Error())
 	}
 	return nil
 }
