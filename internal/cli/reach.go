@@ -8,8 +8,10 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/huddle-hpc/huddle/cluster"
 	"github.com/huddle-hpc/huddle/internal/cli/report"
@@ -59,6 +61,24 @@ func (r *reachFlags) addTo(cmd *cobra.Command, a *App) {
 	f.BoolVar(&a.json, "json", false, "print one JSON object a node")
 }
 
+// Reach is reachFlags for huddle-head.
+type Reach struct{ flags reachFlags }
+
+// AddTo gives a command the flags, --json among them.
+func (r *Reach) AddTo(cmd *cobra.Command, a *App) { r.flags.addTo(cmd, a) }
+
+// Fanout is the value of -f, or zero.
+func (r *Reach) Fanout() int { return r.flags.fanout }
+
+// Options returns what the flags say, for logins that last.
+func (r *Reach) Options(ctx context.Context, console *report.Console) (cluster.Options, error) {
+	r.flags.lasting = true
+	return r.flags.clusterOptions(ctx, console)
+}
+
+// Duration makes a flag of a time above zero.
+func Duration(value *time.Duration) pflag.Value { return (*duration)(value) }
+
 // nodeList is stdin, and notes whether node names were read from it.
 type nodeList struct{ used bool }
 
@@ -79,11 +99,18 @@ func (r *reachFlags) included() []string {
 	return sets
 }
 
-func (r *reachFlags) open(ctx context.Context, console *report.Console) (_ *cluster.Cluster, err error) {
-	o := r.options
+func (r *reachFlags) clusterOptions(ctx context.Context, console *report.Console) (o cluster.Options, err error) {
+	o = r.options
 	o.Nodes, o.OneOff, o.NodeList = r.included(), !r.lasting, &r.stdin
 	o.Srun = r.viaSlurm
-	if o.Routes, err = readRoutes(r.routes, r.routeFiles); err != nil {
+	o.Prompt = func(_ context.Context, prompt string) (string, error) { return console.Ask(ctx, prompt) }
+	o.Routes, err = readRoutes(r.routes, r.routeFiles)
+	return o, err
+}
+
+func (r *reachFlags) open(ctx context.Context, console *report.Console) (*cluster.Cluster, error) {
+	o, err := r.clusterOptions(ctx, console)
+	if err != nil {
 		return nil, err
 	}
 	if o.Agent == "" {
@@ -91,7 +118,6 @@ func (r *reachFlags) open(ctx context.Context, console *report.Console) (_ *clus
 			return nil, err
 		}
 	}
-	o.Prompt = func(_ context.Context, prompt string) (string, error) { return console.Ask(ctx, prompt) }
 	renew(ctx, console)
 	return cluster.Open(o)
 }

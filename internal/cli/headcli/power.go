@@ -1,5 +1,105 @@
 package headcli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
 
-func (a *app) powerCommand() *cobra.Command { return &cobra.Command{Use: "power"} }
+	"github.com/spf13/cobra"
+
+	"github.com/huddle-hpc/huddle/cluster"
+	"github.com/huddle-hpc/huddle/internal/cli"
+	"github.com/huddle-hpc/huddle/internal/head/applied"
+	"github.com/huddle-hpc/huddle/internal/head/power"
+	"github.com/huddle-hpc/huddle/nodeset"
+)
+
+type powerFlags struct {
+	selection
+	power.Request
+	yes bool
+}
+
+func (a *app) powerCommand() *cobra.Command {
+	cmd := group("power", "Switch nodes on and off, or reboot them",
+		a.powerAction(power.Status, "Read whether nodes are on", ""),
+		a.powerAction(power.On, "Switch nodes on, one after another", ""),
+		a.powerAction(power.Off, "Cut nodes' power at once", "Cut the power of"),
+		a.powerAction(power.Cycle, "Cut nodes' power, and switch them on again", "Cut and restore the power of"),
+		a.powerAction(power.Reboot, "Reboot nodes cleanly, over ssh", "Reboot"),
+		a.powerAction(power.Shutdown, "Shut nodes down cleanly, over ssh", "Shut down"),
+		a.powerAction(power.Trust, "Accept the certificates that nodes' Redfish controllers show now", ""))
+	cmd.Example = `  huddle-head power on -a --netboot
+  huddle-head power status 'n[01-64]'
+  huddle-head power reboot -g compute --yes`
+	return cmd
+}
+
+func (a *app) powerAction(action power.Action, short, question string) *cobra.Command {
+	p := powerFlags{Request: power.Request{Action: action, Stagger: action.Stagger(), Timeout: action.Timeout()}}
+	cmd := &cobra.Command{Use: string(action) + " [SET...]", Short: short,
+		RunE: func(cmd *cobra.Command, args []string) error { return a.power(cmd.Context(), &p, question, args) }}
+	p.addTo(cmd)
+	f := cmd.Flags()
+	if !action.Reads() {
+		f.StringVar((*string)(&p.Netboot), "netboot", "", "make the next start one from the network, with =uefi or =bios in that `MODE`")
+		f.Lookup("netboot").NoOptDefVal = string(power.Usual)
+		f.DurationVar(&p.Stagger, "stagger", p.Stagger, "leave this `TIME` between two nodes")
+		f.BoolVarP(&p.yes, "yes", "y", false, "do not ask before stopping several nodes")
+	}
+	f.Var(cli.Duration(&p.Timeout), "timeout", "give up a node after this `TIME`")
+	a.AddJSON(cmd, "print one JSON object a node")
+	return cmd
+}
+
+func (a *app) power(ctx context.Context, p *powerFlags, question string, args []string) error {
+	switch {
+	case p.Stagger < 0 || p.Stagger > time.Hour:
+		return errors.New("--stagger takes a time from 0 to 1h")
+	case !slices.Contains([]power.Firmware{"", power.Usual, power.UEFI, power.BIOS}, p.Netboot):
+		return errors.New("--netboot takes uefi or bios, or nothing")
+	}
+	c, err := applied.Store{Paths: a.paths()}.Current()
+	if err != nil {
+		return err
+	}
+	if p.Action == power.Status {
+		p.Nodes, err = p.shown(c, args)
+	} else {
+		p.Nodes, err = p.named(c, args)
+	}
+	if err != nil {
+		return err
+	}
+	var finished func(node string)
+	p.Done = func(r power.Result) {
+		if finished(r.Node); a.JSON() {
+			a.printNodeJSON(powerResult(r), map[string]any{"power": orNull(r.Power), "outcome": orNull(r.Outcome)})
+		}
+	}
+	job, err := power.Prepare(a.paths(), p.Request)
+	if err != nil {
+		return err
+	}
+	a.CatchSignals()
+	if targets := job.Targets(); p.Action.Stops() && len(targets) > 1 && !p.yes {
+		if err := a.askFirst(ctx, fmt.Sprintf("%s these %d nodes: %s?", question, len(targets), nodeset.Of(targets...))); err != nil {
+			return err
+		}
+	}
+	progress := a.Console().StartProgress(job.Targets())
+	finished = progress.Done
+	var results []cluster.Result
+	outcomes := map[string]string{}
+	for _, r := range job.Run(ctx) {
+		results, outcomes[r.Node] = append(results, powerResult(r)), r.Outcome
+	}
+	progress.Stop()
+	return a.account(results, outcomes)
+}
+
+func powerResult(r power.Result) cluster.Result {
+	return cluster.Result{Node: r.Node, State: r.State, Err: r.Err}
+}

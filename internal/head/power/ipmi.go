@@ -1,0 +1,154 @@
+package power
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/head/paths"
+)
+
+// ipmitool speaks IPMI for us: it knows the vendors' faults, and checks that replies are authentic.
+type ipmitool struct{ program, home string }
+
+func findIpmitool(p paths.Paths) (ipmitool, error) {
+	program, err := exec.LookPath("ipmitool")
+	if err != nil {
+		return ipmitool{}, errors.New("IPMI needs the program ipmitool, which is not installed")
+	}
+	// It spends most of a call on reading the names of all vendors, unless its home has a list.
+	home := p.InState("power/ipmitool")
+	list := filepath.Join(home, ".local/usr/share/misc/enterprise-numbers.txt")
+	if _, err := os.Stat(list); err != nil && os.MkdirAll(filepath.Dir(list), 0o700) == nil {
+		_ = renameio.WriteFile(list, []byte("0\n  Reserved\n"), 0o600) // it is only slower without
+	}
+	return ipmitool{program, home}, nil
+}
+
+// An ipmi is one controller, and what was learnt of how to log in to it.
+type ipmi struct {
+	ipmitool
+	host, port, user, password string
+	// suites are the cipher suites still to try. Asking for the list stalls 10 s on some controllers.
+	suites []string
+	role   string
+}
+
+func (d *directory) ipmi(n *config.Node) (*ipmi, error) {
+	password, err := d.password(n)
+	if err != nil {
+		return nil, err
+	}
+	if len(password) > 20 || strings.ContainsAny(password, "\t\r") {
+		return nil, fmt.Errorf("%s: the password of %s has a tab or more than 20 bytes, which IPMI cannot carry", n.BMC.PasswordFile, n.Name)
+	}
+	host, port := splitAddress(n.BMC.Address)
+	if n.BMC.Protocol != "ipmi" { // that port is Redfish's
+		port = ""
+	}
+	tool, err := d.ipmitool()
+	return &ipmi{tool, host, cmp.Or(port, "623"), n.BMC.User, password, []string{"17", "3"}, "ADMINISTRATOR"}, err
+}
+
+// run has the password read from a pipe, where no list of processes shows it.
+func (i *ipmi) run(ctx context.Context, args []string, run func(*exec.Cmd) error) error {
+	secret, writer, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer secret.Close()
+	_, err = writer.WriteString(i.password + "\n")
+	if err := errors.Join(err, writer.Close()); err != nil {
+		return err
+	}
+	cmd := exec.CommandContext(ctx, i.program, slices.Concat([]string{"-I", "lanplus", "-H", i.host, "-p", i.port,
+		"-U", i.user, "-f", "/dev/fd/3", "-C", i.suites[0], "-L", i.role}, args)...)
+	cmd.Env, cmd.ExtraFiles = []string{"HOME=" + i.home, "LC_ALL=C"}, []*os.File{secret}
+	// At SIGINT it closes its session, which would else hold one of the controller's few for a minute.
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGINT) }, rest
+	return run(cmd)
+}
+
+func (i *ipmi) call(ctx context.Context, args ...string) (string, error) {
+	for {
+		var out []byte
+		err := i.run(ctx, append([]string{"-v", "-N", "1", "-R", "2"}, args...), func(cmd *exec.Cmd) (err error) {
+			cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of the way of Ctrl-C, for a cycle's sake
+			out, err = cmd.CombinedOutput()
+			return err
+		})
+		text := strings.TrimSpace(string(out))
+		says := func(words ...string) bool {
+			return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(text, w) })
+		}
+		lowRole := says("unauthorized role", "invalid role", "Set Session Privilege Level to")
+		switch last := text[strings.LastIndexByte(text, '\n')+1:]; {
+		case err == nil:
+			return text, nil
+		case ctx.Err() != nil:
+			return "", errNoAnswer
+		case !errors.As(err, new(*exec.ExitError)):
+			return "", err
+		case says("insufficient resources"):
+			return "", busy{errors.New("its controller has no session free")}
+		case says("Error in open session response") && len(i.suites) > 1:
+			i.suites = i.suites[1:]
+		case lowRole && i.role != "OPERATOR":
+			i.role = "OPERATOR"
+		case lowRole:
+			return "", errors.New("its controller's user is neither an operator nor an administrator")
+		case says("Error in open session response"):
+			return "", errors.New("its controller offers neither cipher suite 17 nor 3")
+		case says("RAKP 2 HMAC is invalid", "unauthorized name", "RAKP 4 message"):
+			return "", errLogin
+		case says("Address lookup for"):
+			return "", silence{errors.New("its controller's name cannot be resolved")}
+		case says("Unable to establish", "Unable to get Chassis", "Unable to set Chassis", "No response"),
+			says("Unable to send RAW") && !says("rsp="):
+			return "", errNoAnswer
+		case says("Node busy", "not supported in present state"):
+			return "", busy{errors.New("its controller says: " + last)}
+		default:
+			return "", errors.New("ipmitool: " + cmp.Or(last, err.Error()))
+		}
+	}
+}
+
+func (i *ipmi) read(ctx context.Context) (string, error) {
+	text, err := i.call(ctx, "chassis", "power", "status")
+	for _, power := range []string{on, off} {
+		if strings.Contains(text, "Chassis Power is "+power) {
+			return power, nil
+		}
+	}
+	return "", cmp.Or(err, errors.New("ipmitool did not give the power"))
+}
+
+func (i *ipmi) set(ctx context.Context, power string) error {
+	_, err := i.call(ctx, "chassis", "power", power)
+	return err
+}
+
+// netboot sets two of the System Boot Options, by number since ipmitool's names for them vary.
+func (i *ipmi) netboot(ctx context.Context, firmware Firmware) error {
+	// Keep the flags until the firmware has used them, and not just for a minute. Not all controllers can.
+	if _, err := i.call(ctx, "raw", "0", "8", "3", "0x1f"); errors.As(err, &silence{}) {
+		return err
+	}
+	flags := "0xa0" // valid, once, UEFI
+	if firmware == BIOS {
+		flags = "0x80"
+	}
+	_, err := i.call(ctx, "raw", "0", "8", "5", flags, "0x04", "0", "0", "0")
+	return err
+}
