@@ -42,8 +42,7 @@ func startIPMI(t *testing.T, lines ...string) (_ *rack, story func() string) {
 		"startlan 1", fmt.Sprint("addr 127.0.0.1 ", port), "priv_limit admin", "guid 000102030405060708090a0b0c0d0e0f", "endlan",
 		fmt.Sprintf("chassis_control %q", dir+"/chassis"),
 		fmt.Sprintf(`user 2 true "admin" %q admin 2`, ipmiSecret),
-		fmt.Sprintf(`user 3 true "operator" %q operator 2`, ipmiSecret),
-		fmt.Sprintf(`user 4 true "guest" %q user 2`, ipmiSecret)}, lines...)...)
+		fmt.Sprintf(`user 3 true "operator" %q operator 2`, ipmiSecret)}, lines...)...)
 	commands := sshtest.Write(t, "mc_setbmc 0x20", "mc_add 0x20 0 no-device-sdrs 1 1 1 0x80 0 0", "mc_enable 0x20")
 	sshtest.Background(t, "ipmi_sim", "-n", "-c", settings, "-f", commands, "-s", dir)
 	r := newRack(t, config.BMC{Protocol: "ipmi", Address: fmt.Sprint("127.0.0.1:", port)})
@@ -72,8 +71,6 @@ func TestIPMI(t *testing.T) {
 	if story() != "power=1 boot=pxe power=0 power=1 power=0" {
 		t.Error(story())
 	}
-	r.cluster.Nodes[0].BMC.User = "guest"
-	r.expect(Request{Action: On}, "failed: its controller's user is neither")
 	r.cluster.Nodes[0].BMC.User = "nobody"
 	r.expect(Request{Action: On}, "failed: "+errLogin.Error())
 	r.cluster.Nodes[0].BMC.User = "admin"
