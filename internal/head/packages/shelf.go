@@ -1,0 +1,125 @@
+package packages
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/google/renameio/v2"
+)
+
+const (
+	shelfFormat = 1
+	shelfIndex  = "index.json"
+)
+
+// A shelf keeps the files that were downloaded for an image, for the nodes that missed them.
+// One process at a time has it.
+type shelf struct {
+	Format int `json:"format"`
+	// Files has, for each name that was added, all that came with it.
+	Files map[string][]file `json:"files"`
+
+	dir *os.File
+}
+
+type file struct {
+	Package
+	File string `json:"file"`
+	// KiB is the room that a node needs for the file and for what it holds.
+	KiB int64 `json:"kib"`
+}
+
+func openShelf(ctx context.Context, dir string) (_ *shelf, err error) {
+	s := &shelf{}
+	if err = os.MkdirAll(dir, 0o700); err == nil {
+		s.dir, err = os.Open(dir)
+	}
+	for err == nil {
+		if err = syscall.Flock(int(s.dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
+			break
+		}
+		time.Sleep(100 * time.Millisecond)
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		s.dir.Close()
+		return nil, err
+	}
+	content, _ := os.ReadFile(s.path(shelfIndex))
+	if err := json.Unmarshal(content, s); s.Format > shelfFormat {
+		s.dir.Close()
+		return nil, fmt.Errorf("%s is from a newer Huddle", s.path(shelfIndex))
+	} else if err != nil || s.Files == nil { // nodes can do without, by a reboot
+		s.Files = map[string][]file{}
+	}
+	s.Format = shelfFormat
+	return s, nil
+}
+
+func (s *shelf) path(name string) string { return filepath.Join(s.dir.Name(), filepath.Base(name)) }
+
+// add keeps a file that came with some names.
+func (s *shelf) add(names []string, f file, content io.Reader) error {
+	pending, err := renameio.NewPendingFile(s.path(f.File), renameio.WithTempDir(s.dir.Name()), renameio.WithStaticPermissions(0o644))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pending.Cleanup() }()
+	size, err := io.Copy(pending, content)
+	if err != nil {
+		return err
+	}
+	f.KiB += size >> 10
+	for _, name := range names {
+		s.Files[name] = append(slices.DeleteFunc(s.Files[name], func(old file) bool { return old.File == f.File }), f)
+	}
+	return pending.CloseAtomicallyReplace()
+}
+
+func (s *shelf) save() error {
+	content, _ := json.Marshal(s)
+	return renameio.WriteFile(s.path(shelfIndex), content, 0o600, renameio.WithTempDir(s.dir.Name()))
+}
+
+// keepOnly drops the files of packages that the image does not have.
+func (s *shelf) keepOnly(image List) error {
+	kept := map[string]bool{shelfIndex: true}
+	for name, files := range s.Files {
+		if s.Files[name] = slices.DeleteFunc(files, func(f file) bool { return !image.has(f.Package) }); len(s.Files[name]) == 0 {
+			delete(s.Files, name)
+		}
+		for _, f := range s.Files[name] {
+			kept[f.File] = true
+		}
+	}
+	if err := s.save(); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(s.dir.Name())
+	for _, entry := range entries {
+		if !kept[entry.Name()] {
+			err = errors.Join(err, os.Remove(s.path(entry.Name())))
+		}
+	}
+	return err
+}
+
+// missing returns the files that came with some names and that a node lacks.
+func (s *shelf) missing(names []string, installed List) (files []file) {
+	for _, name := range names {
+		for _, f := range s.Files[name] {
+			if !installed.has(f.Package) && !slices.Contains(files, f) {
+				files = append(files, f)
+			}
+		}
+	}
+	return files
+}
