@@ -8,7 +8,6 @@ import (
 
 	"github.com/huddle-hpc/huddle/cluster"
 	"github.com/huddle-hpc/huddle/internal/cli/report"
-	"github.com/huddle-hpc/huddle/internal/head/applied"
 	"github.com/huddle-hpc/huddle/internal/head/power"
 )
 
@@ -19,7 +18,7 @@ func (a *app) consoleCommands() []*cobra.Command {
 		Short: "Open a node's serial console, through ipmitool",
 		Long:  "Open a node's serial console, through ipmitool. To leave, type Enter and then ~. (inside ssh, ~~.).",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			c, err := applied.Store{Paths: a.paths()}.Current()
+			c, err := a.store().Current()
 			if err != nil {
 				return err
 			}

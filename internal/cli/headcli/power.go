@@ -11,7 +11,6 @@ import (
 
 	"github.com/huddle-hpc/huddle/cluster"
 	"github.com/huddle-hpc/huddle/internal/cli"
-	"github.com/huddle-hpc/huddle/internal/head/applied"
 	"github.com/huddle-hpc/huddle/internal/head/power"
 	"github.com/huddle-hpc/huddle/nodeset"
 )
@@ -61,7 +60,7 @@ func (a *app) power(ctx context.Context, p *powerFlags, question string, args []
 	case !slices.Contains([]power.Firmware{"", power.Usual, power.UEFI, power.BIOS}, p.Netboot):
 		return errors.New("--netboot takes uefi or bios, or nothing")
 	}
-	c, err := applied.Store{Paths: a.paths()}.Current()
+	c, err := a.store().Current()
 	if err != nil {
 		return err
 	}
