@@ -84,6 +84,9 @@ func TestApplyOnRunningNodes(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.do("admit-root", "head", "n1", "n2", "n3")
+	for node, edit := range map[string]string{"n1": "", "n2": "; printf x | dd of=/usr/local/bin/huddle conv=notrunc"} {
+		s.do("on", node, "sh", "-ec", `mount -t tmpfs tmpfs /usr/local/bin; install "$0/tmp/huddle" /usr/local/bin`+edit, s.do("dir", "head"))
+	}
 	const motd, runs, count, all = "/tmp/given/motd", "/tmp/runs", "echo x >>/tmp/runs", "n[1-3]"
 
 	s.write("n[1-2]", "one {{.Node}}", count)
@@ -97,6 +100,8 @@ func TestApplyOnRunningNodes(t *testing.T) {
 	s.write(all, "one {{.Node}}", count)
 	s.apply(0, nil, "n3: added")
 	s.has(motd, "one n1, one n2, one n3")
+	s.do("on", "n1", "test", "!", "-e", "/tmp/huddle-root") // it has the very program, and n2 has another
+	s.do("on", "n2", "test", "-e", "/tmp/huddle-root")
 
 	t.Log("a trial, and its undoing")
 	s.write(all, "two {{.Node}}", count)
