@@ -109,7 +109,7 @@ func (f *applyFlags) decide(ctx context.Context) (*applied.Change, *preview.Prev
 			f.printChange(change, shown)
 		case f.undo: // it never starts again, which would take back somebody else's
 			if f.printChange(change, shown); !f.yes {
-				err = errors.New("--undo needs --yes")
+				err = f.askFirst(ctx, "Make this change, which takes back the last apply?")
 			}
 			if err == nil {
 				err = change.Commit()
