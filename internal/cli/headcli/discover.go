@@ -74,12 +74,6 @@ func parseDeny(texts []string) (beginnings []net.HardwareAddr, _ error) {
 	return beginnings, nil
 }
 
-// discover gives unknown machines the free names of among, or of all nodes if that is
-// empty, and prints each. It returns after count of them, or if that is 0 when none is left.
-func (a *app) discover(ctx context.Context, among nodeset.Set, count int) error {
-	return a.discoverWith(ctx, discovery.Request{Among: among.String(), Count: count})
-}
-
 func (a *app) discoverWith(ctx context.Context, request discovery.Request) error {
 	return control.Call(ctx, a.paths(), discovery.Call, request, func(e discovery.Event) error {
 		switch {

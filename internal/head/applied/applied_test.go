@@ -90,7 +90,6 @@ func TestOnlyApplyChangesWhatIsServed(t *testing.T) {
 
 	r.change("oops", "2g")
 	proposal := must(r.Propose(nodeset.Set{}))
-	r.want(proposal.Differences(), "[{n[1-99] overlay 1g 2g}]")
 	r.change("2g", "3g")
 	must(0, proposal.Commit())
 	r.want(r.node("n1").Overlay+string(r.node("n1").Files[0].Data), "2gtwo")

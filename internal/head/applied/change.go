@@ -116,14 +116,16 @@ func (s Store) ProposeUndo() (*Change, error) {
 	} else if _, err = h.load(before); err != nil {
 		return nil, err
 	}
-	salvage(now.Edits, func(batches []batch) error { return h.replay(before, batches) })
+	if failed, _ := salvage(now.Edits, func(batches []batch) error { return h.replay(before, batches) }); failed != nil {
+		c.Notes = append(c.Notes, "the edits since for "+subjects(editsFor(nil, failed))+" do not fit the older configuration, and go too")
+	}
 	before.Edits, before.Seen = slices.Concat(before.Edits, now.Edits), len(before.Edits)+now.Seen
 	c.New, err = h.load(before)
 	if err != nil {
 		return nil, err
 	}
 	c.Trial = before.trial()
-	c.Notes = []string{"undo leaves " + s.Paths.Config + " as it is, so the next apply makes the change again unless you edit it"}
+	c.Notes = append(c.Notes, "undo leaves "+s.Paths.Config+" as it is, so the next apply makes the change again unless you edit it")
 	c.noteForgotten()
 	return c, nil
 }

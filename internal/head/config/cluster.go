@@ -21,7 +21,6 @@ type Cluster struct {
 	// Source is all that it was read from.
 	Source Source
 
-	said  view
 	index *index
 	base  *Cluster
 }

@@ -75,7 +75,7 @@ func bodies(w view) (said view) {
 
 func (l *loader) file(name string, w view) File {
 	f := File{Path: name, Mode: 0o644, Owner: l.text(w, "owner", ""), Group: l.text(w, "group", ""),
-		Secret: l.flag(w, "secret"), Then: l.text(w, "then", ""), Origin: w.last().place.String()}
+		Secret: l.flag(w, "secret"), Then: l.text(w, "then", ""), Origin: w.last().String()}
 	if text := l.text(w, "mode", ""); text != "" {
 		bits, _ := strconv.ParseUint(strings.TrimPrefix(text, "0o"), 8, 32) // the schema has checked it
 		f.Mode = fs.FileMode(bits) & fs.ModePerm
@@ -98,7 +98,7 @@ func (l *loader) file(name string, w view) File {
 			l.fail(body, "%s has %s here and %s at %s; it takes one", name, body.key, other.key, other.place)
 		}
 	}
-	switch f.Origin = body.place.String(); body.key {
+	switch f.Origin = body.String(); body.key {
 	case "content":
 		f.Data = []byte(body.text)
 	case "link":

@@ -47,7 +47,6 @@ func (s Source) Load() (*Cluster, error) {
 			return nil, l.err(l.source)
 		}
 	}
-	l.cluster.said = l.top
 	l.cluster.makeIndex()
 	return l.cluster, nil
 }

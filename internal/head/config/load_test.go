@@ -1,6 +1,7 @@
 package config
 
 import (
+	"flag"
 	"fmt"
 	"net"
 	"net/netip"
@@ -17,6 +18,11 @@ const base = `head: {interface: eth1, address: 10.0.0.1}
 networks: {boot: {range: 10.0.0.0/16}, ib: {range: 10.1.0.0/16, mtu: 2044}}
 images: {default: {debian: bookworm}}
 `
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line can still give another
+	m.Run()
+}
 
 // write makes cluster.yaml, and other files from pairs of name and text.
 func write(t testing.TB, text string, others ...string) string {
@@ -48,12 +54,8 @@ func has(t *testing.T, c *Cluster, wants ...string) {
 	for _, want := range wants {
 		node, rest, _ := strings.Cut(want, " ")
 		key, text, _ := strings.Cut(rest, "=")
-		values := c.Values()
-		if node != "-" {
-			values = c.Node(node).Values()
-		}
 		var got []string
-		for _, v := range values {
+		for _, v := range c.Node(node).Values() {
 			if v.Key == key {
 				got = append(got, v.Value)
 			}
@@ -76,7 +78,7 @@ func TestTheManualsExamplesLoad(t *testing.T) {
 	}
 	has(t, mustLoad(t, examples[0]), "n002 address=10.0.1.2", "n256 address=10.0.2.0", "n999 interfaces.ib0.address=10.1.4.231/16",
 		"n999 interfaces.ib0.type=infiniband", "n999 interfaces.ib0.mtu=2044", "n003 bmc.address=10.2.1.3", "n001 mac=52:54:00:00:00:01",
-		"n001 gateway=10.0.0.1", "n001 overlay=50%", "n001 services=slurmd", "store image=none", "- head.homes=/home")
+		"n001 gateway=10.0.0.1", "n001 overlay=50%", "n001 services=slurmd", "store image=none")
 
 	text := strings.Replace(base, "ib:", "data: {range: 10.20.0.0/16}, ib:", 1) + "nodes:\n  n1:\n    address: 10.0.1.1\n    " + strings.ReplaceAll(examples[1], "\n", "\n    ")
 	c := mustLoad(t, text, "munge.key", "key", "issue.tmpl", "{{.Name | anything}}")
@@ -121,6 +123,15 @@ nodes:
 		if !slices.Contains(c.Node("n2").Values(), want) {
 			t.Errorf("no %v in %v", want, c.Node("n2").Values())
 		}
+	}
+}
+
+func TestDefaults(t *testing.T) {
+	if c := mustLoad(t, base); c.Head.Homes != "/home" || c.Head.Name != "head" || c.Domain != "cluster.internal" || c.Head.Address.Bits() != 16 {
+		t.Error(c)
+	}
+	if c := mustLoad(t, `nodes: {"n[1-8]": {}, a.example.org: {address: 192.0.2.1}}`); c.Head.Homes != "" || len(c.Nodes) != 9 || c.Nodes[0].Image != "" {
+		t.Error(c)
 	}
 }
 

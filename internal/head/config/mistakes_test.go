@@ -173,7 +173,7 @@ func TestNoFileCrashesTheLoader(t *testing.T) {
 			c, err := inMemory(text).Load()
 			if err != nil && !errors.As(err, new(Mistakes)) {
 				t.Fatal(err)
-			} else if err == nil && len(c.Nodes) > 0 && (c.Values() == nil || c.Nodes[len(c.Nodes)/2].Values() == nil) {
+			} else if err == nil && len(c.Nodes) > 0 && c.Nodes[len(c.Nodes)/2].Values() == nil {
 				t.Fatal("no values")
 			}
 		}

@@ -136,6 +136,8 @@ func (l *loader) conform(v *value, s *shape, name string) {
 	case v.kind == empty:
 	case v.kind == scalar && v.text == "none" && !s.literal:
 		v.kind = none
+	case isMap && strings.Contains(v.text, ":\u00a0"):
+		l.fail(v, "%s has a no-break space after a colon, where YAML needs a plain one", name)
 	case isMap && v.kind != mapping:
 		l.fail(v, "%s must hold keys with values, as in {key: value}", name)
 	case isMap:

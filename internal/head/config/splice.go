@@ -168,9 +168,10 @@ func (s *splicer) change(key, n *yaml.Node, w *wish, inFlow bool) {
 // inherits tells whether a new key would hide a whole map or list that comes through an alias.
 func (s *splicer) inherits(from *yaml.Node, w *wish) func(key string) bool {
 	return func(key string) bool {
-		if from.Kind == yaml.AliasNode {
+		switch from.Kind {
+		case yaml.AliasNode:
 			return s.inherits(from.Alias, w)(key)
-		} else if from.Kind == yaml.SequenceNode {
+		case yaml.SequenceNode:
 			return slices.ContainsFunc(from.Content, func(n *yaml.Node) bool { return s.inherits(n, w)(key) })
 		}
 		_, merge := s.member(from, "<<")
@@ -264,7 +265,7 @@ func (s *splicer) changeList(n *yaml.Node, w *wish) {
 	for i, item := range n.Content {
 		switch {
 		case !gone[i]:
-		case i > lastKept && lastKept >= 0 && n.Content[i-1].Line == item.Line:
+		case i > lastKept && lastKept >= 0 && n.Content[lastKept].Line == item.Line:
 			s.put(s.end(n.Content[i-1]), s.end(item), "")
 		default:
 			end := s.end(item)

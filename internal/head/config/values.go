@@ -3,8 +3,6 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 )
 
@@ -32,7 +30,7 @@ func (s section) in(key string) section {
 func (s section) addFrom(key, text string, said view) {
 	v := Value{Key: s.prefix + key, Value: text, From: "default"}
 	if len(said) > 0 {
-		v.From, v.Origin = said[len(said)-1].layer.name, said[len(said)-1].place.String()
+		v.From, v.Origin = said[len(said)-1].layer.name, said[len(said)-1].String()
 	}
 	*s.values = append(*s.values, v)
 }
@@ -142,39 +140,4 @@ func (f File) values(s section) {
 	addValue(s, "group", f.Group)
 	addValue(s, "secret", f.Secret)
 	addValue(s, "then", strings.TrimSpace(f.Then))
-}
-
-// Values returns those that belong to no node.
-func (c *Cluster) Values() (values []Value) {
-	top := section{&values, "", c.said}
-	addValue(top, "name", c.Name)
-	addValue(top, "domain", c.Domain)
-	s, h := top.in("head"), c.Head
-	addValue(s, "name", h.Name)
-	addValue(s, "interface", h.Interface)
-	addValue(s, "address", h.Address)
-	addValue(s, "gateway", h.Gateway)
-	addValue(s, "homes", h.Homes)
-	addList(s, "off", slices.Sorted(maps.Keys(h.Off)))
-	addList(s, "resolvers", h.Resolvers)
-	addList(s, "deny", h.Deny)
-	addList(s, "root_keys", h.RootKeys)
-	for _, name := range names(c.Networks) {
-		s, n := top.in("networks").in(name), c.Networks[name]
-		addValue(s, "range", n.Range)
-		addValue(s, "gateway", n.Gateway)
-		addValue(s, "mtu", n.MTU)
-	}
-	for _, name := range names(c.Images) {
-		s, image := top.in("images").in(name), c.Images[name]
-		addValue(s, "arch", image.Arch)
-		addValue(s, "debian", image.Debian)
-		addValue(s, "from", image.From)
-		addValue(s, "minimal", image.Minimal)
-		addList(s, "mirrors", image.Mirrors)
-		addValue(s, "kernel", image.Kernel)
-		addList(s, "packages", image.Packages)
-		addValue(s, "run", strings.TrimSpace(image.Run))
-	}
-	return values
 }

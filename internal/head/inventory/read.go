@@ -227,11 +227,11 @@ func (t *Table) add(r record, order []string) {
 	}
 	cells, before := map[string]string{}, len(t.mistakes)
 	for i, cell := range r.cells {
-		if cell == "" {
-			continue
-		} else if i >= len(order) {
+		switch {
+		case cell == "":
+		case i >= len(order):
 			t.fail(r.line, "%.40q has no heading", cell)
-		} else if order[i] != "" {
+		case order[i] != "":
 			var err error
 			if cells[order[i]], err = spell(order[i], cell); err != nil {
 				t.fail(r.line, "%.80q %v", cell[strings.LastIndexByte(cell, '@')+1:], err)
