@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -51,7 +52,7 @@ func (m Machine) command(tap string) *exec.Cmd {
 		args = append(args, "-drive", "if=pflash,format=raw,readonly=on,file=/usr/share/OVMF/OVMF_CODE_4M.fd",
 			"-drive", "if=pflash,format=raw,snapshot=on,file=/usr/share/OVMF/OVMF_VARS_4M.fd")
 	}
-	if m.Accelerate && m.Arch == runtime.GOARCH {
+	if m.Accelerate && m.Arch == runtime.GOARCH && hasHypervisor() {
 		args = append(args, "-accel", "kvm")
 	}
 	args = append(args, "-accel", "tcg", "-m", strconv.Itoa(m.MemoryMiB), "-nodefaults", "-display", "none",
@@ -59,6 +60,13 @@ func (m Machine) command(tap string) *exec.Cmd {
 		"-chardev", "file,id=console,path="+strings.ReplaceAll(m.Console, ",", ",,"), "-serial", "chardev:console",
 		"-netdev", "tap,id=boot,script=no,downscript=no,ifname="+tap, "-device", card)
 	return exec.Command(emulators[m.Arch], append(args, m.Extra...)...)
+}
+
+// hasHypervisor asks the processor, since some virtual machines have a /dev/kvm on which firmware hangs.
+func hasHypervisor() bool {
+	info, _ := os.ReadFile("/proc/cpuinfo")
+	flags := strings.Fields(string(info))
+	return runtime.GOARCH != "amd64" || slices.Contains(flags, "vmx") || slices.Contains(flags, "svm")
 }
 
 // PowerOn plugs a machine into the switch and starts it.
