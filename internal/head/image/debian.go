@@ -111,13 +111,17 @@ type debCache string
 
 const (
 	aptArchives = "var/cache/apt/archives"
+	aptLists    = "var/lib/apt/lists"
+	listsFolder = "lists" // of an image's folder: they depend on its mirrors
 	cacheTime   = 60 * 24 * time.Hour
 )
 
 func (c debCache) lend(t *Tree) error {
 	_, err := t.mkdir(aptArchives)
-	if err = errors.Join(err, os.MkdirAll(string(c), 0o700)); err == nil {
+	_, failure := t.clear(aptLists)
+	if err = errors.Join(err, failure, os.MkdirAll(string(c), 0o700)); err == nil {
 		linkPackages(string(c), filepath.Join(t.Dir, aptArchives))
+		_ = os.Rename(filepath.Join(t.turn.dir, listsFolder), filepath.Join(t.Dir, aptLists))
 	}
 	return err
 }
@@ -125,6 +129,8 @@ func (c debCache) lend(t *Tree) error {
 // keep takes in the tree's downloads, and drops what no build has installed for long.
 func (c debCache) keep(t *Tree) {
 	linkPackages(filepath.Join(t.Dir, aptArchives), string(c))
+	_ = os.Rename(filepath.Join(t.Dir, aptLists), filepath.Join(t.turn.dir, listsFolder))
+	_, _ = t.mkdir(aptLists + "/partial")
 	installed := t.debianPackages()
 	entries, _ := os.ReadDir(string(c))
 	for _, entry := range entries {

@@ -23,7 +23,7 @@ var leftovers = []string{
 	"etc/passwd-", "etc/group-", "etc/shadow-", "etc/gshadow-", "var/backups/*",
 	".dockerenv", "etc/apt/apt.conf.d/docker-*", daemonPolicy,
 	"boot/initrd.img*", "boot/initramfs-*", "initrd.img*", "vmlinuz", "vmlinuz.old",
-	"var/lib/apt/lists/*_*", "var/cache/apt/*.bin", aptArchives + "/*.deb", aptArchives + "/partial/*", "var/cache/dnf/*",
+	aptLists + "/*_*", "var/cache/apt/*.bin", aptArchives + "/*.deb", aptArchives + "/partial/*", "var/cache/dnf/*",
 	"var/cache/debconf/*-old", "var/lib/dpkg/*-old", "var/cache/ldconfig/aux-cache",
 	"var/log/journal", "var/log/apt/*", "var/log/dpkg.log", "var/log/alternatives.log", "var/log/dnf*.log", "var/log/hawkey.log",
 	"dev/*", "proc/*", "run/*", "sys/*", "tmp/*", "var/tmp/*",

@@ -93,10 +93,14 @@ func (t *turn) sweep() {
 	if err != nil {
 		return
 	}
+	kept := []string{lockFile, indexFile}
+	if len(stored.Versions) > 0 {
+		kept = append(kept, listsFolder)
+	}
 	entries, _ := os.ReadDir(t.dir)
 	for _, entry := range entries {
 		number, _ := strconv.Atoi(entry.Name())
-		if _, err := stored.get(number); err != nil && entry.Name() != lockFile && entry.Name() != indexFile {
+		if _, err := stored.get(number); err != nil && !slices.Contains(kept, entry.Name()) {
 			_ = os.RemoveAll(filepath.Join(t.dir, entry.Name()))
 		}
 	}
