@@ -9,11 +9,9 @@ import (
 	"maps"
 	"os"
 	"os/exec"
-	"os/signal"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -164,10 +162,8 @@ func (f *imageFlags) shellCommand() *cobra.Command {
 		Short: "Run a shell or a command in an image, and keep its changes if it succeeds"}
 	f.AddJSON(cmd, "print the current version as a JSON object at the end")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if len(args) > 1 {
+		if len(args) > 1 { // in a shell, an interrupt is for what that runs
 			f.CatchSignals()
-		} else { // an interrupt is for what the shell runs
-			signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGQUIT)
 		}
 		err := f.change(args[0], func(s image.Store) (*image.Version, error) { return s.Shell(cmd.Context(), args[0], args[1:]) })
 		if exit, ran := errors.AsType[*exec.ExitError](err); ran && cmd.Context().Err() == nil {

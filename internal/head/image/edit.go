@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/signal"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Edit lets edit change a copy of the current version, and makes that current. If edit fails,
@@ -27,7 +30,17 @@ func (s Store) Shell(ctx context.Context, name string, argv []string) (*Version,
 			if argv = []string{"/bin/sh", "-"}; t.has("bin/bash") {
 				argv = []string{"/bin/bash"}
 			}
-			t.say("exit keeps your changes as a new version, and exit 1 drops them")
+			spared := make(chan os.Signal, 1)
+			signal.Notify(spared, syscall.SIGINT, syscall.SIGQUIT)
+			defer signal.Stop(spared)
+			t.say("exit 0 keeps your changes as a new version, and exit 1 drops them")
+		}
+		// A shell takes the terminal, and from its namespace cannot name whom to give it back to.
+		if group, err := unix.IoctlGetInt(0, unix.TIOCGPGRP); err == nil && group == unix.Getpgrp() {
+			defer func() {
+				signal.Ignore(syscall.SIGTTOU)
+				_ = unix.IoctlSetPointerInt(0, unix.TIOCSPGRP, group)
+			}()
 		}
 		cmd := t.Command(ctx, argv...)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr

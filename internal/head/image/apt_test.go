@@ -1,0 +1,35 @@
+package image
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestOnlyTheHeadsDebianSourcesAreUsed(t *testing.T) {
+	list := saveFile(t, []byte("# ours\nhttp://listed/debian\tpriority:1\nhttp://other/debian\n"))
+	for targets, want := range map[string]string{
+		`http://vendor/debian/ bookworm main Vendor
+		cdrom://[Debian]/ bookworm main Debian
+		http://m/debian/ bookworm main Debian
+		http://m/debian/ bookworm non-free-firmware Debian
+		http://m/debian/ bookworm-backports main Debian Backports
+		http://second/debian/ bookworm main Debian
+		http://s/ bookworm-security main Debian`: "deb http://m/debian/ trixie main non-free-firmware; deb http://s/ trixie-security main",
+		`http://vendor/ bookworm stable $(ORIGIN)
+		http://m/ stable main $(ORIGIN)
+		http://vendor/ nodistro main $(ORIGIN)`: "deb http://m/ trixie main",
+		"mirror+file:" + list + "/ bookworm main Debian": "deb http://listed/debian trixie main",
+		"http://s/ bookworm-security main Debian":        "",
+	} {
+		if got := strings.Join(debianSources(targets, "bookworm", "trixie"), "; "); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestAMirrorIsAnAddressOrALine(t *testing.T) {
+	got := sourcesList([]string{"http://a", "http://b s c", "deb [trusted=yes] http://c s c"}, "trixie")
+	if got != "deb http://a trixie main\ndeb http://b s c\ndeb [trusted=yes] http://c s c\n" {
+		t.Errorf("got %q", got)
+	}
+}
