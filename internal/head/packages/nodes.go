@@ -53,7 +53,7 @@ type visit struct {
 func survey(ctx context.Context, c *cluster.Cluster, fanout int) *visit {
 	v := &visit{cluster: c, fanout: fanout, work: newWork()}
 	for _, name := range c.Nodes() {
-		v.nodes = append(v.nodes, &node{Result: Result{Node: name}, facts: map[string]string{}})
+		v.nodes = append(v.nodes, &node{Result: Result{Node: name, Difference: difference(nil, nil)}, facts: map[string]string{}})
 	}
 	lists := map[string]List{} // so that nodes that are alike share one
 	v.run(ctx, v.nodes, time.Minute, script(v.work, nil, "survey"), func(n *node, r cluster.Result) {

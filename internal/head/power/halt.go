@@ -30,7 +30,11 @@ func thisSystem() (string, error) {
 }
 
 func (j *Job) ssh(ctx context.Context, nodes []string, script string, done func(cluster.Result)) error {
-	c, err := cluster.Open(cluster.Options{Nodes: nodes, User: "root", SSHConfig: j.paths.SSHConfig, OneOff: true})
+	options := cluster.Options{Nodes: nodes, User: "root", OneOff: true}
+	if _, err := os.Stat(j.paths.SSHConfig); err == nil { // nodes with disks can do without serve
+		options.SSHConfig = j.paths.SSHConfig
+	}
+	c, err := cluster.Open(options)
 	if err != nil {
 		return err
 	}
@@ -92,7 +96,7 @@ func (j *Job) watch(ctx context.Context, m *machine, system string) {
 		case err != nil:
 			j.end(m, cluster.Lost, "", err)
 		case r.State == cluster.Unreachable:
-			j.end(m, cluster.OK, "told to "+map[Action]string{Reboot: "reboot", Shutdown: "shut down"}[j.Action]+", and gone since", nil)
+			j.end(m, cluster.OK, "told to "+map[Action]string{Reboot: "reboot", Shutdown: "shut down"}[j.Action]+", and no longer reachable", nil)
 		case r.State == cluster.OK && strings.TrimSpace(string(r.Stdout)) != system && j.Action == Reboot:
 			j.end(m, cluster.OK, "rebooted", nil)
 		case time.Now().After(deadline):

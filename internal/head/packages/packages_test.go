@@ -1,0 +1,61 @@
+package packages
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/huddle-hpc/huddle/cluster"
+	"github.com/huddle-hpc/huddle/internal/head/board"
+	"github.com/huddle-hpc/huddle/internal/sshtest"
+)
+
+func TestOnlyNamesAreTaken(t *testing.T) {
+	for _, name := range []string{"R", "g++", "libstdc++6", "python3.11", "NetworkManager-tui", "perl_x", "0ad"} {
+		if err := (Change{Names: []string{name}}).Check(); err != nil {
+			t.Error(err)
+		}
+	}
+	for _, name := range []string{"", "-y", "vim-", "a b", "a;b", "$(a)", "a\n", "lib*", "~i", "?essential", "@group",
+		"./a", "a.deb", "a.rpm", "a=1", "a/sid", "a:i386", "é", strings.Repeat("a", 129)} {
+		if (Change{Names: []string{"fine", name}}).Check() == nil {
+			t.Errorf("%q is taken", name)
+		}
+	}
+}
+
+func TestAnyTextIsOneWord(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		word := rapid.StringOf(rapid.SampledFrom([]rune("'\"\\$`;*\n -aé"))).Draw(t, "word")
+		if out, err := exec.Command("sh", "-c", "printf '[%s]' "+quote(word)).Output(); err != nil || string(out) != "["+word+"]" {
+			t.Fatalf("got %q, %v", out, err)
+		}
+	})
+}
+
+func TestCausesAreShortAndHoldNoPassword(t *testing.T) {
+	printed := "Reading package lists...\nW: Failed to fetch http://me:s3cr@mirror/x\n greet : Depends: a but it is not installable\n" +
+		strings.Repeat("E: more\n", 50) + "E: /var/w/a.deb is bad\n"
+	want := "W: Failed to fetch http://mirror/x; greet : Depends: a but it is not installable; a.deb is bad"
+	if got := cause(printed, "/var/w", "exit 100").Error(); got != want {
+		t.Error(got)
+	}
+}
+
+func TestOnlyNodesThatAreDownMayBeSilent(t *testing.T) {
+	for stage, want := range map[board.Stage]bool{board.Unseen: true, board.Lost: true, board.Loader: true, board.Image: false, board.Ready: false} {
+		if Asleep(Result{State: cluster.Unreachable}, board.Record{Stage: stage}) != want {
+			t.Errorf("at the stage %q", stage)
+		}
+	}
+}
+
+func TestANewerShelfIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	sshtest.WriteTo(t, dir+"/"+shelfIndex, `{"format": 2}`)
+	if _, err := openShelf(t.Context(), dir); err == nil || !strings.Contains(err.Error(), "newer Huddle") {
+		t.Error(err)
+	}
+}

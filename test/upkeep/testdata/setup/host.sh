@@ -1,0 +1,27 @@
+# Gives a lab host files of its own, with no packages, and lets root in. $1 has the lab's keys.
+for folder in /usr /etc /var/lib; do
+	layer=/run/layers$folder
+	mkdir -p "$layer/upper" "$layer/work"
+	[ $folder != /etc ] || cp /etc/passwd /etc/group /etc/hosts /etc/nsswitch.conf /etc/resolv.conf "$layer/upper"
+	mount -t overlay -o "lowerdir=$folder,upperdir=$layer/upper,workdir=$layer/work" overlay $folder
+done
+mkdir -p /etc/dnf /etc/yum.repos.d /var/lib/dnf /var/lib/rpm
+for folder in /root /etc/apt /etc/dpkg /etc/dnf /etc/yum.repos.d /var/lib/apt /var/lib/dpkg /var/lib/dnf /var/lib/rpm /var/cache /var/log; do
+	mount -t tmpfs -o mode=755 tmpfs $folder
+done
+mount -o remount,bind,ro /
+
+mkdir -p /root/.ssh /var/lib/dpkg/info /var/lib/dpkg/updates /etc/apt/apt.conf.d /etc/apt/preferences.d /etc/apt/sources.list.d /var/log/apt
+cp "$1/id_ed25519.pub" /root/.ssh/authorized_keys
+cp "$1/id_ed25519" "$1/known_hosts" /root/.ssh
+for name in base openssh-server; do
+	printf 'Package: %s\nStatus: install ok installed\nVersion: 1\nArchitecture: all\nMaintainer: x\nDescription: x\n\n' $name
+	: >/var/lib/dpkg/info/$name.list
+done >/var/lib/dpkg/status
+
+# The lab shares this machine's kernel, so nothing in it may really reboot.
+for program in /usr/sbin/reboot /usr/sbin/poweroff /usr/bin/systemctl; do
+	rm -f $program
+	printf '#!/bin/sh\necho "${0##*/}" "$@" >>/run/orders\n[ ! -e /run/then ] || . /run/then\n' >$program
+	chmod 755 $program
+done
