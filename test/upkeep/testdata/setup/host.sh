@@ -10,6 +10,7 @@ for folder in /root /etc/apt /etc/dpkg /etc/dnf /etc/yum.repos.d /var/lib/apt /v
 	mount -t tmpfs -o mode=755 tmpfs $folder
 done
 mount -o remount,bind,ro /
+rm -f /usr/sbin/policy-rc.d
 
 mkdir -p /root/.ssh /var/lib/dpkg/info /var/lib/dpkg/updates /etc/apt/apt.conf.d /etc/apt/preferences.d /etc/apt/sources.list.d /var/log/apt
 cp "$1/id_ed25519.pub" /root/.ssh/authorized_keys
