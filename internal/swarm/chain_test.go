@@ -28,6 +28,9 @@ type host struct {
 	lies      bool
 	sent      atomic.Int64
 	wholeAt   time.Duration
+	gone      atomic.Bool
+	goneAt    time.Duration
+	has       int // pieces, when it joins
 	hasNoPort bool
 }
 
@@ -54,6 +57,7 @@ const (
 )
 
 type world struct {
+	open   bool
 	began  time.Time
 	data   []byte
 	origin *host
@@ -85,6 +89,9 @@ func (c wire) Write(p []byte) (int, error) {
 		if c.world.isCut(c.from) || c.world.isCut(c.to) {
 			time.Sleep(silence)
 			return 0, errors.New("silent")
+		}
+		if c.world.open && c.from.gone.Load() {
+			return 0, net.ErrClosed
 		}
 		if c.from.sent.Add(int64(len(part))); c.from.lies && len(part) > 100 {
 			part = append(slices.Clone(part[:len(part)-1]), ^part[len(part)-1])
@@ -118,11 +125,17 @@ func (w *world) dial(ctx context.Context, to *host, order swarm.Order) (io.ReadW
 func (w *world) run(t *testing.T) {
 	pieces, store := swarm.Cut(w.data)
 	w.origin.holder = swarm.NewHolder(pieces, store, nil)
-	conductor := swarm.NewConductor(len(w.hosts), len(w.hosts))
+	var conductor *swarm.Conductor
+	if w.open {
+		conductor = swarm.NewOpenConductor()
+	} else {
+		conductor = swarm.NewConductor(len(w.hosts), len(w.hosts))
+	}
 	var hosts sync.WaitGroup
 	for rank, h := range w.hosts {
 		h.store = swarm.Room(pieces)
-		h.holder = swarm.NewHolder(pieces, h.store, func(int) bool { return true })
+		copy(h.store.Data, w.data[:h.has*swarm.BlockSize])
+		h.holder = swarm.NewHolder(pieces, h.store, func(index int) bool { return index >= h.has })
 		hosts.Go(func() { w.live(t.Context(), conductor, rank) })
 	}
 	hosts.Wait()
@@ -168,6 +181,8 @@ func (w *world) live(ctx context.Context, conductor *swarm.Conductor, rank int) 
 	if h.wholeAt = time.Since(w.began); err == nil {
 		member.Finish()
 		<-member.Released()
+		h.goneAt = time.Since(w.began)
+		h.gone.Store(true)
 	}
 }
 
@@ -250,9 +265,10 @@ func TestTheOriginServesAllIfNoPeerCan(t *testing.T) {
 }
 
 func TestAnyMixOfFaultsEnds(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(30) {
 		synctest.Test(t, func(t *testing.T) {
 			random, w := rand.New(rand.NewPCG(seed, 0)), newWorld(8)
+			w.open = seed >= 20
 			sometimes := func() bool { return random.IntN(5) == 0 }
 			for _, h := range w.hosts {
 				h.joinsAt, h.lies, h.isolated, h.hasNoPort = time.Duration(random.IntN(15))*time.Second, sometimes(), sometimes(), sometimes()

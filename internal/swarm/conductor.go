@@ -13,8 +13,6 @@ const (
 	// gathering is how long changes are collected, so that members that come
 	// together are lined up by rank, and so by rack.
 	gathering = 4 * time.Millisecond
-	// openWidth is how many members an open conductor reckons with. It takes any number.
-	openWidth = 1000
 )
 
 // An Order tells a member where to fetch.
@@ -52,7 +50,7 @@ func NewConductor(members, width int) *Conductor {
 
 // NewOpenConductor is for members that come at any time and have better things to do:
 // one that has finished waits for no newcomer, and for its follower no longer than [Courtesy].
-func NewOpenConductor() *Conductor { return (&Conductor{open: true, width: openWidth}).start() }
+func NewOpenConductor() *Conductor { return (&Conductor{open: true}).start() }
 
 func (c *Conductor) start() *Conductor {
 	c.zones, c.closed = map[string][]*chain{}, make(chan struct{})
@@ -104,7 +102,7 @@ func (c *Conductor) Join(candidate Candidate) *Member {
 	m.speed, m.heard = math.Inf(1), true
 	c.change(func() {
 		c.coming--
-		if m.Left > Little && c.width > 1 {
+		if m.Left > Little && (c.open || c.width > 1) {
 			c.arrived = append(c.arrived, m)
 			return
 		}

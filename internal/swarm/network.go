@@ -128,4 +128,3 @@ func (c impatient) Read(p []byte) (int, error) {
 	}
 	return c.Conn.Read(p)
 }
-
