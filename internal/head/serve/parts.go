@@ -46,7 +46,8 @@ type part struct {
 	name     config.Part
 	udp, tcp uint16
 	// uses is whatever else it reads only when it starts.
-	uses any
+	uses string
+	idle bool
 	run  func(context.Context, sockets) error
 }
 
@@ -55,7 +56,7 @@ type running struct {
 	key   string
 	stop  func()
 	ended chan struct{}
-	// idle is set for a part that gave way to the head's own server.
+	// idle is set for a part that serves nobody.
 	idle bool
 }
 
@@ -64,6 +65,7 @@ func (s *server) parts(c *config.Cluster) []part {
 	if c.Head.Interface == "" {
 		return nil
 	}
+	clients := homes.Clients(c)
 	parts := []part{
 		{name: admission, tcp: boot.AdmitPort, run: func(ctx context.Context, at sockets) error { return s.admit.Serve(ctx, at.tcp) }},
 		{name: config.HTTP, tcp: boot.HTTPPort, run: func(ctx context.Context, at sockets) error { return s.boot.ServeWeb(ctx, at.tcp) }},
@@ -76,11 +78,14 @@ func (s *server) parts(c *config.Cluster) []part {
 			return (&nodelog.Keeper{Folder: s.Paths.Logs, Served: s.cluster, Log: s.Log}).Serve(ctx, at.udp, at.tcp)
 		}},
 		{name: config.DHCP, udp: netboot.DHCPPort, run: func(ctx context.Context, at sockets) error { return s.boot.ServeDHCP(ctx, at.udp) }},
-		{name: config.NFS, uses: []any{c.Head.Homes, homes.Clients(c)}, run: func(ctx context.Context, _ sockets) error { return homes.Serve(ctx, s.Paths, c, s.Log) }},
-		{name: routing, uses: c.Head.Gateway, run: func(ctx context.Context, _ sockets) error { return gateway.Serve(ctx, c, s.Log) }},
+		// With no clients it takes back an earlier export, so it runs even when it is off.
+		{name: config.NFS, uses: fmt.Sprint(c.Head.Homes, clients), idle: clients == nil,
+			run: func(ctx context.Context, _ sockets) error { return homes.Serve(ctx, s.Paths, c, s.Log) }},
+		{name: routing, run: func(ctx context.Context, _ sockets) error { return gateway.Serve(ctx, c, s.Log) }},
 	}
-	// The last two run even when they are off, to take back what an earlier serve left.
-	return slices.DeleteFunc(parts, func(p part) bool { return c.Head.Off[p.name] && p.name != config.NFS })
+	return slices.DeleteFunc(parts, func(p part) bool {
+		return c.Head.Off[p.name] && !p.idle || p.name == routing && !c.Head.Gateway
+	})
 }
 
 func (p part) open(head config.Head) (at sockets, err error) {
@@ -119,8 +124,8 @@ func (s *server) arrange(ctx context.Context) error {
 	c := s.cluster()
 	wanted := s.parts(c)
 	card, err := s.prepareInterface(c.Head)
-	if err != nil {
-		wanted = nil
+	if s.card = card; err != nil {
+		return err // and what runs goes on, which is better than nothing
 	}
 	key := func(p part) string { return fmt.Sprint(card, c.Head.Address, p.uses) }
 	for name, r := range s.running {
@@ -129,7 +134,6 @@ func (s *server) arrange(ctx context.Context) error {
 			delete(s.running, name)
 		}
 	}
-	s.card = card
 	for _, p := range wanted {
 		if s.running[p.name] == nil && ctx.Err() == nil {
 			err = errors.Join(err, s.start(ctx, p, c.Head, key(p)))
@@ -148,7 +152,7 @@ func (s *server) start(ctx context.Context, p part, head config.Head, key string
 		return err
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	r := &running{key: key, ended: make(chan struct{})}
+	r := &running{key: key, idle: p.idle, ended: make(chan struct{})}
 	r.stop = func() { cancel(); <-r.ended }
 	s.running[p.name] = r
 	go func() {
