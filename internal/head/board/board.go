@@ -32,6 +32,9 @@ type Record struct {
 	Since time.Time
 	// Trouble says why it has stopped.
 	Trouble string `json:",omitempty"`
+	// Stopped and StoppedBy are the Stage and Trouble of the try before this, if that never got ready.
+	Stopped   Stage  `json:",omitempty"`
+	StoppedBy string `json:",omitempty"`
 	// Image, Version and Settings are what it was admitted with.
 	Image    string `json:",omitempty"`
 	Version  int    `json:",omitempty"`

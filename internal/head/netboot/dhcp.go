@@ -211,5 +211,14 @@ func (s *Server) direct(r *request, reply *dhcpv4.DHCPv4, head netip.Addr, n *co
 	if r.iPXE {
 		reply.UpdateOption(dhcpv4.OptGeneric(dhcpv4.OptionEtherboot, []byte{noProxyDHCP, 1, 1}))
 	}
-	s.Board.Update(n.Name, func(record *board.Record) { record.Stage, record.Trouble = stage, trouble })
+	s.Board.Update(n.Name, func(record *board.Record) {
+		switch record.Stage {
+		case board.Unseen, board.Ready, board.Lost:
+			record.Stopped, record.StoppedBy = board.Unseen, ""
+		case board.Address, stage:
+		default: // a node that fails and starts again may never stay long enough at one stage
+			record.Stopped, record.StoppedBy = record.Stage, record.Trouble
+		}
+		record.Stage, record.Trouble = stage, trouble
+	})
 }

@@ -26,6 +26,14 @@ var architectures = map[string]string{"i386": "amd64", "x86_64": "amd64", "arm64
 // syntax matches what iPXE would act on instead of passing it on. It has no way to quote.
 var syntax = regexp.MustCompile(`\$\{|[^ -~]|\\$|(^| )(#|(\|\||&&|;)( |$))`)
 
+// inert returns a text that iPXE only prints.
+func inert(text string) string {
+	for syntax.MatchString(text) {
+		text = syntax.ReplaceAllString(text, " ")
+	}
+	return text
+}
+
 func site(head netip.Addr) string {
 	return "http://" + netip.AddrPortFrom(head, boot.HTTPPort).String()
 }
@@ -43,7 +51,7 @@ func (s *Server) sendScript(w http.ResponseWriter, r *http.Request, n *config.No
 	trouble := ""
 	if err != nil {
 		trouble = err.Error()
-		steps = fmt.Sprintf("echo huddle: %s cannot boot: %s\n", n.Name, syntax.ReplaceAllString(syntax.ReplaceAllString(trouble, " "), " "))
+		steps = fmt.Sprintf("echo huddle: %s cannot boot: %s\n", n.Name, inert(trouble))
 	}
 	s.advance(n, board.Script, trouble)
 	_, _ = io.WriteString(w, "#!ipxe\n"+steps+`:again

@@ -78,14 +78,13 @@ func (s *server) parts(c *config.Cluster) []part {
 			return (&nodelog.Keeper{Folder: s.Paths.Logs, Served: s.cluster, Log: s.Log}).Serve(ctx, at.udp, at.tcp)
 		}},
 		{name: config.DHCP, udp: netboot.DHCPPort, run: func(ctx context.Context, at sockets) error { return s.boot.ServeDHCP(ctx, at.udp) }},
-		// With no clients it takes back an earlier export, so it runs even when it is off.
+		// These two run even when they are off, to take back what an earlier serve left.
 		{name: config.NFS, uses: fmt.Sprint(c.Head.Homes, clients), idle: clients == nil,
 			run: func(ctx context.Context, _ sockets) error { return homes.Serve(ctx, s.Paths, c, s.Log) }},
-		{name: routing, run: func(ctx context.Context, _ sockets) error { return gateway.Serve(ctx, c, s.Log) }},
+		{name: routing, uses: fmt.Sprint(c.Head.Gateway), idle: !c.Head.Gateway,
+			run: func(ctx context.Context, _ sockets) error { return gateway.Serve(ctx, c, s.Log) }},
 	}
-	return slices.DeleteFunc(parts, func(p part) bool {
-		return c.Head.Off[p.name] && !p.idle || p.name == routing && !c.Head.Gateway
-	})
+	return slices.DeleteFunc(parts, func(p part) bool { return c.Head.Off[p.name] && !p.idle })
 }
 
 func (p part) open(head config.Head) (at sockets, err error) {

@@ -3,6 +3,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -140,10 +141,12 @@ func describe(n *config.Node, r board.Record, latest current, serving bool) Node
 	case n.Image != "" && d.MAC == "":
 		d.Trouble = `no MAC yet: run "huddle-head node discover"`
 	case d.Trouble != "":
-	case latest.err != nil:
+	case latest.err != nil && d.Version == 0:
 		d.Trouble = latest.err.Error()
 	case can && serving && time.Since(r.Since) > stall.after:
 		d.Trouble = stall.cause
+	case can && r.Stopped != board.Unseen:
+		d.Trouble = fmt.Sprintf("its last try stopped at %s: %s", r.Stopped, cmp.Or(r.StoppedBy, stalls[r.Stopped].cause))
 	}
 	return d
 }

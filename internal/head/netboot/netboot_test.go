@@ -1,0 +1,50 @@
+package netboot
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/huddle-hpc/huddle/internal/sshtest"
+)
+
+func TestWhatIPXEWouldActOn(t *testing.T) {
+	for word, acted := range map[string]bool{
+		"a=${net0/ip}": true, "||": true, "&&": true, ";": true, "#x": true, `x\`: true, "a\nshell": true, "a ; shell": true,
+		"a=b;c": false, "$x": false, `a\b`: false, "a#b": false, "a||b": false, `a="b c"`: false, "--": false,
+	} {
+		if syntax.MatchString(word) != acted {
+			t.Errorf("%q: not %v", word, acted)
+		}
+	}
+}
+
+func TestAnyTroubleIsOnlyEchoed(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		if text := inert(rapid.StringOf(rapid.SampledFrom([]rune("${}|&;#\\ \na"))).Draw(t, "text")); syntax.MatchString(text) {
+			t.Fatalf("%q", text)
+		}
+	})
+}
+
+func TestLoadersOfDebianAndRocky(t *testing.T) {
+	for _, files := range [][]string{
+		{"undionly.kpxe", "snponly.efi", "ipxe-arm64.efi"},
+		{"undionly.kpxe", "ipxe-snponly-x86_64.efi", "arm64-efi/snponly.efi"},
+	} {
+		s := &Server{Loaders: []string{"/own", t.TempDir()}}
+		if missing := fmt.Sprint(s.MissingLoaders("arm64")); !strings.Contains(missing, "Debian 12 has none") || !strings.Contains(missing, "/own/snponly-arm64.efi") {
+			t.Error(missing)
+		}
+		for i, l := range []*loader{bios, uefi, arm} {
+			path := filepath.Join(s.Loaders[1], files[i])
+			sshtest.WriteTo(t, path)
+			if found, err := s.find(l); found != path {
+				t.Errorf("%s: %q, %v", l.firmware, found, err)
+			}
+		}
+	}
+}
