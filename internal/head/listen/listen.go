@@ -123,7 +123,7 @@ func (l *limited) Accept() (net.Conn, error) {
 		}
 		if peer := Peer(conn.RemoteAddr().String()); l.network.Contains(peer) {
 			if release := l.quota.Take(peer, l.each); release != nil {
-				return counted{conn.(*net.TCPConn), release}, nil
+				return &counted{conn.(*net.TCPConn), release}, nil
 			}
 		}
 		conn.Close()
@@ -136,7 +136,7 @@ type counted struct {
 	release func()
 }
 
-func (c counted) Close() error {
+func (c *counted) Close() error {
 	c.release()
 	return c.TCPConn.Close()
 }

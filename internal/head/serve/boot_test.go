@@ -125,7 +125,7 @@ func TestDHCPsRules(t *testing.T) {
 		"a wrong address":      {m.Message(request, asks(rack.Address(1))), rack.Nameless, dhcpv4.MessageTypeNak, false},
 		"a renewal":            {m.Message(request, has), own, dhcpv4.MessageTypeAck, true},
 		"information":          {m.Message(dhcpv4.MessageTypeInform, has), own, dhcpv4.MessageTypeAck, false},
-		"a container":          {m.Message(discover, m.Firmware), own, dhcpv4.MessageTypeOffer, true},
+		"a container":          {m.Message(discover, m.IPXE), own, dhcpv4.MessageTypeOffer, true},
 		"another's offer":      {m.Message(request, asks(rack.Address(9)), from("10.9.0.2")), rack.Nameless, silence, false},
 		"a release":            {m.Message(dhcpv4.MessageTypeRelease, has), own, silence, false},
 		"a relay":              {m.Message(discover, dhcpv4.WithGatewayIP(ip(m.Address))), rack.Nameless, silence, false},
