@@ -80,7 +80,12 @@ func (s *site) start(flags ...string) {
 func (s *site) begin(said string, args ...string) *rack.Process {
 	s.t.Helper()
 	p := must(s.Start(args...))
-	s.t.Cleanup(func() { _ = p.Kill(); p.Exit() })
+	s.t.Cleanup(func() {
+		_ = p.Kill()
+		if p.Exit(); s.t.Failed() {
+			s.t.Logf("%s said:\n%.4000s", args, p.Output())
+		}
+	})
 	s.check(p.Await(said))
 	return p
 }

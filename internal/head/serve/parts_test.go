@@ -3,6 +3,7 @@ package serve_test
 import (
 	"bytes"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os/exec"
 	"regexp"
@@ -11,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/insomniacslk/dhcp/dhcpv4"
 	"github.com/miekg/dns"
 	"github.com/vishvananda/netlink"
 
@@ -164,4 +166,38 @@ func TestLogs(t *testing.T) {
 	}
 	s.contains(s.run(0, "node", "log", "--json", "n1"), `"message":"app[0]: by udp`)
 	s.contains(s.run(0, "node", "log", "n2"), "n2 has logged nothing yet")
+}
+
+func TestDamagedPacketsStopNothing(t *testing.T) {
+	s := serving(t, 3, 3, "")
+	m, random := s.node(2), rand.New(rand.NewPCG(1, 2))
+	for port, packet := range map[uint16][]byte{
+		53:           must(new(dns.Msg).SetQuestion("n1.rack.test.", dns.TypeA).SetEdns0(1232, false).Pack()),
+		67:           m.Message(dhcpv4.MessageTypeDiscover, m.IPXE).ToBytes(),
+		69:           []byte("\x00\x01undionly.kpxe\x00octet\x00blksize\x001468\x00tsize\x000\x00"),
+		123:          append([]byte{0x23}, make([]byte, 47)...),
+		boot.LogPort: []byte(`<30>1 2027-01-04T10:00:00Z n2 app 5 - [a b="c"] text`),
+	} {
+		var conn *net.UDPConn
+		s.check(s.Machines.Do(func() (err error) {
+			conn, err = net.ListenUDP("udp4", &net.UDPAddr{IP: m.Address.AsSlice(), Port: 68})
+			return err
+		}))
+		for i := range 2 * len(packet) {
+			damaged := slices.Clone(packet)
+			if i < len(packet) {
+				damaged = damaged[:i]
+			} else {
+				damaged[i-len(packet)] = byte(random.Uint32())
+			}
+			must(conn.WriteToUDP(damaged, &net.UDPAddr{IP: rack.Head.Addr().AsSlice(), Port: int(port)}))
+		}
+		conn.Close()
+	}
+	_, _, err := s.Machine(1).Boot()
+	s.check(err)
+	s.check(s.serve.Signal(syscall.SIGTERM))
+	if code := s.serve.Exit(); code != 0 {
+		t.Errorf("exit %d", code)
+	}
 }
