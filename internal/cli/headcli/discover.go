@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/huddle-hpc/huddle/internal/head/applied"
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/control"
 	"github.com/huddle-hpc/huddle/internal/head/discovery"
@@ -52,7 +51,7 @@ func (a *app) discoverCommand() *cobra.Command {
 }
 
 func (a *app) shownNodes(s *selection, args []string) ([]*config.Node, error) {
-	c, err := applied.Store{Paths: a.paths()}.Current()
+	c, err := a.store().Current()
 	if err != nil {
 		return nil, err
 	}

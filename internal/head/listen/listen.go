@@ -9,6 +9,7 @@ import (
 	"net/netip"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -118,7 +119,10 @@ type limited struct {
 func (l *limited) Accept() (net.Conn, error) {
 	for {
 		conn, err := l.Listener.Accept()
-		if err != nil {
+		if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
+			time.Sleep(time.Second) // others will close theirs
+			continue
+		} else if err != nil {
 			return nil, err
 		}
 		if peer := Peer(conn.RemoteAddr().String()); l.network.Contains(peer) {

@@ -46,7 +46,8 @@ func (s *Server) Serve(ctx context.Context, datagrams *net.UDPConn, streams net.
 	group, ctx := errgroup.WithContext(ctx)
 	context.AfterFunc(ctx, func() { datagrams.Close(); streams.Close() })
 	group.Go((&dns.Server{PacketConn: datagrams, Handler: s, UDPSize: dns.DefaultMsgSize}).ActivateAndServe)
-	group.Go((&dns.Server{Listener: listen.Limited(streams, s.Served().Head.Address, connectionsEach), Handler: s}).ActivateAndServe)
+	group.Go((&dns.Server{Listener: listen.Limited(streams, s.Served().Head.Address, connectionsEach), Handler: s,
+		ReadTimeout: 30 * time.Second}).ActivateAndServe)
 	return group.Wait()
 }
 

@@ -26,7 +26,7 @@ const installIPXE = "install Debian's package ipxe or Rocky's ipxe-bootimgs-x86"
 var (
 	bios = &loader{"BIOS", "undionly.kpxe", []string{"undionly.kpxe"}, installIPXE}
 	uefi = &loader{"UEFI amd64", "snponly-amd64.efi",
-		[]string{"snponly.efi", "ipxe-snponly-x86_64.efi", "ipxe.efi", "ipxe-x86_64.efi"}, installIPXE}
+		[]string{"snponly.efi", "ipxe-snponly-x86_64.efi", "ipxe-amd64.efi", "ipxe.efi", "ipxe-x86_64.efi"}, installIPXE}
 	arm = &loader{"UEFI arm64", "snponly-arm64.efi",
 		[]string{"arm64-efi/snponly.efi", "ipxe-arm64.efi"},
 		"Debian 12 has none, so take it from Debian 13's package ipxe or Rocky's ipxe-bootimgs-aarch64"}

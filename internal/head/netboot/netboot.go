@@ -51,7 +51,11 @@ func (s *Server) advance(n *config.Node, stage board.Stage, trouble string) {
 	sitesDHCP := s.Served().Head.Off[config.DHCP]
 	s.Board.Update(n.Name, func(r *board.Record) {
 		switch r.Stage {
-		case board.Address, board.Loader, board.Script, board.Kernel:
+		case board.Address, board.Loader:
+		case board.Script, board.Kernel:
+			if stage == board.Loader { // the end of a transfer may be noticed late
+				return
+			}
 		case board.Unseen:
 			if !sitesDHCP {
 				return

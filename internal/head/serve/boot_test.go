@@ -39,7 +39,7 @@ func TestEachStepShowsAndARebuildMixesNothing(t *testing.T) {
 	ack := must(m.Lease(m.Firmware))
 	s.expect("n1", board.Address, "")
 	must(m.TFTP(ack.BootFileName))
-	s.expect("n1", board.Loader, "")
+	s.check(s.serve.Await("n1: loader"))
 	kernel := rack.KernelLine.FindStringSubmatch(must(m.Get(must(m.Lease(m.IPXE)).BootFileName)))[1]
 	s.expect("n1", board.Script, "")
 
@@ -99,6 +99,7 @@ func TestWhatEachFirmwareIsSent(t *testing.T) {
 
 	m := s.node(8)
 	must(m.TFTP("undionly.kpxe"))
+	s.check(s.serve.Await("n8: loader"))
 	if file := must(m.Lease(m.IPXE, cutDown)).BootFileName; file != scriptURL {
 		t.Errorf("the head's own iPXE was sent %q, which loops", file)
 	}

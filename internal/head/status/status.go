@@ -74,6 +74,8 @@ type Report struct {
 
 // Read asks serve, or without it reads what it last stored.
 func Read(ctx context.Context, p paths.Paths, nodes []*config.Node) (Report, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, errors.New("huddle-head serve is running, but does not answer"))
+	defer cancel()
 	var live Live
 	err := control.Call(ctx, p, Call, struct{}{}, func(l Live) error { live = l; return nil })
 	report := Report{Serving: err == nil, Strangers: live.Strangers}
