@@ -172,11 +172,17 @@ func (p place) write(s shape, content io.Reader) error {
 func (p place) copyTo(to place) error {
 	return p.inspect(func(s shape, content io.Reader) error {
 		err := to.replace(func(name string) error {
-			from, fromErr := p.folder.Open(".")
+			from, err := p.folder.Open(".")
+			if err != nil {
+				return err
+			}
 			defer from.Close()
-			into, intoErr := to.folder.Open(".")
+			into, err := to.folder.Open(".")
+			if err != nil {
+				return err
+			}
 			defer into.Close()
-			return cmp.Or(fromErr, intoErr, unix.Linkat(int(from.Fd()), p.name, int(into.Fd()), name, 0))
+			return unix.Linkat(int(from.Fd()), p.name, int(into.Fd()), name, 0)
 		})
 		if err != nil {
 			err = to.write(s, content)

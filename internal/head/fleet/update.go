@@ -22,8 +22,8 @@ import (
 
 // What stands on the board beside paths and failures.
 const (
-	// BootSettings are the values that admit.Settings stands for.
-	BootSettings = "boot settings"
+	// bootSettings are the values that admit.Settings stands for.
+	bootSettings = "boot settings"
 	updating     = "it is being updated"
 )
 
@@ -144,7 +144,7 @@ func (u *updater) files(state nodeState, seen board.Record) (bundle.Bundle, erro
 
 func (u *updater) awaitsReboot(described *config.Node, seen board.Record) []string {
 	if u.isOtherSystem(described) || u.booted && seen.Image != "" && seen.Settings != admit.Settings(described) {
-		return slices.Concat([]string{BootSettings}, u.waiting)
+		return slices.Concat([]string{bootSettings}, u.waiting)
 	}
 	return u.waiting
 }

@@ -20,8 +20,9 @@ const (
 	maxLines, maxAllLines, maxWidth = 60, 1000, 300
 	// A file is compared line by line up to maxCompared bytes, and all together up to maxAllCompared.
 	maxCompared, maxAllCompared = 1 << 20, 32 << 20
-	// NodeMark and AddressMark stand for each node's own in a diff that is told once for several.
-	NodeMark, AddressMark = "{{.Node}}", "{{.Address}}"
+	tooMuch                     = "content not shown, since too much changes"
+	// nodeMark and addressMark stand for each node's own in a diff that is told once for several.
+	nodeMark, addressMark = "{{.Node}}", "{{.Address}}"
 )
 
 // A File is one that changes.
@@ -122,14 +123,14 @@ func (c *fileChanges) describe(n *config.Node, old, next bundle.File) *fileWay {
 	case size > maxCompared || !isText(old.Data) || !isText(next.Data):
 		f.Notes = append(f.Notes, fmt.Sprintf("large or binary content, not shown: %d -> %d bytes", len(old.Data), len(next.Data)))
 	case c.compared > maxAllCompared:
-		f.Notes = append(f.Notes, "content not shown, since too much changes")
+		f.Notes = append(f.Notes, tooMuch)
 	default:
 		c.compared += size
 		_, diff, _ = strings.Cut(udiff.Unified("", "", string(old.Data), string(next.Data)), "\n@@")
 		diff = "@@" + diff
 	}
 	marked := diff
-	if !strings.Contains(diff, NodeMark) && !strings.Contains(diff, AddressMark) { // so the marks can be read only one way
+	if !strings.Contains(diff, nodeMark) && !strings.Contains(diff, addressMark) { // so the marks can be read only one way
 		marked = mark(diff, n)
 	}
 	f.Then = clip(f.Then)
@@ -144,7 +145,7 @@ func mark(text string, n *config.Node) string {
 		return at >= 0 && at < len(text) && (text[at]|0x20 >= 'a' && text[at]|0x20 <= 'z' || text[at] >= '0' && text[at] <= '9')
 	}
 	var out strings.Builder
-	marks := [][2]string{{n.Name, NodeMark}, {n.Address.String(), AddressMark}}
+	marks := [][2]string{{n.Name, nodeMark}, {n.Address.String(), addressMark}}
 next:
 	for at := 0; at < len(text); {
 		for _, m := range marks {
@@ -176,7 +177,7 @@ func (c *fileChanges) list() []File {
 	room := maxAllLines
 	for i, f := range files {
 		if room -= strings.Count(f.Diff, "\n"); room < 0 && f.Diff != "" {
-			files[i].Diff, files[i].Notes = "", append(f.Notes, "content not shown, since too much changes")
+			files[i].Diff, files[i].Notes = "", append(files[i].Notes, tooMuch)
 		}
 	}
 	return files

@@ -18,7 +18,7 @@ import (
 )
 
 func TestAFoldedDiffIsTrueForEachOfItsNodes(t *testing.T) {
-	words := rapid.SliceOfN(rapid.SampledFrom([]string{"OWN", "n1", "n10", "0", " ", "\n", NodeMark}), 0, 4)
+	words := rapid.SliceOfN(rapid.SampledFrom([]string{"OWN", "n1", "n10", "0", " ", "\n", nodeMark}), 0, 4)
 	rapid.Check(t, func(t *rapid.T) {
 		var changes fileChanges
 		before, after := strings.Join(words.Draw(t, "before"), ""), strings.Join(words.Draw(t, "after"), "")
@@ -33,7 +33,7 @@ func TestAFoldedDiffIsTrueForEachOfItsNodes(t *testing.T) {
 		for _, f := range changes.list() {
 			set, _ := nodeset.Parse(f.Nodes)
 			for name := range set.All() {
-				if want := untold[name]; f.Diff != want && strings.ReplaceAll(f.Diff, NodeMark, name) != want {
+				if want := untold[name]; f.Diff != want && strings.ReplaceAll(f.Diff, nodeMark, name) != want {
 					t.Fatalf("%s is told %q for %q", name, f.Diff, want)
 				}
 				delete(untold, name)
