@@ -1,0 +1,135 @@
+package boot
+
+import (
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/huddle-hpc/huddle/internal/head/board"
+	"github.com/huddle-hpc/huddle/internal/head/demo"
+)
+
+// asUser begins a command that runs as an ordinary user.
+const asUser = "setpriv --reuid 4242 --regid 4242 --clear-groups "
+
+// specialFiles are made in the image, and checkSpecialFiles looks at them on a node.
+const specialFiles = `echo linked >/opt/a && ln /opt/a /opt/b && install -m 4755 /usr/bin/id /opt/id`
+
+func (h *head) checkSpecialFiles(node string) {
+	h.t.Helper()
+	h.prints(onNode(node, `test /opt/a -ef /opt/b && `+asUser+`/opt/id -u`), "0")
+	// Without this range, only its file capability lets ping open a socket.
+	h.says(onNode(node, `echo 1 0 >/proc/sys/net/ipv4/ping_group_range && `+asUser+`ping -c1 -W30 head`), "1 received")
+}
+
+// The three commands and the power button, and then a day's work.
+func TestCluster(t *testing.T) {
+	h := newHead(t)
+	h.sh("huddle-head init --interface " + demo.Switch)
+	h.edit("packages: []", "kernel: linux-image-cloud-amd64\n    run: "+specialFiles)
+	h.sh(`sed -i -E 's/^  n\[[0-9-]+\]:/  n[1-2]:/' /etc/huddle/cluster.yaml`)
+	h.sh(`echo '  n1: {mac: ` + strings.ToUpper(strings.ReplaceAll(demo.MAC(1), ":", "-")) + `}' >>/etc/huddle/cluster.yaml`)
+	h.sh("huddle-head image build")
+	h.keep()
+	h.serve()
+
+	discovered := h.start("huddle-head node discover")
+	n1 := h.powerOn("n1", demo.Machine{MAC: demo.MAC(1), Arch: "amd64", MemoryMiB: 320})
+	n2 := h.powerOn("n2", demo.Machine{MAC: demo.MAC(2), Arch: "amd64", MemoryMiB: 768, UEFI: true})
+	if out, err := discovered(); err != nil || h.listed("n2").MAC != demo.MAC(2) {
+		t.Fatalf("discovery: %v: %s", err, out)
+	}
+	h.ready(n1, n2)
+	h.says("cat $OUTSIDE/n2.console", "snponly")
+	h.prints("huddle run -a hostname | sort", "n1: n1\nn2: n2")
+	h.prints("huddle run -g compute -N 'test -d /sys/firmware/efi && hostname; :'", "n2")
+
+	h.checkServices()
+	h.checkSpecialFiles("n1")
+	h.checkLiveChanges()
+	h.checkPackages()
+
+	h.edit("root: ram", "root: shared")
+	h.says("huddle-head apply", "reboot")
+	oldKey := h.sh(onNode("n1", "cat /etc/ssh/*.pub"))
+	n1.since = time.Now()
+	h.sh("huddle-head power reboot n1")
+	h.reaches(n1, func(r board.Record) bool { return r.Stage == board.Image })
+	h.ready(n1)
+	if newKey := h.sh("ssh -o BatchMode=yes n1 'cat /etc/ssh/*.pub'"); newKey == oldKey || !strings.HasPrefix(newKey, "ssh-ed25519") {
+		t.Errorf("after a reboot, ssh printed: %s", newKey)
+	}
+	h.prints(onNode("n1", "hello -g kept"), "kept")
+	h.checkAbsentHead()
+
+	h.sh("huddle-head power shutdown --yes -a")
+	for _, g := range []*guest{n1, n2} {
+		select {
+		case <-g.Off:
+		case <-time.After(patience):
+			t.Fatalf("%s is still on", g.node)
+		}
+		h.eventually("huddle-head node list " + g.node + " | grep -w lost")
+	}
+}
+
+func (h *head) checkServices() {
+	h.prints("huddle run -a -N 'systemctl is-system-running --wait || systemctl --failed'", "running\nrunning")
+	h.prints("ssh -o BatchMode=yes n1 hostname", "n1")
+	if keys := strings.Split(h.sh("huddle run -a -N cat /etc/ssh/ssh_host_ed25519_key.pub /etc/machine-id | cut -d' ' -f1,2 | sort -u"), "\n"); len(keys) != 4 {
+		h.t.Errorf("the nodes share a key or an id: %q", keys)
+	}
+	h.says(onNode("n1", "ssh -o BatchMode=yes n2 true 2>&1; :"), "Permission denied") // and so the host key was trusted
+	h.says(onNode("n1", "grep -v n2 /etc/hosts >/tmp/hosts; unshare -m sh -c 'mount --bind /tmp/hosts /etc/hosts; getent hosts n2'"), "10.42.")
+	h.sh(onNode("n2", "chronyc waitsync 200 0 0 1"))
+	h.sh(onNode("n2", "logger a line for the head"))
+	h.eventually("huddle-head node log n2 | grep 'a line for the head'")
+	h.sh("install -d -o 4242 /home/someone")
+	h.eventually(onNode("n1", asUser+"sh -c 'echo from n1 >/home/someone/note'"))
+	h.prints("cat /home/someone/note", "from n1")
+}
+
+func (h *head) checkLiveChanges() {
+	h.sh("echo hush >/etc/huddle/token")
+	h.edit("    files:\n", `    files:
+      /etc/token: {source: token, secret: true}
+      /etc/greeting: {content: "first\n", then: cp /etc/greeting /run/seen}
+`)
+	h.prints("huddle run -a -N 'ls /etc/greeting 2>/dev/null; :'", "")
+	if out := h.sh("huddle-head apply"); !strings.Contains(out, "n[1-2]: updated") || strings.Contains(out, "hush") {
+		h.t.Errorf("apply printed: %s", out)
+	}
+	h.prints("huddle run -a -N cat /run/seen", "first\nfirst")
+	h.prints(onNode("n1", asUser+"grep -rls hush /etc /run /var /tmp /proc/cmdline; cat /etc/token"), "hush")
+
+	h.edit(`"first\n"`, `"second\n"`)
+	h.sh("huddle-head apply --try n2")
+	h.prints("huddle run -a cat /etc/greeting | sort", "n1: first\nn2: second")
+	h.sh("huddle-head apply --undo --yes")
+	h.prints("huddle run -a -N cat /etc/greeting", "first\nfirst")
+}
+
+func (h *head) checkPackages() {
+	h.sh("huddle-head package add hello")
+	h.prints("huddle run -a -N hello -g installed", "installed\ninstalled")
+	h.says("cat /etc/huddle/cluster.yaml", "hello", "# The whole cluster")
+}
+
+// n1 has a shared root by now, and n2 still holds its image.
+func (h *head) checkAbsentHead() {
+	const readAfresh = "echo 3 >/proc/sys/vm/drop_caches; cat /usr/bin/* 2>/dev/null | head -c 8M | wc -c"
+	h.says(onNode("n1", "ps -eo args"), "@huddle-root")
+	paused := h.start("ssh -n n1 \"touch /run/waiting; while (: </dev/tcp/head/9870) 2>/dev/null; do sleep 0.2; done; " + readAfresh + `"`)
+	h.eventually(onNode("n1", "test -e /run/waiting"))
+	h.server.Stop(syscall.SIGKILL)
+	h.prints(onNode("n2", readAfresh), "8388608")
+	if stage := h.sh("huddle-head node list n2"); strings.Contains(stage, "ready") {
+		h.t.Errorf("with no serve, node list says: %s", stage)
+	}
+	h.serve()
+	if out, err := paused(); err != nil || out != "8388608" {
+		h.t.Errorf("across a restart of the head: %v: %s", err, out)
+	}
+	h.eventually(`[ "$(huddle-head node list | grep -cw ready)" = 2 ]`)
+}
