@@ -1,3 +1,153 @@
 package main
 
-func (b *bench) bootMemory() {}
+import (
+	"context"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/vishvananda/netlink"
+
+	"github.com/huddle-hpc/huddle/internal/head/board"
+	"github.com/huddle-hpc/huddle/internal/head/demo"
+	"github.com/huddle-hpc/huddle/internal/lab"
+)
+
+const guestPatience = 5 * time.Minute
+
+// A rack is the demo's head, with one emulated guest at a time as n1.
+type rack struct {
+	*demo.Head
+	folder string
+}
+
+// withRack builds the demo's image and serves it.
+func withRack(use func(rack)) {
+	folder := must(os.MkdirTemp("/var/tmp", "huddle-bench-"))
+	defer os.RemoveAll(folder)
+	check(lab.BuildProgram("./cmd/...", folder))
+	r := rack{must(demo.NewHead(folder, folder)), folder}
+	defer r.Close()
+	check(demo.WriteConfig(r.Paths.Config, 1))
+	r.sh("huddle-head image build")
+	defer must(r.Serve(context.Background(), io.Discard)).Stop(syscall.SIGTERM)
+	use(r)
+}
+
+func (b *bench) guests() {
+	withRack(func(r rack) {
+		const rounds = 3
+		var ours, theirs, used []float64
+		var peer *unpacker
+		for range rounds {
+			guest, took := r.boot(1024)
+			ours, used = append(ours, took), append(used, r.memoryUsed())
+			if peer == nil {
+				peer = r.packPeer()
+			}
+			guest.PullPlug()
+			peer.serve(func() {
+				guest, took := r.boot(1024)
+				defer guest.PullPlug()
+				if root := r.sh("ssh n1 findmnt -no FSTYPE /"); root != "rootfs" {
+					log.Panicf("the peer's root is %s", root)
+				}
+				theirs = append(theirs, took)
+			})
+		}
+		b.faster("power-on to ssh: a gzip cpio", median(ours), median(theirs), 1.5)
+		b.below("memory used in a 1 GiB guest", slices.Max(used), 300, " MiB")
+		guest, _ := r.boot(320)
+		defer guest.PullPlug()
+		state := r.settle()
+		b.row("a 320 MiB guest", state, "running", state == "running")
+	})
+}
+
+func (b *bench) sharedRoot() {
+	withRack(func(r rack) {
+		r.sh("huddle-head image shell default -- sh -c 'head -c 4200M /dev/urandom >/bulk'")
+		r.configure("defaults:\n", "defaults:\n  root: shared\n")
+		guest, _ := r.boot(256)
+		defer guest.PullPlug()
+		if state := r.settle(); state != "running" {
+			log.Panicf("the node is %s", state)
+		}
+		check(r.Do(func() error {
+			port, err := netlink.LinkByName(guest.Tap)
+			if err == nil {
+				b.below("a 4 GB shared root in a 256 MiB guest: read", float64(port.Attrs().Statistics.TxBytes)/1e6, 150, " MB")
+			}
+			return err
+		}))
+	})
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+func (r rack) try(script string) (string, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 4*guestPatience)
+	defer cancel()
+	var out strings.Builder
+	cmd := r.Command(ctx, "sh", "-ec", script)
+	cmd.Dir, cmd.Stdout, cmd.Stderr = r.folder, &out, &out
+	if err := r.Run(cmd); err != nil {
+		return "", fmt.Errorf("%s: %w: %s", script, err, &out)
+	}
+	return strings.TrimSpace(out.String()), nil
+}
+
+func (r rack) sh(script string) string { return must(r.try(script)) }
+
+func (r rack) configure(old, replacement string) {
+	text := strings.Replace(string(must(os.ReadFile(r.Paths.Config))), old, replacement, 1)
+	check(os.WriteFile(r.Paths.Config, []byte(text), 0o644))
+	r.sh("huddle-head apply")
+}
+
+// boot returns the seconds from power-on until a command has run through ssh.
+func (r rack) boot(memoryMiB int) (*demo.Guest, float64) {
+	for must(board.Read(r.Paths))["n1"].Stage == board.Ready { // the last guest
+		time.Sleep(time.Second)
+	}
+	began := time.Now()
+	guest := must(r.PowerOn(demo.Machine{MAC: demo.MAC(1), Arch: runtime.GOARCH, MemoryMiB: memoryMiB, Console: filepath.Join(r.folder, "console")}))
+	for time.Since(began) < guestPatience {
+		if r.Do(sshListens) == nil {
+			r.sh("huddle run -n -w n1 --connect-timeout 60s true")
+			return guest, time.Since(began).Seconds()
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+	log.Panicf("a guest of %d MiB did not boot: %s", memoryMiB, r.sh("huddle-head node list; tail -n 20 console"))
+	return nil, 0
+}
+
+func sshListens() error {
+	conn, err := net.DialTimeout("tcp", "10.42.1.1:22", 100*time.Millisecond)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
+// settle waits until all services have started and the head's agent runs, and returns systemd's verdict.
+func (r rack) settle() string {
+	r.sh("until huddle-head node list n1 | grep -qw ready; do sleep 1; done")
+	return r.sh("ssh n1 'systemctl is-system-running --wait; :'")
+}
+
+// memoryUsed is MemTotal less MemAvailable, in MiB.
+func (r rack) memoryUsed() float64 {
+	r.settle()
+	return must(strconv.ParseFloat(r.sh(`ssh n1 cat /proc/meminfo | awk '/^MemTotal/ {t = $2} /^MemAvailable/ {print (t - $2) / 1024}'`), 64))
+}
