@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+	"os"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -15,6 +17,13 @@ func TestScripts(t *testing.T) {
 	}
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata",
+		// A script that needs root skips without it, but fails in CI.
+		Condition: func(name string) (bool, error) {
+			if name != "root" {
+				return false, fmt.Errorf("unknown condition %q", name)
+			}
+			return os.Geteuid() == 0 || os.Getenv("CI") != "", nil
+		},
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("CLUSTERSHELL_CFGDIR", env.WorkDir)
 			env.Setenv("HUDDLE_GROUPS", env.WorkDir+"/groups.yaml")

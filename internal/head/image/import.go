@@ -18,6 +18,9 @@ import (
 // importFrom fills the tree from somebody else's, and installs what that lacks. If it lacks
 // nothing, none of its programs is run.
 func (t *Tree) importFrom(ctx context.Context, spec *config.Image) error {
+	if len(spec.Mirrors) > 0 {
+		return errors.New("an imported image installs from its own sources: drop mirrors, and change them with run")
+	}
 	t.imported = true
 	source := withoutPasswords(spec.From)
 	t.say("reading %s", source)
