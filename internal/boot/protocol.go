@@ -13,9 +13,11 @@ import (
 )
 
 const (
-	// Protocol is the version of the calls, and PiecesProtocol that of connections for pieces.
-	// Nodes with a shared root speak the latter for as long as they run, through upgrades of the head.
-	Protocol, PiecesProtocol = 1, 1
+	// Protocol is the version of the calls. Both ends must have the same.
+	Protocol = 1
+	// PiecesProtocol is that of connections for pieces. Nodes with a shared root speak it
+	// for as long as they run, through upgrades of the head.
+	PiecesProtocol = 1
 	// Silence is how long either end of a link may send nothing.
 	Silence = 15 * time.Second
 	// PrivilegedPorts are those below this, which only root can bind.

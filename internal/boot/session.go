@@ -61,7 +61,7 @@ func (s *Session) takeOffer(_ *link.Stream, m link.Message) error {
 		s.Plan, s.ticket.Size, s.ticket.Token, s.ticket.Index = offer.Plan, offer.Plan.ImageSize, offer.Token, offer.Index
 		return err
 	case m.Kind == KindFile:
-		s.Plan.Files = append(files, bundle.File{})
+		s.Plan.Files = append(s.Plan.Files, bundle.File{})
 		return m.Decode(&s.Plan.Files[len(files)])
 	case m.Kind == KindData && len(files) > 0:
 		files[len(files)-1].Data = append(files[len(files)-1].Data, m.Data...)

@@ -45,6 +45,7 @@ type Server struct {
 
 	quiet time.Duration // in place of quietPeriod
 
+	first       sync.Once
 	mu          sync.Mutex
 	connections map[netip.Addr]int
 	deliveries  map[versionName]*delivery
@@ -72,7 +73,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	if err != nil {
 		return err
 	}
-	s.connections, s.deliveries = map[netip.Addr]int{}, map[versionName]*delivery{}
+	s.first.Do(func() { s.connections, s.deliveries = map[netip.Addr]int{}, map[versionName]*delivery{} })
 	var handlers sync.WaitGroup
 	defer handlers.Wait()
 	serving, stop := context.WithCancel(ctx)

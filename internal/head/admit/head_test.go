@@ -150,8 +150,8 @@ func (h *head) restart() {
 	h.start()
 }
 
-func (h *head) build(name string, content []byte) *image.Version {
-	return must(h.Images.Add(h.t.Context(), image.Version{Image: name, Family: image.Debian}, func(v *image.Version) error {
+func (h *head) build(name string, content []byte) {
+	must(h.Images.Add(h.t.Context(), image.Version{Image: name, Family: image.Debian}, func(v *image.Version) error {
 		check(os.WriteFile(v.Root(), content, 0o600))
 		root, manifest := must(os.Open(v.Root())), must(os.Create(v.Manifest()))
 		defer root.Close()
