@@ -80,7 +80,7 @@ func (t *Tree) bootstrap(ctx context.Context, spec *config.Image, packages []str
 	if err := cache.lend(t); err != nil {
 		return err
 	}
-	t.say("installing Debian %s for %s", release, t.arch)
+	t.say("installing packages for %s", t.arch)
 	argv := append([]string{"mmdebstrap", "--mode=root", "--format=directory", "--verbose", "--architectures=" + t.arch,
 		"--skip=check/empty,check/qemu,essential/unlink,cleanup/apt", "--aptopt=apt.conf", "--include=" + strings.Join(packages, ",")}, options...)
 	argv = append(argv, "--", release, treeFolder)
