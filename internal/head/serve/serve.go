@@ -81,6 +81,11 @@ func Run(ctx context.Context, o Options) (err error) {
 	}
 	defer func() { err = errors.Join(err, s.board.Close()) }()
 	s.assemble()
+	s.board.Follow(func(node string, old, now board.Record) {
+		if ctx.Err() == nil { // every login ends with serve, which is no news
+			s.tell(node, old, now)
+		}
+	})
 	// Whatever is applied from here on finds the socket, and so is not missed.
 	socket, err := control.Listen(o.Paths)
 	if err != nil {
@@ -131,7 +136,6 @@ func (s *server) assemble() {
 	s.desk = &discovery.Desk{Store: s.store, Served: s.cluster, Reload: s.refresh, Log: s.Log, Standing: s.Discover}
 	s.boot = &netboot.Server{Served: s.cluster, Images: s.images, Board: s.board,
 		Loaders: netboot.LoaderFolders(s.Paths), Line: s.admit.Line, Unknown: s.desk.Ask}
-	s.board.Follow(s.tell)
 }
 
 func (s *server) calls(lifetime context.Context) control.Calls {

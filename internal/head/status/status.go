@@ -32,7 +32,7 @@ type Live struct {
 // Stages that are shown beside the board's.
 const (
 	Unseen board.Stage = "unseen"
-	// Unknown stands for ready while serve is not running.
+	// Unknown stands for ready and lost while serve is not running.
 	Unknown board.Stage = "unknown"
 )
 
@@ -134,6 +134,8 @@ func describe(n *config.Node, r board.Record, latest current, serving bool) Node
 		if v := latest.version; v != nil && d.Version != 0 && d.Image == v.Image && d.Version != v.Number {
 			d.Reboot = append([]string{fmt.Sprintf("the image is now at version %d", v.Number)}, d.Reboot...)
 		}
+	}
+	if r.Stage == board.Ready || r.Stage == board.Lost {
 		if !serving {
 			d.Stage, d.Since = Unknown, time.Time{}
 		}
