@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/huddle-hpc/huddle/internal/head/rack"
+	simulated "github.com/huddle-hpc/huddle/internal/head/rack"
 	"github.com/huddle-hpc/huddle/internal/lab"
 )
 
@@ -24,7 +24,7 @@ func (b *bench) bootStorm() {
 }
 
 func (b *bench) storm(programs, kind string, known int, command ...string) {
-	r := must(rack.New(filepath.Join(programs, "huddle-head"), must(os.MkdirTemp(programs, "storm-"))))
+	r := must(simulated.New(filepath.Join(programs, "huddle-head"), must(os.MkdirTemp(programs, "storm-"))))
 	defer r.Close()
 	check(r.Describe(stormMachines, known, ""))
 	check(r.AddImage("storm"))
