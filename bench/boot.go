@@ -24,18 +24,18 @@ import (
 
 const guestPatience = 5 * time.Minute
 
-// A rack is the demo's head, with one emulated guest at a time as n1.
-type rack struct {
+// A testBed is the demo's head, with one emulated guest at a time as n1.
+type testBed struct {
 	*demo.Head
 	folder string
 }
 
-// withRack builds the demo's image and serves it.
-func withRack(use func(rack)) {
+// withTestBed builds the demo's image and serves it.
+func withTestBed(use func(testBed)) {
 	folder := must(os.MkdirTemp("/var/tmp", "huddle-bench-"))
 	defer os.RemoveAll(folder)
 	check(lab.BuildProgram("./cmd/...", folder))
-	r := rack{must(demo.NewHead(folder, folder)), folder}
+	r := testBed{must(demo.NewHead(folder, folder)), folder}
 	defer r.Close()
 	check(demo.WriteConfig(r.Paths.Config, 1))
 	r.sh("huddle-head image build")
@@ -44,7 +44,7 @@ func withRack(use func(rack)) {
 }
 
 func (b *bench) guests() {
-	withRack(func(r rack) {
+	withTestBed(func(r testBed) {
 		const rounds = 3
 		var ours, theirs, used []float64
 		var peer *unpacker
@@ -74,7 +74,7 @@ func (b *bench) guests() {
 }
 
 func (b *bench) sharedRoot() {
-	withRack(func(r rack) {
+	withTestBed(func(r testBed) {
 		r.sh("huddle-head image shell default -- sh -c 'head -c 4200M /dev/urandom >/bulk'")
 		r.configure("defaults:\n", "defaults:\n  root: shared\n")
 		guest, _ := r.boot(256)
@@ -94,7 +94,7 @@ func (b *bench) sharedRoot() {
 
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
-func (r rack) try(script string) (string, error) {
+func (r testBed) try(script string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 4*guestPatience)
 	defer cancel()
 	var out strings.Builder
@@ -106,16 +106,16 @@ func (r rack) try(script string) (string, error) {
 	return strings.TrimSpace(out.String()), nil
 }
 
-func (r rack) sh(script string) string { return must(r.try(script)) }
+func (r testBed) sh(script string) string { return must(r.try(script)) }
 
-func (r rack) configure(old, replacement string) {
+func (r testBed) configure(old, replacement string) {
 	text := strings.Replace(string(must(os.ReadFile(r.Paths.Config))), old, replacement, 1)
 	check(os.WriteFile(r.Paths.Config, []byte(text), 0o644))
 	r.sh("huddle-head apply")
 }
 
 // boot returns the seconds from power-on until a command has run through ssh.
-func (r rack) boot(memoryMiB int) (*demo.Guest, float64) {
+func (r testBed) boot(memoryMiB int) (*demo.Guest, float64) {
 	for must(board.Read(r.Paths))["n1"].Stage == board.Ready { // the last guest
 		time.Sleep(time.Second)
 	}
@@ -141,13 +141,13 @@ func sshListens() error {
 }
 
 // settle waits until all services have started and the head's agent runs, and returns systemd's verdict.
-func (r rack) settle() string {
+func (r testBed) settle() string {
 	r.sh("until huddle-head node list n1 | grep -qw ready; do sleep 1; done")
 	return r.sh("ssh n1 'systemctl is-system-running --wait; :'")
 }
 
 // memoryUsed is MemTotal less MemAvailable, in MiB.
-func (r rack) memoryUsed() float64 {
+func (r testBed) memoryUsed() float64 {
 	r.settle()
 	return must(strconv.ParseFloat(r.sh(`ssh n1 cat /proc/meminfo | awk '/^MemTotal/ {t = $2} /^MemAvailable/ {print (t - $2) / 1024}'`), 64))
 }

@@ -19,12 +19,12 @@ import (
 // An unpacker boots n1 the usual way: iPXE fetches the whole tree as a gzip cpio, and the
 // kernel unpacks it into RAM. Kernel, arguments, tree and the node's files are Huddle's.
 type unpacker struct {
-	rack
+	testBed
 	http.ServeMux
 }
 
 // packPeer needs n1 to be up, for its host key.
-func (r rack) packPeer() *unpacker {
+func (r testBed) packPeer() *unpacker {
 	version := must(image.Store{Paths: r.Paths}.Current("default"))
 	c := must(applied.Store{Paths: r.Paths}.Current())
 	r.sh("unsquashfs -q -n -d tree " + version.Root())
@@ -32,7 +32,7 @@ func (r rack) packPeer() *unpacker {
 	r.sh("ssh n1 tar -C / -c ." + boot.HostKeyPath + " ." + boot.HostCertPath + ` | tar -C tree -x
 		cd tree; ln -s sbin/init init; find . | cpio --quiet -o -H newc | gzip >../tree.cpio.gz`)
 
-	u := &unpacker{rack: r}
+	u := &unpacker{testBed: r}
 	arguments := strings.Join(append(ramdisk.KernelArgs(version.Arch), c.Nodes[0].KernelArgs...), " ")
 	u.HandleFunc("/boot", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintf(w, "#!ipxe\nkernel /kernel initrd=tree %s\ninitrd /tree\nboot\n", arguments)
