@@ -46,8 +46,25 @@ func (all *files) sshd(family image.Family) {
 		all.add(live("/etc/sysconfig/sshd", lines(options), restart("sshd"), ""))
 		return
 	}
-	all.add(live("/etc/ssh/sshd_config.d/00-huddle.conf", lines(sshdSettings...), "systemctl reload ssh", ""))
+	all.add(live("/etc/ssh/sshd_config.d/00-huddle.conf", lines(sshdSettings...), "systemctl reload ssh", ""),
+		live(unitFolder+"ssh.service", lines(earlySSH), reload, ""))
 }
+
+// earlySSH replaces Debian's unit, which waits for a network that the initrd has already set up.
+const earlySSH = `[Unit]
+Description=OpenSSH server
+[Service]
+Type=notify
+EnvironmentFile=-/etc/default/ssh
+ExecStart=/usr/sbin/sshd -D $SSHD_OPTS
+ExecReload=/usr/sbin/sshd -t
+ExecReload=/bin/kill -HUP $MAINPID
+KillMode=process
+Restart=on-failure
+RestartSec=3
+RuntimeDirectory=sshd
+RuntimeDirectoryPreserve=yes
+StartupCPUWeight=2000`
 
 // SSHNames returns a node's names and addresses, in lower case as ssh compares them.
 func SSHNames(n *config.Node) (names []string) {

@@ -85,7 +85,7 @@ func (all *files) disks(n *config.Node) {
 		release := fmt.Sprintf("%s && sh %s release %s", stop(unit), diskScriptPath, shellWord(d.Device))
 		link := enable(unit)
 		link.Link = unitFolder + unit
-		all.add(link, live(link.Link, lines("[Unit]", "Before=remote-fs.target systemd-user-sessions.service",
+		all.add(link, live(link.Link, lines("[Unit]", "Description=Scratch or swap", "Before=remote-fs.target systemd-user-sessions.service",
 			"[Service]", "Type=oneshot", "RemainAfterExit=yes", "SyslogIdentifier=huddle-disk",
 			fmt.Sprintf("ExecStart=/bin/sh %s use %s %s %s", diskScriptPath, unitWord(d.Device), unitWord(d.Type), unitWord(d.Path))),
 			fmt.Sprintf("%s && %s && sh %s use %s %s %s && systemctl start -- %s", release, reload,

@@ -32,11 +32,13 @@ var layouts = map[image.Family]layout{
 		"module(load=\"imjournal\" StateFile=\"/run/rsyslog-journal\")"},
 }
 
-// needless units wait for the network, make host keys, take over resolv.conf, or redo at each boot what the image has.
+// needless units wait for the network, make host keys, take over resolv.conf, redo at each boot
+// what the image has, or load drivers for a desktop and for Kerberos.
 var needless = []string{
 	"systemd-networkd-wait-online.service", "NetworkManager-wait-online.service",
 	"sshd-keygen.target", "sshd-keygen.service", "systemd-resolved.service",
 	"ldconfig.service", "systemd-hwdb-update.service", "systemd-journal-catalog-update.service",
+	"modprobe@drm.service", "nfs-client.target",
 }
 
 // units returns those that every node runs.
