@@ -110,3 +110,13 @@ func Background(t testing.TB, program string, args ...string) <-chan struct{} {
 	})
 	return exited
 }
+
+// NeedRoot skips the test for other users, or fails it in CI.
+func NeedRoot(t testing.TB) {
+	t.Helper()
+	if os.Getuid() != 0 && os.Getenv("CI") != "" {
+		t.Fatal("this test needs root")
+	} else if os.Getuid() != 0 {
+		t.Skip("this test needs root")
+	}
+}

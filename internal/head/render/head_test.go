@@ -42,7 +42,7 @@ func TestOnlyBootedNodesAreTreatedSpecially(t *testing.T) {
 }
 
 func TestBothClientsLogInDespiteAStaleKey(t *testing.T) {
-	needRoot(t)
+	sshtest.NeedRoot(t)
 	f := newFixture(t)
 	r := f.writeHead("nodes: {n1: {address: 10.0.1.1}}")
 	hostKey := sshtest.NewKey(t)

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -74,7 +73,9 @@ func (f fixture) install(b bundle.Bundle) (root string) {
 	f.Helper()
 	root = sshtest.Dir(f)
 	for _, file := range b {
-		sshtest.WriteTo(f, root+file.Path, string(file.Data))
+		if file.Link == "" {
+			sshtest.WriteTo(f, root+file.Path, string(file.Data))
+		}
 	}
 	return root
 }
@@ -98,12 +99,4 @@ func has(t testing.TB, content string, parts ...string) {
 func fileHas(t testing.TB, b bundle.Bundle, path string, parts ...string) {
 	t.Helper()
 	has(t, string(find(b, path).Data), parts...)
-}
-
-func needRoot(t testing.TB) {
-	if os.Getuid() != 0 && os.Getenv("CI") != "" {
-		t.Fatal("this test needs root")
-	} else if os.Getuid() != 0 {
-		t.Skip("this test needs root")
-	}
 }

@@ -90,7 +90,7 @@ func (s *site) systemFiles(n *config.Node, family image.Family) files {
 	all.drivers(cards)
 	all.mounts(mounts)
 	all.disks(n)
-	all.services(n, s.units(family))
+	all.services(n, layouts[family], s.units(family))
 	return all
 }
 

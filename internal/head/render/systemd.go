@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -91,11 +92,14 @@ include(file="/etc/rsyslog.d/*.conf" mode="optional")`
 var unitTypes = []string{".service", ".socket", ".timer", ".target", ".path", ".mount", ".automount", ".swap"}
 
 // services enables the node's own units beside ours, and masks what is needless unless it is among them.
-func (all *files) services(n *config.Node, ours []string) {
+func (all *files) services(n *config.Node, l layout, ours []string) {
 	var wanted []string
 	for _, unit := range n.Services {
 		if !slices.Contains(unitTypes, path.Ext(unit)) {
 			unit += ".service"
+		}
+		for _, other := range layouts { // either family's name will do
+			unit = cmp.Or(map[string]string{other.ssh: l.ssh, other.chrony: l.chrony}[unit], unit)
 		}
 		if wanted = append(wanted, unit); !slices.Contains(ours, unit) {
 			link := enable(unit)

@@ -47,7 +47,7 @@ func TestASharedRootKeepsItsAddress(t *testing.T) {
 
 func TestDaemonsAcceptTheirFiles(t *testing.T) {
 	f := newFixture(t)
-	root := f.install(f.node(image.Debian, "disks: {/dev/disk/by-path/pci-0:1.0: {path: /scratch}}"))
+	root := f.install(f.node(image.Debian, "disks: {/dev/disk/by-path/pci-0.1: {path: /scratch}}"))
 	has(t, sshtest.Run(t, "chronyd", "-p", "-f", root+"/etc/chrony/chrony.conf"), "server 10.0.0.1 iburst", "makestep")
 
 	key := sshtest.NewKey(t)
@@ -80,7 +80,7 @@ func TestNamesStayText(t *testing.T) {
 }
 
 func TestOnlyABlankDiskOrOurOwnIsFormatted(t *testing.T) {
-	needRoot(t)
+	sshtest.NeedRoot(t)
 	script, folder := sshtest.Write(t, string(diskScript)), sshtest.Dir(t)+"/it's scratch"
 	const ours = "mkfs.ext4 -q -L huddle-tmp -d $1 $0"
 	for _, c := range []struct{ prepare, use, want string }{
