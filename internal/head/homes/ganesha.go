@@ -43,16 +43,6 @@ func quoted(text string) string {
 	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text) + `"`
 }
 
-// binding has the form of ganesha's socket, which is for IPv6 where it can be. With another, it binds every address.
-func binding(address netip.Addr) netip.Addr {
-	fd, err := syscall.Socket(syscall.AF_INET6, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return address
-	}
-	syscall.Close(fd)
-	return netip.AddrFrom16(address.As16())
-}
-
 func runGanesha(ctx context.Context, p paths.Paths, c *config.Cluster, clients []string, log func(string)) error {
 	ganesha := program("ganesha.nfsd")
 	if ganesha == "" {
@@ -70,7 +60,7 @@ func runGanesha(ctx context.Context, p paths.Paths, c *config.Cluster, clients [
 	}
 	folder := p.InState("nfs")
 	file := filepath.Join(folder, "ganesha.conf")
-	content := fmt.Appendf(nil, ganeshaConfig, binding(address.Addr()), quoted(folder), quoted(c.Head.Homes), strings.Join(clients, ", "))
+	content := fmt.Appendf(nil, ganeshaConfig, address.Addr(), quoted(folder), quoted(c.Head.Homes), strings.Join(clients, ", "))
 	if err := errors.Join(os.MkdirAll(folder, 0o700), os.WriteFile(file, content, 0o600)); err != nil {
 		return err
 	}

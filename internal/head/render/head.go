@@ -81,7 +81,7 @@ func (s *site) sshConfig(p paths.Paths) text {
 	addresses := strings.Join(booted, ",")
 	t.line("Match host %s", addresses)
 	t.line("\tGlobalKnownHostsFile \"%s\" /etc/ssh/ssh_known_hosts /etc/ssh/ssh_known_hosts2", p.KnownHosts)
-	t.line("Match localuser root host %s\n\tIdentityFile \"%s\"", addresses, s.keys.LoginFile)
+	t.line("Match localuser root user root host %s\n\tIdentityFile \"%s\"", addresses, s.keys.LoginFile)
 	for _, kind := range []string{"rsa", "ecdsa", "ecdsa_sk", "ed25519", "ed25519_sk"} { // naming a key hides the usual ones
 		t.line("\tIdentityFile ~/.ssh/id_%s", kind)
 	}

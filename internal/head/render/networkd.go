@@ -33,6 +33,10 @@ func (all *files) networkd(n *config.Node, devices []*device) {
 			name = "05-huddle-boot"
 			all.add(atBoot(networkdFolder+name+".link", lines("[Match]", match, "[Link]", "AlternativeNamesPolicy=database onboard slot path")))
 		}
+		if d.Boot && d.Kind == config.Bond { // or making the bond would cut off the first logins
+			all.add(atBoot(unitFolder+"ssh.service.d/huddle.conf", lines("[Unit]", "After=network.target", "[Service]",
+				"ExecStartPre=-/lib/systemd/systemd-networkd-wait-online --timeout=60 "+unitWord("--interface="+d.Name))))
+		}
 		if !d.isCard() {
 			all.add(atBoot(heldFolder+name+".netdev", d.netdev()))
 		}

@@ -32,10 +32,8 @@ func (all *files) networkManager(n *config.Node, devices []*device) {
 // route sets the gateway of a card that NetworkManager leaves alone.
 func (all *files) route(d *device) {
 	if d.gateway.IsValid() {
-		link := enable("huddle-gateway.service")
-		link.Link = unitFolder + "huddle-gateway.service"
-		all.add(link, atBoot(link.Link, lines("[Service]", "Type=oneshot",
-			fmt.Sprint("ExecStart=/usr/sbin/ip route replace default via ", d.gateway))))
+		all.ownUnit("huddle-gateway.service", lines("[Service]", "Type=oneshot",
+			fmt.Sprint("ExecStart=/usr/sbin/ip route replace default via ", d.gateway)), "", "")
 	}
 }
 

@@ -76,7 +76,8 @@ func (r *Renderer) Files(n *config.Node, family image.Family) (bundle.Bundle, er
 }
 
 func (s *site) systemFiles(n *config.Node, family image.Family) files {
-	all := slices.Concat(s.common.get(family, func() files { return s.commonFiles(family) }), identity(n))
+	common := s.common.get(family, func() files { return files(s.commonFiles(family).bundle()) })
+	all := append(append(make(files, 0, len(common)+24+len(n.Files)), common...), identity(n)...)
 	mounts, cards := s.mountsOf(n), devicesOf(n)
 	if family == image.Minimal {
 		all.add(minimalNetwork(cards), minimalMounts(mounts))

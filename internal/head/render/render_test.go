@@ -145,14 +145,14 @@ func TestChangesTakeEffect(t *testing.T) {
 		from, to string
 		want     []string
 	}{
-		{"", "services: [slurmd]", []string{"start -- 'slurmd.service'", "!REBOOT"}},
-		{"services: [slurmd]", "", []string{"stop -- 'slurmd.service'", "!REBOOT"}},
-		{"services: [ssh, sshd, rsyslog]", "", []string{"!'ssh", "!'rsyslog"}},
-		{"", data, []string{"start -- 'data.automount'", "!home", "!REBOOT"}},
-		{data, "mounts: {/data: {source: 'store:/b'}}", []string{"stop -- 'data.mount'", "start -- 'data.automount'"}},
-		{data, "", []string{"stop -- 'data.mount'", "!start"}},
+		{"", "services: [slurmd]", []string{"start -- slurmd.service", "!REBOOT"}},
+		{"services: [slurmd]", "", []string{"stop -- slurmd.service", "!REBOOT"}},
+		{"services: [ssh, sshd, rsyslog]", "", []string{"!-- ssh", "!-- rsyslog"}},
+		{"", data, []string{"start -- huddle-mount-data.service data.mount", "!home", "!REBOOT"}},
+		{data, "mounts: {/data: {source: 'store:/b'}}", []string{"stop -- data.mount", "start -- huddle-mount-data.service data.mount"}},
+		{data, "", []string{"stop -- data.mount", "!start"}},
 		{"", "mounts: {/data: {source: 'store:/a', options: noauto}}", []string{"!start"}},
-		{"disks: {/dev/sda: {type: swap}}", "", []string{"release '/dev/sda'", "!REBOOT"}},
+		{"disks: {/dev/sda: {type: swap}}", "", []string{"release /dev/sda", "!REBOOT"}},
 		{"", "interfaces: {ib0: {address: 10.1.0.1}}", []string{"modprobe ib_ipoib", "!REBOOT"}},
 		{"", "gateway: 10.0.0.9", []string{"REBOOT", "!networkctl", "!nmcli"}},
 		{"", "interfaces: {v: {id: 5}}", []string{"REBOOT", "!networkctl", "!nmcli"}},

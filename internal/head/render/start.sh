@@ -6,6 +6,10 @@ need devtmpfs /dev
 need devpts /dev/pts
 need tmpfs /dev/shm
 need tmpfs /run
+ln -sfn /proc/self/fd /dev/fd
+ln -sf fd/0 /dev/stdin
+ln -sf fd/1 /dev/stdout
+ln -sf fd/2 /dev/stderr
 hostname -F /etc/hostname
 ip link set dev lo up
 find /sys/devices -name modalias -exec cat {} + | sort -u | xargs modprobe -qab 2>/dev/null

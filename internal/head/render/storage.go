@@ -39,27 +39,42 @@ var remoteTypes = []string{"nfs", "nfs4", "cifs", "smb3", "lustre", "beegfs", "c
 
 var fstabEscapes = strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, "\r", `\015`, `\`, `\134`, "#", `\043`)
 
-// mounts has a server's folders mounted at first use. So nothing waits for them at boot,
-// and each use tries again while the server is away.
+// keepTrying mounts a server's folder. Users' logins wait for it a little, and root's not at all. An automount
+// will not do: a service that hides /home from itself sets one off, and fails with it.
+const keepTrying = `[Unit]
+Description=Mounting a server's folder
+After=network.target
+Before=remote-fs.target systemd-user-sessions.service
+[Service]
+RemainAfterExit=yes
+ExecStartPre=-/usr/bin/timeout 15 systemctl -q start -- %[1]s
+ExecStart=/bin/sh -c 'pause=5; until systemctl -q start -- "$$0" 2>/dev/null; do sleep $$pause; pause=$$((pause < 30 ? pause + 5 : 30)); done' %[1]s`
+
+// mounts gives each entry a file that changes with it, so that a running node redoes that mount alone.
 func (all *files) mounts(mounts []config.Mount) {
 	fstab := lines()
 	for _, m := range mounts {
 		name, options := unitName(m.Path), m.Options+",nofail"
-		unit := name + ".mount"
-		release := stop(unit) + " && " + stop(name+".automount") // in this order, a busy mount stays
-		if (slices.Contains(remoteTypes, m.Type) || hasOption(m, "_netdev")) && !hasOption(m, "noauto") {
-			unit, options = name+".automount", "x-systemd.mount-timeout=30,"+options+",x-systemd.automount"
-		}
-		then := release + " && " + reload
-		if !hasOption(m, "noauto") {
-			then += " && systemctl start -- " + shellWord(unit)
+		unit, keeper := name+".mount", "huddle-mount-"+name+".service"
+		byHand := hasOption(m, "noauto") || hasOption(m, "x-systemd.automount")
+		kept := !byHand && (slices.Contains(remoteTypes, m.Type) || hasOption(m, "_netdev"))
+		if kept {
+			options = "x-systemd.mount-timeout=30," + options + ",noauto"
 		}
 		escape := fstabEscapes.Replace
 		entry := fmt.Sprintf("%s %s %s %s 0 0", escape(m.Source), escape(m.Path), escape(m.Type), escape(options))
 		fstab.line("%s", entry)
-		// This file changes with the entry, so that a running node redoes that mount alone.
-		all.add(live(unitFolder+name+".mount.d/huddle.conf", lines("# "+entry, "[Unit]", "StartLimitIntervalSec=0"), then, release))
+		carrier := unitFolder + unit + ".d/huddle.conf"
+		switch automount := name + ".automount"; {
+		case kept:
+			all.ownUnit(keeper, lines("# "+entry, fmt.Sprintf(keepTrying, unitWord(unit))), stop(keeper, unit)+start(keeper, unit), retire(keeper, unit))
+		case hasOption(m, "x-systemd.automount"):
+			all.add(live(carrier, lines("# "+entry), stop(unit)+start(automount), retire(unit, automount)))
+		case !byHand:
+			all.add(live(carrier, lines("# "+entry), stop(unit)+start(unit), retire(unit)))
+		}
 	}
+	// Its path comes before theirs, and so does its command.
 	all.add(live("/etc/fstab", fstab, reload, ""))
 }
 
@@ -67,7 +82,7 @@ func minimalMounts(mounts []config.Mount) bundle.File {
 	t := lines()
 	for _, m := range mounts {
 		if !hasOption(m, "noauto") {
-			t.line("keep_trying %s %s %s %s", shellWord(m.Type), shellWord(m.Options), shellWord(m.Source), shellWord(m.Path))
+			t.line("keep_trying %s", shellWords([]string{m.Type, m.Options, m.Source, m.Path}))
 		}
 	}
 	return atBoot("/etc/huddle/mounts", t)
@@ -82,13 +97,13 @@ const diskScriptPath = "/etc/huddle/disk.sh"
 func (all *files) disks(n *config.Node) {
 	for _, d := range n.Disks {
 		unit := "huddle-disk-" + unitName(d.Device) + ".service"
-		release := fmt.Sprintf("%s && sh %s release %s", stop(unit), diskScriptPath, shellWord(d.Device))
-		link := enable(unit)
-		link.Link = unitFolder + unit
-		all.add(link, live(link.Link, lines("[Unit]", "Description=Scratch or swap", "Before=remote-fs.target systemd-user-sessions.service",
+		script := " && sh " + diskScriptPath
+		release := script + " release " + shellWord(d.Device)
+		// Running the script itself first gives apply the reason for a refusal.
+		use := fmt.Sprintf("%s use %s %s %s", script, shellWord(d.Device), shellWord(d.Type), shellWord(d.Path))
+		all.ownUnit(unit, lines("[Unit]", "Description=Scratch or swap", "Before=remote-fs.target systemd-user-sessions.service",
 			"[Service]", "Type=oneshot", "RemainAfterExit=yes", "SyslogIdentifier=huddle-disk",
 			fmt.Sprintf("ExecStart=/bin/sh %s use %s %s %s", diskScriptPath, unitWord(d.Device), unitWord(d.Type), unitWord(d.Path))),
-			fmt.Sprintf("%s && %s && sh %s use %s %s %s && systemctl start -- %s", release, reload,
-				diskScriptPath, shellWord(d.Device), shellWord(d.Type), shellWord(d.Path), shellWord(unit)), release))
+			stop(unit)+release+use+" && "+reload+start(unit), retire(unit)+release)
 	}
 }

@@ -103,7 +103,7 @@ func (all *files) services(n *config.Node, l layout, ours []string) {
 		}
 		if wanted = append(wanted, unit); !slices.Contains(ours, unit) {
 			link := enable(unit)
-			link.Then, link.Gone = reload+" && systemctl start -- "+shellWord(unit), stop(unit)
+			link.Then, link.Gone = reload+start(unit), retire(unit)
 			all.add(link)
 		}
 	}
@@ -114,5 +114,26 @@ func (all *files) services(n *config.Node, l layout, ours []string) {
 	}
 }
 
-// stop puts up with a unit that systemd has never heard of, which is its exit code 5.
-func stop(unit string) string { return "systemctl stop -- " + shellWord(unit) + " || [ $? = 5 ]" }
+// ownUnit adds a unit and enables it. With no command, it waits for a boot.
+func (all *files) ownUnit(unit string, content text, then, gone string) {
+	link, file := enable(unit), live(unitFolder+unit, content, then, gone)
+	link.Link, file.Reboot = file.Path, then == ""
+	all.add(link, file)
+}
+
+// stop puts up with units that systemd has never heard of, which is its exit code 5.
+func stop(units ...string) string {
+	var steps []string
+	for _, unit := range units {
+		steps = append(steps, "{ systemctl stop -- "+shellWord(unit)+" || [ $? = 5 ]; }")
+	}
+	return strings.Join(steps, " && ")
+}
+
+// retire also keeps a unit that had failed from marking the node as degraded.
+func retire(units ...string) string {
+	return stop(units...) + " && { systemctl reset-failed -- " + shellWords(units) + " 2>/dev/null || :; }"
+}
+
+// start follows another command.
+func start(units ...string) string { return " && systemctl start -- " + shellWords(units) }

@@ -27,7 +27,7 @@ func TestTemplates(t *testing.T) {
 		`{{index .Vars "b"}}`: {failure, `no entry "b"`},
 		`{{index .Nodes 2}}`:  {failure, "no entry 2"},
 		"{{.Adress}}":         {failure, "there is no Adress", "!render."},
-		"{{nope}}":              {failure, "line 1"},
+		"{{nope}}":            {failure, "line 1"},
 		`{{range 99}}{{printf "%999999d" 0}}{{end}}`:            {failure, "more than 16 MiB"},
 		`{{define "a"}}{{template "a"}}{{end}}{{template "a"}}`: {failure, "depth"},
 	} {

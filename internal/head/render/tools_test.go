@@ -32,7 +32,7 @@ func TestEveryKindOfInterface(t *testing.T) {
 	b = f.node(image.RedHat, everyInterface)
 	fileHas(t, b, profiles+"the-card-that-booted.nmconnection", "master=bond0", "mac-address=52:54:00:00:00:01")
 	fileHas(t, b, profiles+"data.nmconnection", "id=20\nparent=bond0", "gateway=10.2.0.9")
-	fileHas(t, f.node(image.Minimal, everyInterface), "/etc/huddle/network", `join 'bond0' "$card_525400000001"`, "via 10.2.0.9 dev 'data'")
+	fileHas(t, f.node(image.Minimal, everyInterface), "/etc/huddle/network", `join bond0 "$card_525400000001"`, "via 10.2.0.9 dev data")
 }
 
 func TestASharedRootKeepsItsAddress(t *testing.T) {
@@ -58,9 +58,9 @@ func TestDaemonsAcceptTheirFiles(t *testing.T) {
 	}
 	has(t, sshtest.Run(t, "sshd", "-T", "-f", sshtest.Write(t, settings)), "hostcertificate "+key.Path, "!ssh_host_", "!permitrootlogin yes")
 
-	units, _ := filepath.Glob(root + unitFolder + "huddle-disk*")
-	out := sshtest.Run(t, "systemd-analyze", "verify", "--man=no", "--generators=no", units[0], root+unitFolder+"ssh.service")
-	has(t, out, "!"+root, "!huddle-disk", "!ssh.service")
+	units, _ := filepath.Glob(root + unitFolder + "huddle-*")
+	out := sshtest.Run(t, "systemd-analyze", append([]string{"verify", "--man=no", "--generators=no", root + unitFolder + "ssh.service"}, units...)...)
+	has(t, out, "!"+root, "!huddle-", "!ssh.service")
 }
 
 // awkward is text that some file or shell would take for something else.

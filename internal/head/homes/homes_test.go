@@ -1,0 +1,112 @@
+package homes
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/head/paths"
+	"github.com/huddle-hpc/huddle/internal/sshtest"
+)
+
+func address(last byte) netip.Addr { return netip.AddrFrom4([4]byte{127, 0, 0, last}) }
+
+func clusterOf(homes string, nodes ...byte) *config.Cluster {
+	c := &config.Cluster{Head: config.Head{Homes: homes, Address: netip.PrefixFrom(address(1), 24)},
+		Nodes: []*config.Node{{}, {Address: netip.MustParseAddr("192.0.2.1")}}}
+	for _, last := range nodes {
+		c.Nodes = append(c.Nodes, &config.Node{Address: address(last)})
+	}
+	return c
+}
+
+func TestClientsAreTheNodesAndNoOthers(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var nodes, covered []byte
+		holes := rapid.SliceOf(rapid.Byte()).Draw(t, "holes")
+		for last := rapid.Byte().Draw(t, "first"); last < 255; last++ {
+			if !slices.Contains(holes, last) {
+				nodes = append(nodes, last)
+			}
+		}
+		for _, client := range Clients(clusterOf("/home", nodes...)) {
+			if !strings.Contains(client, "/") {
+				client += "/32"
+			}
+			block := netip.MustParsePrefix(client)
+			for a := block.Masked().Addr(); block.Contains(a); a = a.Next() {
+				covered = append(covered, a.As4()[3])
+			}
+		}
+		if !slices.Equal(nodes, covered) {
+			t.Fatalf("%v became %v", nodes, covered)
+		}
+	})
+}
+
+func TestTheKernelsExportComesAndGoes(t *testing.T) {
+	p, tools, homes := paths.In(t.TempDir()), t.TempDir(), t.TempDir()+"/a b"
+	p.Exports = tools + "/exports.d/huddle.exports"
+	if err := os.Mkdir(homes, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Symlink(sshtest.Need(t, "true"), tools+"/exportfs"); err != nil { // the real one would change this machine's exports
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", tools)
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	serve := func(c *config.Cluster) error { return Serve(ended, p, c, func(string) {}) }
+	if err := serve(clusterOf(homes, 4, 5, 6, 7, 9)); err != nil {
+		t.Fatal(err)
+	}
+	const options = "(rw,sync,secure,root_squash,no_subtree_check)"
+	if got := sshtest.Read(t, p.Exports); !strings.HasSuffix(got, "/a\\040b \\\n\t127.0.0.4/30"+options+" \\\n\t127.0.0.9"+options) {
+		t.Errorf("the export is %s", got)
+	}
+	if err := serve(clusterOf(homes)); err != nil || !os.IsNotExist(os.Remove(p.Exports)) {
+		t.Errorf("with no nodes the export stays, or %v", err)
+	}
+	sshtest.WriteTo(t, p.Exports, "/site *")
+	if serve(clusterOf(homes)) != nil || serve(clusterOf(homes, 4)) == nil || sshtest.Read(t, p.Exports) != "/site *" {
+		t.Error("the site's own file was not respected")
+	}
+	if err := serve(clusterOf(homes+"/none", 4)); !strings.Contains(fmt.Sprint(err), "is not a folder") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestGaneshaRunsWhileServeDoes(t *testing.T) {
+	if sshtest.Need(t, "ganesha.nfsd"); !sshtest.Secluded(t) {
+		return
+	}
+	answers := func() bool {
+		conn, err := net.Dial("tcp", "127.0.0.1:2049")
+		return err == nil && conn.Close() == nil
+	}
+	p, c := paths.In(t.TempDir()), clusterOf(t.TempDir(), 4, 5, 6, 7, 9)
+	ctx, cancel := context.WithCancel(t.Context())
+	ended := make(chan error)
+	go func() {
+		ended <- Serve(ctx, p, c, func(line string) {
+			if t.Log(line); strings.Contains(line, "ganesha.conf") {
+				t.Fail()
+			}
+		})
+	}()
+	sshtest.Eventually(t, "ganesha", answers)
+	if err := Serve(ctx, p, c, nil); !strings.Contains(fmt.Sprint(err), "another NFS server has 127.0.0.1:2049") {
+		t.Errorf("a second one gave %v", err)
+	}
+	if cancel(); <-ended != nil || answers() {
+		t.Error("it did not stop cleanly")
+	}
+}
