@@ -88,6 +88,7 @@ func TestGaneshaRunsWhileServeDoes(t *testing.T) {
 	if sshtest.Need(t, "ganesha.nfsd"); !sshtest.Secluded(t) {
 		return
 	}
+	sshtest.Run(t, "ip", "address", "add", "192.0.2.2/32", "dev", "lo") // with none, ganesha cannot read any address
 	answers := func() bool {
 		conn, err := net.Dial("tcp", "127.0.0.1:2049")
 		return err == nil && conn.Close() == nil
