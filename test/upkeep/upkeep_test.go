@@ -34,6 +34,7 @@ func TestScripts(t *testing.T) {
 	must("", err)
 	shared := filepath.Join(must(hosts.Do("dir", "head")), "../shared")
 	must("", os.CopyFS(shared+"/setup", os.DirFS("testdata/setup")))
+	must("", os.WriteFile(shared+"/setup/manage.sh", []byte(sshtest.Read(t, "../../internal/head/packages/manage.sh")), 0o644))
 	must("", os.Mkdir(shared+"/bin", 0o755))
 	must("", lab.ScriptTools(shared+"/bin", "./cmd/..."))
 	for _, host := range []string{"head", "n1", "n2", "n3", "n4", "n5", "n6"} {

@@ -62,7 +62,7 @@ func (f *packageFlags) changePackages(ctx context.Context, change packages.Chang
 	}
 	defer t.close()
 	for _, name := range t.images {
-		if _, err := packages.Editable(f.imageFlags.store(), name); err != nil {
+		if _, err := packages.Editable(f.store(), name); err != nil {
 			return err
 		}
 	}
@@ -92,7 +92,7 @@ func packageResult(r packages.Result) cluster.Result {
 }
 
 func (f *packageFlags) changeImage(ctx context.Context, t *packageTargets, name string, change packages.Change) ([]packages.Result, error) {
-	e, err := change.EditImage(ctx, f.imageFlags.store(), f.app.store(), name)
+	e, err := change.EditImage(ctx, f.store(), f.app.store(), name)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +123,7 @@ func (f *packageFlags) list(ctx context.Context, pattern string) error {
 	f.CatchSignals()
 	images := map[string]packages.List{}
 	for _, name := range t.images {
-		v, err := packages.Editable(f.imageFlags.store(), name)
+		v, err := packages.Editable(f.store(), name)
 		if err == nil {
 			images[name], err = packages.InImage(v)
 		} else if f.images == nil && (errors.Is(err, image.ErrNotBuilt) || errors.Is(err, packages.ErrMinimal)) {

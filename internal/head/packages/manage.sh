@@ -28,6 +28,7 @@ survey() {
 	df -Pk / | { read -r _ && read -r _ _ _ free _ && echo "room $free"; }
 	sed -n 's/^MemAvailable: *\([0-9]*\).*/memory \1/p' /proc/meminfo
 	if grep -q 'huddle\.head=' /proc/cmdline; then echo "booted yes"; fi
+	[ $manager != apt ] || echo unfinished $(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -nE 's/^(half-.*|unpacked|triggers-.*) //p')
 	installed
 }
 

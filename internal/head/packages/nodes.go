@@ -158,7 +158,9 @@ func (v *visit) change(ctx context.Context, c Change, call func(*node) []string)
 			if r.Err == nil && r.Signal == "" && after != nil {
 				n.Difference, n.Installed = difference(n.Installed, after), after
 			}
-			if v.passed(n, r) {
+			if v.passed(n, r) && c.Remove && len(n.Removed) == 0 {
+				n.end("removed what was half installed")
+			} else if r.State == cluster.OK {
 				n.end(n.Describe(c))
 			} else if len(n.Added)+len(n.Removed) > 0 {
 				n.Outcome = n.Describe(c) + ", and then failed"
@@ -169,12 +171,18 @@ func (v *visit) change(ctx context.Context, c Change, call func(*node) []string)
 
 // remove ends every node by removing those of the names that it has.
 func (v *visit) remove(ctx context.Context, c Change, names []string) {
+	present := func(n *node) []string { // one whose script failed would else block every later change
+		unfinished := strings.Fields(n.facts["unfinished"])
+		return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+			return !n.Installed.holds(name) && !slices.Contains(unfinished, name)
+		})
+	}
 	for _, n := range v.nodes {
-		if n.State == "" && len(n.Installed.among(names)) == 0 {
+		if n.State == "" && len(present(n)) == 0 {
 			n.end(n.Describe(c))
 		}
 	}
-	v.change(ctx, c, func(n *node) []string { return append([]string{"remove"}, n.Installed.among(names)...) })
+	v.change(ctx, c, func(n *node) []string { return append([]string{"remove"}, present(n)...) })
 }
 
 func (v *visit) results() (all []Result) {

@@ -38,7 +38,7 @@ func cause(printed, work, otherwise string) error {
 	lines := strings.FieldsFunc(printed, func(r rune) bool { return r == '\n' || r == '\r' })
 	causes := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return !complaint.MatchString(line) })
 	if len(causes) == 0 {
-		causes = append(lines[max(0, len(lines)-2):], otherwise)
+		causes = slices.Concat(lines[max(0, len(lines)-2):], []string{otherwise})
 	}
 	if len(causes) > 3 {
 		causes = append(causes[:2], causes[len(causes)-1])

@@ -81,10 +81,10 @@ func readPasswords(path string) (all []password, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	lines := strings.Split(strings.TrimPrefix(string(content), "\ufeff"), "\n")
+	lines := strings.Split(strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(string(content)), "\n")
 	numbers := []int{}
 	for i := range lines {
-		if lines[i] = strings.TrimSuffix(lines[i], "\r"); strings.TrimSpace(lines[i]) != "" {
+		if lines[i] = strings.Trim(lines[i], " \t"); lines[i] != "" {
 			numbers = append(numbers, i)
 		}
 	}
@@ -97,7 +97,7 @@ func readPasswords(path string) (all []password, _ error) {
 		return []password{{text: lines[numbers[0]]}}, nil
 	}
 	for _, i := range numbers {
-		line := strings.TrimLeft(lines[i], " \t")
+		line := lines[i]
 		if strings.HasPrefix(line, "#") {
 			continue
 		}

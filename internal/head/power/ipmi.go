@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"syscall"
 
 	"github.com/google/renameio/v2"
+	"golang.org/x/sys/unix"
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
@@ -49,7 +51,7 @@ func (d *directory) ipmi(n *config.Node) (*ipmi, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(password) > 20 || strings.ContainsAny(password, "\t\r") {
+	if len(password) > 20 || strings.Contains(password, "\t") {
 		return nil, fmt.Errorf("%s: the password of %s has a tab or more than 20 bytes, which IPMI cannot carry", n.BMC.PasswordFile, n.Name)
 	}
 	host, port := splitAddress(n.BMC.Address)
@@ -79,15 +81,26 @@ func (i *ipmi) run(ctx context.Context, args []string, run func(*exec.Cmd) error
 	return run(cmd)
 }
 
+// output goes through a file: on a busy head, a pipe would not be read within the command's WaitDelay.
+func (i *ipmi) output(ctx context.Context, args []string) (string, error) {
+	fd, err := unix.MemfdCreate("ipmitool", unix.MFD_CLOEXEC)
+	if err != nil {
+		return "", err
+	}
+	file := os.NewFile(uintptr(fd), "ipmitool")
+	defer file.Close()
+	err = i.run(ctx, append([]string{"-v", "-N", "1", "-R", "2"}, args...), func(cmd *exec.Cmd) error {
+		cmd.Stdout, cmd.Stderr = file, file
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of the way of Ctrl-C, for a cycle's sake
+		return cmd.Run()
+	})
+	text, _ := io.ReadAll(io.NewSectionReader(file, 0, 64<<10))
+	return strings.TrimSpace(string(text)), err
+}
+
 func (i *ipmi) call(ctx context.Context, args ...string) (string, error) {
 	for {
-		var out []byte
-		err := i.run(ctx, append([]string{"-v", "-N", "1", "-R", "2"}, args...), func(cmd *exec.Cmd) (err error) {
-			cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of the way of Ctrl-C, for a cycle's sake
-			out, err = cmd.CombinedOutput()
-			return err
-		})
-		text := strings.TrimSpace(string(out))
+		text, err := i.output(ctx, args)
 		says := func(words ...string) bool {
 			return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(text, w) })
 		}

@@ -72,7 +72,7 @@ func (r *rack) expect(request Request, want string) {
 
 func TestPasswordFiles(t *testing.T) {
 	for content, want := range map[string]string{
-		"a b": "a b", "a b\n": "a b", "a b\r\n\r\n": "a b", "\ufeff\n#a \n": "#a ",
+		"a b": "a b", "a b\n": "a b", "a b\r\n\r\n": "a b", "\ufeff\n#a \n": "#a", "n2 b\rn1 a \r": "a",
 		"# rack 1\r\nn[2-9] other\r\n n[1,3]\t a b\r\nn1 later": "a b",
 		"": "FILE holds no password", "a\x00b\x00": "FILE is not UTF-8 text",
 		"n2 s3cr\nn3 s3cr": "FILE has no password for n1",

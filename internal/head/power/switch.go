@@ -23,6 +23,9 @@ func (j *Job) look(ctx context.Context, m *machine) {
 	limited, cancel := context.WithTimeout(ctx, j.Timeout)
 	defer cancel()
 	err := m.read(limited)
+	for tries := 1; tries < 4 && errors.As(err, &busy{}) && pause(limited, time.Duration(tries)*time.Second/4); tries++ {
+		err = m.read(limited)
+	}
 	there := m.result.Power == string(j.Action)
 	// Others are set at their turn, since some controllers forget it after a minute.
 	if err == nil && (there || j.Action.clean()) {
