@@ -2,6 +2,7 @@ package bundle
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -129,6 +130,7 @@ func TestOwnersAreTheSystemsOwn(t *testing.T) {
 
 func TestAnyUpdatesEndAsAFreshInstallWould(t *testing.T) {
 	original := map[string]string{"/etc/a": "image", "/etc/link": "->a", "/lib": "->usr/lib", "/usr/lib/b": "image"}
+	check(t, flag.Set("rapid.checks", "15")) // each waits for the disk many times
 	rapid.Check(t, func(r *rapid.T) {
 		root := image(t, original)
 		before := survey(r, root)
