@@ -158,11 +158,12 @@ func (v *visit) change(ctx context.Context, c Change, call func(*node) []string)
 			if r.Err == nil && r.Signal == "" && after != nil {
 				n.Difference, n.Installed = difference(n.Installed, after), after
 			}
-			if v.passed(n, r) && c.Remove && len(n.Removed) == 0 {
+			switch passed := v.passed(n, r); {
+			case passed && c.Remove && len(n.Removed) == 0:
 				n.end("removed what was half installed")
-			} else if r.State == cluster.OK {
+			case passed:
 				n.end(n.Describe(c))
-			} else if len(n.Added)+len(n.Removed) > 0 {
+			case len(n.Added)+len(n.Removed) > 0:
 				n.Outcome = n.Describe(c) + ", and then failed"
 			}
 		})
