@@ -140,14 +140,15 @@ func (a *App) conclude(err error) int {
 	case errors.As(err, &outputError{}):
 		code = ExitFailed
 	}
-	if a.json {
+	switch {
+	case a.json:
 		text, _ := json.Marshal(map[string]string{"error": err.Error()})
 		a.console.Err.Printf("%s", text)
-	} else if errors.As(err, new(interface{ Lines() []string })) { // several mistakes in a file
+	case errors.As(err, new(interface{ Lines() []string })): // several mistakes in a file
 		for line := range strings.Lines(err.Error()) {
 			a.console.Err.Printf("%s: %s", a.name, report.OneLine(line))
 		}
-	} else {
+	default:
 		a.console.Err.Printf("%s: %s", a.name, report.OneLine(err.Error()))
 	}
 	return code
