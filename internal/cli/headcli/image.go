@@ -1,7 +1,6 @@
 package headcli
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
@@ -109,7 +108,7 @@ func (f *imageFlags) importCommand() *cobra.Command {
 // mayReplace asks before changes that were made by hand are left behind.
 func (f *imageFlags) mayReplace(ctx context.Context, name string) error {
 	if v, _ := f.store().Current(name); v != nil && v.ByHand {
-		return f.agree(ctx, fmt.Sprintf("version %d of %s has changes from image shell or image import, which a build leaves out", v.Number, name))
+		return f.agree(ctx, fmt.Sprintf("Version %d of %s has changes from image shell or image import, which a build leaves out", v.Number, name))
 	}
 	return nil
 }
@@ -117,14 +116,8 @@ func (f *imageFlags) mayReplace(ctx context.Context, name string) error {
 func (f *imageFlags) agree(ctx context.Context, warning string) error {
 	if f.yes {
 		return nil
-	} else if !report.IsTerminal(os.Stdin) {
-		return fmt.Errorf("%s; --yes goes ahead", warning)
 	}
-	yes, err := f.Console().Confirm(ctx, strings.ToUpper(warning[:1])+warning[1:]+". Go ahead?")
-	if err == nil && !yes {
-		err = errors.New("nothing was changed")
-	}
-	return err
+	return f.askFirst(ctx, warning+". Go ahead?")
 }
 
 // change does something to an image, and says what nodes boot now.
@@ -135,7 +128,7 @@ func (f *imageFlags) change(name string, do func(image.Store) (*image.Version, e
 	case err != nil:
 		return err
 	case f.JSON():
-		f.printImage(imageRow{Version: v, Current: true})
+		f.printJSON(imageRow{Version: v, Current: true})
 	case old != nil && old.Number == v.Number:
 		f.Console().Err.Printf("%s: nothing changed; version %d stays current", name, v.Number)
 	case old != nil:
@@ -210,7 +203,7 @@ func (f *imageFlags) removeCommand() *cobra.Command {
 			_, err = f.store().Current(args[0])
 		}
 		if err == nil && number == 0 {
-			err = f.agree(cmd.Context(), "this deletes every version of "+args[0])
+			err = f.agree(cmd.Context(), "This deletes every version of "+args[0])
 		}
 		if err != nil {
 			return err
@@ -225,10 +218,6 @@ type imageRow struct {
 	Current bool `json:"current"`
 	// Nodes last booted from it.
 	Nodes string `json:"nodes,omitempty"`
-}
-
-func (f *imageFlags) printImage(row imageRow) {
-	f.Console().Out.Print(func(w *bufio.Writer) error { return json.NewEncoder(w).Encode(row) })
 }
 
 func mebibytes(size int64) string { return fmt.Sprint((size+1<<20-1)>>20, " MiB") }
@@ -276,7 +265,7 @@ func (f *imageFlags) listCommand() *cobra.Command {
 		switch {
 		case f.JSON():
 			for _, row := range rows {
-				f.printImage(row)
+				f.printJSON(row)
 			}
 		case len(rows) == 0:
 			f.Console().Err.Printf("there are no images yet: run huddle-head image build")

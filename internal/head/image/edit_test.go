@@ -2,6 +2,8 @@ package image
 
 import (
 	"context"
+	"debug/elf"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +12,9 @@ import (
 	"testing"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/sshtest"
 )
 
 func shell(t *testing.T, s Store, script string) (*Version, error) {
@@ -104,6 +109,26 @@ func TestCancellingEndsAllThatACommandStarted(t *testing.T) {
 type cancelOnWrite func()
 
 func (cancel cancelOnWrite) Write(p []byte) (int, error) { cancel(); return len(p), nil }
+
+func TestAnotherArchitecturesProgramsRun(t *testing.T) {
+	s := newStore(t)
+	sshtest.Need(t, "qemu-aarch64-static")
+	const address, headers = 0x400000, 64 + 56
+	var program []byte
+	for _, part := range []any{
+		elf.Header64{Ident: [16]byte{0x7f, 'E', 'L', 'F', 2, 1, 1}, Type: uint16(elf.ET_EXEC), Machine: uint16(elf.EM_AARCH64), Version: 1,
+			Entry: address + headers, Phoff: 64, Ehsize: 64, Phentsize: 56, Phnum: 1},
+		elf.Prog64{Type: uint32(elf.PT_LOAD), Flags: uint32(elf.PF_R | elf.PF_X), Vaddr: address, Filesz: headers + 12, Memsz: headers + 12},
+		[]uint32{0xd2800540, 0xd2800ba8, 0xd4000001}, // exit(42)
+	} {
+		program, _ = binary.Append(program, binary.LittleEndian, part)
+	}
+	_, err := s.Import(t.Context(), &config.Image{Name: "x",
+		From: saveFile(t, archive(debian(file("lib/systemd/systemd", arm64Program), file("usr/bin/sh", string(program)))...))})
+	check(t, err)
+	_, err = shell(t, s, "")
+	wantError(t, err, "exit status 42")
+}
 
 func TestABuildReplacesADamagedVersion(t *testing.T) {
 	s := newStore(t)

@@ -110,7 +110,11 @@ func (e entry) supervise(argv []string) (int, error) {
 		if err = mount("none", binfmtDir, "binfmt_misc", 0, ""); err != nil {
 			return 0, fmt.Errorf("before Linux 6.7, QEMU must be registered in %s (systemctl restart systemd-binfmt): %w", binfmtDir, err)
 		}
-		err = os.WriteFile(binfmtDir+"/register", []byte(e.Emulator), 0)
+		// The file stays open, or the entry would go when confine lets go of the head's mounts.
+		var register int
+		if register, err = unix.Open(binfmtDir+"/register", unix.O_WRONLY|unix.O_CLOEXEC, 0); err == nil {
+			_, err = unix.Write(register, []byte(e.Emulator))
+		}
 	}
 	if err == nil && e.Inside {
 		err = confine()

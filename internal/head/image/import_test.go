@@ -89,11 +89,10 @@ func TestSpecialFilesSurvive(t *testing.T) {
 		}
 		value := make([]byte, 64)
 		n, err := unix.Getxattr(tree.Dir+"/usr/bin/ping6", "security.capability", value)
-		check(t, err)
-		if string(value[:n]) != rawSockets || ping.Ino != ping6.Ino || ping.Nlink != 2 || su.Mode&0o7777 != 0o6755 || su.Uid != 100000 || su.Gid != 7 {
+		if err == nil && (string(value[:n]) != rawSockets || ping.Ino != ping6.Ino || ping.Nlink != 2 || su.Mode&0o7777 != 0o6755 || su.Uid != 100000 || su.Gid != 7) {
 			t.Errorf("got %q, %+v, %+v and %+v", value[:n], ping, ping6, su)
 		}
-		return nil
+		return err
 	}
 	_, err := importSource(t, s, dir)
 	check(t, err)
