@@ -51,8 +51,12 @@ func (all *files) sshd(family image.Family) {
 }
 
 // earlySSH replaces Debian's unit, which waits for a network that the initrd has already set up.
+// It waits for nothing, so that root can look into a boot that is slow or stuck.
 const earlySSH = `[Unit]
 Description=OpenSSH server
+DefaultDependencies=no
+Conflicts=shutdown.target
+Before=shutdown.target
 [Service]
 Type=notify
 EnvironmentFile=-/etc/default/ssh

@@ -3,6 +3,8 @@ package configure
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -29,6 +31,9 @@ func (n Node) Serve(stream *link.Stream) error {
 		return stream.SendJSON(kindHello, hello{Error: err.Error()})
 	}
 	defer system.Close()
+	if system.Booted() {
+		n.awaitStart(stream.Context())
+	}
 	if err := stream.SendJSON(kindHello, hello{Booted: system.Booted()}); err != nil {
 		return err
 	}
@@ -54,6 +59,19 @@ func (n Node) Serve(stream *link.Stream) error {
 	}
 	report.bound()
 	return stream.SendJSON(kindReport, report)
+}
+
+// awaitStart waits until systemd has set up the network and the mounts. sshd starts before
+// that, and a node counts as ready once it has been updated.
+func (n Node) awaitStart(ctx context.Context) {
+	const unit = "systemd-user-sessions.service"
+	units := filepath.Join(n.Root, "run/systemd/units")
+	if _, err := os.Stat(units); err != nil {
+		return
+	}
+	if _, err := os.Lstat(filepath.Join(units, "invocation:"+unit)); err != nil {
+		_ = n.run(ctx, "systemctl start "+unit) // a node that never gets there may need this very update
+	}
 }
 
 func receive(stream *link.Stream, system *bundle.System) (*bundle.Update, error) {
