@@ -89,16 +89,16 @@ func (s *search) find(mac net.HardwareAddr) (netlink.Link, error) {
 
 // driveNext loads the drivers of one more device. Devices come to light as their buses get drivers.
 func (s *search) driveNext() bool {
-	files, _ := filepath.Glob(s.sysfs + "/bus/*/devices/*/modalias")
-	// Most cards are on these, so that other buses need seldom be read at all.
-	for _, likely := range []bool{true, false} {
+	// Most cards are on the first two, so that the others need seldom be read at all.
+	for _, bus := range []string{"virtio", "pci", "*"} {
+		files, _ := filepath.Glob(filepath.Join(s.sysfs, "bus", bus, "devices/*/modalias"))
 		for _, file := range files {
-			if s.seen[file] || likely && !strings.Contains(file, "/bus/pci/") && !strings.Contains(file, "/bus/virtio/") {
+			if s.seen[file] {
 				continue
 			}
 			text, _ := os.ReadFile(file)
 			alias := strings.TrimSpace(string(text))
-			if likely && strings.HasPrefix(alias, "pci:") && !isCard(alias) {
+			if bus == "pci" && !isCard(alias) {
 				continue
 			}
 			if s.seen[file] = true; s.drive(alias) {

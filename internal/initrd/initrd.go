@@ -39,7 +39,7 @@ const (
 func Main(args []string) int {
 	var err error
 	switch {
-	case os.Getpid() == 1:
+	case os.Getpid() == 1 && inInitrd():
 		lead(args[1:])
 	case args[0] == preparerName:
 		err = prepare()
@@ -55,6 +55,12 @@ func Main(args []string) int {
 		return explained
 	}
 	return 0
+}
+
+// inInitrd is false for a container's first process, whose files are not ours to discard.
+func inInitrd() bool {
+	var root unix.Statfs_t
+	return unix.Statfs("/", &root) != nil || root.Type == unix.TMPFS_MAGIC || root.Type == unix.RAMFS_MAGIC
 }
 
 func lead(args []string) {
