@@ -47,8 +47,10 @@ After=network.target
 Before=remote-fs.target systemd-user-sessions.service
 [Service]
 RemainAfterExit=yes
-ExecStartPre=-/usr/bin/timeout 15 systemctl -q start -- %[1]s
-ExecStart=/bin/sh -c 'pause=5; until systemctl -q start -- "$$0" 2>/dev/null; do sleep $$pause; pause=$$((pause < 30 ? pause + 5 : 30)); done' %[1]s`
+ExecStartPre=-/usr/bin/timeout 15 ` + untilStarted + `
+ExecStart=` + untilStarted
+
+const untilStarted = `/bin/sh -c 'pause=0; until systemctl -q start -- "$$0" 2>/dev/null; do sleep $$((pause += pause < 30 ? 3 : 0)); done' %[1]s`
 
 // mounts gives each entry a file that changes with it, so that a running node redoes that mount alone.
 func (all *files) mounts(mounts []config.Mount) {
