@@ -94,6 +94,7 @@ func (a *app) replaceCommand() *cobra.Command {
 				return fmt.Errorf("%.40q %w", args[1], err)
 			}
 		}
+		var cards []string
 		var absent error
 		if waits { // forget nothing unless a new machine can be found
 			absent = control.Call[struct{}](ctx, a.paths(), control.Reload, struct{}{}, nil)
@@ -115,11 +116,19 @@ func (a *app) replaceCommand() *cobra.Command {
 			if old = n.MAC; old == mac {
 				return nil, nil
 			}
+			for _, card := range n.Interfaces {
+				if card.MAC != (config.MAC{}) && old != (config.MAC{}) {
+					cards = append(cards, card.Name)
+				}
+			}
 			return []config.Edit{config.SetMAC(name, mac)}, nil
 		}); err != nil {
 			return err
 		} else if err := a.reload(ctx); err != nil {
 			return err
+		}
+		if cards != nil {
+			a.note(fmt.Sprintf("under interfaces, %s still has the old machine's mac for %s: change that in cluster.yaml, and apply", name, strings.Join(cards, " and ")))
 		}
 		if !waits {
 			a.replaced(name, old, mac)

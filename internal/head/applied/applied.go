@@ -74,7 +74,7 @@ func (h *history) load(g *generation) (whole *config.Cluster, err error) {
 	for i := range g.Parts {
 		p := &g.Parts[i]
 		if err := h.loadPart(p); err != nil {
-			return nil, fmt.Errorf("the applied configuration in %s cannot be read: %w", h.folder, err)
+			return nil, fmt.Errorf("the applied configuration cannot be read; remove %s, and apply starts afresh from cluster.yaml: %s", h.folder, firstLine(err))
 		}
 		if i == 0 {
 			whole = p.cluster

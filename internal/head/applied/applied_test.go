@@ -174,6 +174,26 @@ func TestAnEditAppliesNothingElseAndLosesNothing(t *testing.T) {
 	r.want(r.notes, "[]")
 }
 
+func TestANodesOtherCardIsNoNewMachine(t *testing.T) {
+	r := begun(t)
+	r.change("nodes:\n", "nodes:\n  n9: {interfaces: {eno2: {mac: "+mac(9).String()+"}}}\n")
+	r.apply()
+	r.want(must(r.Assign([]config.MAC{mac(9), mac(1)}, nodeset.Set{})), "[n9 n1]")
+	r.want(r.node("n9").MAC, config.MAC{})
+}
+
+func TestTheFirstNodeOfARoleGetsItsFilesAsApplied(t *testing.T) {
+	r := begun(t)
+	r.write("key", "applied")
+	r.change("nodes:\n", "roles: {gpu: {files: {/key: {source: key}}}}\nnodes:\n")
+	r.apply()
+	r.write("key", "only saved")
+	must(r.Edit(func(*config.Cluster) ([]config.Edit, error) {
+		return []config.Edit{{Path: []string{"nodes", "n1", "role"}, Set: "gpu"}}, nil
+	}))
+	r.want(string(r.node("n1").Files[1].Data), "applied")
+}
+
 func TestAnOlderCopyIsSavedOverEdits(t *testing.T) {
 	for name, notice := range map[string]func(*rig){
 		"apply":     func(r *rig) { r.notes = r.apply().Notes },
@@ -265,7 +285,7 @@ func TestAKillLosesNoMachine(t *testing.T) {
 func TestAStoreThatCannotBeTrusted(t *testing.T) {
 	r := begun(t)
 	r.write("state/applied/"+hash([]byte("one")), "on")
-	r.says(failure(r.Current()), "copy of motd is damaged")
+	r.says(failure(r.Current()), "apply starts afresh from cluster.yaml: its copy of motd is damaged")
 	r.write("state/applied/history.json", `{"Format": 2, "Generations": 7}`)
 	r.says(failure(r.Begin()), "newer huddle-head")
 	r.write("state/applied/history.json", `{"For`)

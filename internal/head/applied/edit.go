@@ -161,8 +161,8 @@ func salvage(batches []batch, do func([]batch) error) (failed []batch, cause err
 
 // Assign gives each machine, in order, the next node of among that has no MAC, in one edit.
 // Among all nodes that are booted, if among is empty. It returns the names, which are fewer if
-// nodes ran out. A machine that is known keeps its name. What cluster.yaml has waiting is
-// respected: a node that it gives a MAC is kept for that machine.
+// nodes ran out. A machine that is known, by any of its cards, keeps its name. What cluster.yaml has
+// waiting is respected: a node that it gives a MAC is kept for that machine.
 func (s Store) Assign(machines []config.MAC, among nodeset.Set) (names []string, err error) {
 	_, err = s.Edit(func(served *config.Cluster) (edits []config.Edit, _ error) {
 		pending, err := config.Load(s.Paths.Config)
@@ -179,6 +179,11 @@ func (s Store) Assign(machines []config.MAC, among nodeset.Set) (names []string,
 			}
 		}
 		given := map[config.MAC]string{}
+		for _, n := range served.Nodes {
+			for _, card := range n.Interfaces {
+				given[card.MAC] = n.Name
+			}
+		}
 		for _, mac := range machines {
 			if n := served.ByMAC(mac); n != nil {
 				given[mac] = n.Name

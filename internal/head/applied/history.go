@@ -116,7 +116,7 @@ func (h *history) loadPart(p *part) (err error) {
 	source := config.Source{Main: h.main, Files: map[string][]byte{}, Matches: p.Matches}
 	for name, sum := range p.Hashes {
 		if source.Files[name], err = os.ReadFile(filepath.Join(h.folder, sum)); err != nil || hash(source.Files[name]) != sum {
-			return fmt.Errorf("its copy of %s is damaged; remove that folder, and apply starts afresh", name)
+			return fmt.Errorf("its copy of %s is damaged", name)
 		}
 	}
 	p.cluster, err = source.Load()

@@ -100,9 +100,13 @@ func subjects(edits []config.Edit) string {
 	return b.Set().String()
 }
 
+func firstLine(err error) string {
+	first, _, _ := strings.Cut(err.Error(), "\n")
+	return first
+}
+
 func unwritten(path string, batches []batch, cause error) string {
-	first, _, _ := strings.Cut(cause.Error(), "\n")
-	return fmt.Sprintf("what is served for %s is not in %s, which cannot take it as it stands: %s", subjects(editsFor(nil, batches)), path, first)
+	return fmt.Sprintf("what is served for %s is not in %s, which cannot take it as it stands: %s", subjects(editsFor(nil, batches)), path, firstLine(cause))
 }
 
 // catchUp writes the edits that the files lack, and returns notes. What fails is tried again by the next edit or apply.

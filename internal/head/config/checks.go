@@ -48,6 +48,13 @@ var (
 	mtu           = number(68, 65520)
 )
 
+func roleName(text string) (string, error) {
+	if text == "all" {
+		return "", errors.New("is the group of every node; what they all have goes under defaults")
+	}
+	return label(text)
+}
+
 func anyText(text string) (string, error) {
 	if strings.ContainsRune(text, 0) {
 		return "", errors.New("holds a NUL")

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -23,7 +24,13 @@ func (l *loader) network(n *Node) {
 		l.fail(w.last(), "%s boots the image %s, so head needs an interface and an address; a node with a system of its own has image: none", n.Name, n.Image)
 		return
 	case said == nil:
-		l.fail(w.last(), "%s needs an address in %s", n.Name, l.boot.Range)
+		hint := ""
+		if twin := l.twin(n.Name); twin != "" {
+			hint = "; did you mean " + twin + ", which is another node?"
+		} else if w.get("interfaces") != nil {
+			hint = ", beside interfaces and not under it"
+		}
+		l.fail(w.last(), "%s needs an address in %s%s", n.Name, l.boot.Range, hint)
 		return
 	case address == l.boot.Gateway:
 		l.fail(said, "%s has the address %s, which is the gateway of the network at %s", n.Name, address, l.rangeLine(l.boot))
@@ -78,9 +85,18 @@ func (l *loader) interfaces(n *Node, boot Interface) []Interface {
 			bootName = i.Name
 		}
 		for _, name := range append(slices.Clip(i.Members), i.Parent) {
-			if name != "" && find(name) < 0 {
-				all = append(all, Interface{Name: name, Kind: usualKind(name)})
+			if name == "" || find(name) >= 0 {
+				continue
 			}
+			kind := usualKind(name)
+			if kind == Bond || kind == VLAN {
+				l.fail(where(i), "%s names %s, which needs an entry under interfaces too", i.Name, name)
+				return nil
+			}
+			all = append(all, Interface{Name: name, Kind: kind})
+		}
+		if card, _, dotted := strings.Cut(i.Name, "."); dotted && i.Kind == VLAN && i.Parent == "" && find(card) >= 0 && !all[find(card)].Boot {
+			l.fail(where(i), "%s would be on the boot interface, and not on %s: give it a parent", i.Name, card)
 		}
 		if i.Parent != "" && all[find(i.Parent)].Kind == VLAN {
 			l.fail(where(i), "the parent of %s must be a card or a bond", i.Name)
@@ -112,9 +128,20 @@ func (l *loader) interfaces(n *Node, boot Interface) []Interface {
 	return slices.Clip(all)
 }
 
+var (
+	bondName = regexp.MustCompile(`^bond\d+$`)
+	vlanName = regexp.MustCompile(`(^vlan|\.)\d+$`)
+)
+
+// usualKind keeps a bond that lacks its members from passing for a card, which would never appear.
 func usualKind(name string) Kind {
-	if strings.HasPrefix(name, "ib") {
+	switch {
+	case strings.HasPrefix(name, "ib"):
 		return InfiniBand
+	case bondName.MatchString(name):
+		return Bond
+	case vlanName.MatchString(name):
+		return VLAN
 	}
 	return Ethernet
 }

@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+
+	"github.com/huddle-hpc/huddle/nodeset"
 )
 
 // A loader makes one Cluster.
@@ -25,6 +27,9 @@ type loader struct {
 	removals map[*value]bool
 	claims   map[any]claim
 	parsed   map[string]bool
+	// spellings holds the nodes' names under their unpadded form, once a mistake needs them.
+	spellings map[string][]string
+	all       nodeset.Set
 }
 
 func newLoader(s Source) *loader {
@@ -83,9 +88,8 @@ func (l *loader) whole() {
 }
 
 func (l *loader) networks() {
-	places := map[string]place{}
 	for name, w := range l.each(l.get(l.top, "networks")) {
-		if len(places) == mostNetworks {
+		if len(l.cluster.Networks) == mostNetworks {
 			l.fail(w.last(), "there can be at most %d networks", mostNetworks)
 			return
 		}
@@ -95,16 +99,21 @@ func (l *loader) networks() {
 			continue
 		}
 		said := w.get("range").last()
-		for _, other := range names(places) {
-			if l.cluster.Networks[other].Range.Overlaps(n.Range) {
-				l.fail(said, "the network %s overlaps %s at %s", name, other, places[other])
-			}
-		}
 		if n.Gateway, _ = splitAddress(l.text(w, "gateway", "")); n.Gateway.IsValid() && !n.Range.Contains(n.Gateway) {
 			l.fail(w.get("gateway").last(), "the gateway %s is outside the range %s at %s", n.Gateway, n.Range, said.place)
 		}
-		l.cluster.Networks[name], places[name] = n, said.place
+		l.addNetwork(said, n)
 	}
+}
+
+func (l *loader) addNetwork(said *value, n *Network) {
+	for _, name := range names(l.cluster.Networks) {
+		if other := l.cluster.Networks[name]; other.Range.Overlaps(n.Range) {
+			l.fail(said, "the network %s overlaps %s at %s", n.Name, name, l.rangeLine(other))
+			break
+		}
+	}
+	l.cluster.Networks[n.Name] = n
 }
 
 func (l *loader) head(w view) {
@@ -136,7 +145,7 @@ func (l *loader) head(w view) {
 	l.boot = l.cluster.networkOf(address)
 	if l.boot == nil && prefix.IsValid() && l.cluster.Networks["boot"] == nil {
 		l.boot = &Network{Name: "boot", Range: prefix.Masked()}
-		l.cluster.Networks["boot"] = l.boot
+		l.addNetwork(said, l.boot)
 	}
 	if l.boot == nil {
 		l.fail(said, "the head's address %s is in no network%s", address, l.ranges())

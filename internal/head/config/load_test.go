@@ -238,3 +238,10 @@ func BenchmarkLoad(b *testing.B) {
 		})
 	}
 }
+
+func TestANodeWithItsOwnSystemShowsOnlyWhatItGets(t *testing.T) {
+	c := mustLoad(t, base+"defaults: {mounts: {/a: {source: x}}, disks: {/dev/a: {type: swap}}}\nnodes: {n1: {image: none}}")
+	if values := c.Node("n1").Values(); len(values) != 1 {
+		t.Error(values)
+	}
+}

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -29,6 +30,16 @@ func (l *loader) layered(v *value, layer *layer) {
 	for _, inner := range v.inner {
 		l.readCounts(inner, "")
 	}
+	// Files that no node has yet are copied too, since an import may add one that does.
+	for _, files := range (view{v}).get("files") {
+		for _, file := range files.inner {
+			for _, body := range bodies(view{file}) {
+				if body.key == "source" || body.key == "template" {
+					l.named(body)
+				}
+			}
+		}
+	}
 }
 
 func (l *loader) nodes() {
@@ -44,11 +55,12 @@ func (l *loader) nodes() {
 			l.layered(v, &layer{name: "role " + name, rank: 2})
 		}
 	}
-	all, mentions := l.entries()
+	var mentions map[string][]mention
+	l.all, mentions = l.entries()
 	if len(l.found) > 0 {
 		return
 	}
-	for name := range all.All() {
+	for name := range l.all.All() {
 		l.node = name
 		var entries view
 		for _, m := range mentions[name] {
@@ -65,8 +77,9 @@ func (l *loader) nodes() {
 		l.fill(n)
 		c.Nodes = append(c.Nodes, n)
 	}
+	sound := len(l.found) == 0
 	for item, took := range l.removals {
-		if !took && len(l.found) == 0 {
+		if !took && sound {
 			l.fail(item, "%s takes nothing away: no such item is inherited", item.text)
 		}
 	}
@@ -77,6 +90,21 @@ func (l *loader) unknown(w view, key string, known []string) {
 	if v := w.get(key).last(); !l.seen[blame{v, unknownName}] {
 		l.fail(v, unknownName, key, v.text, nearest(v.text, known))
 	}
+}
+
+var padding = regexp.MustCompile(`(\D)0+(\d)`)
+
+// twin returns another node whose name differs only in leading zeros, as n01 does from n1.
+func (l *loader) twin(name string) string {
+	unpadded := func(name string) string { return padding.ReplaceAllString(name, "$1$2") }
+	if l.spellings == nil {
+		l.spellings = map[string][]string{}
+		for other := range l.all.All() {
+			key := unpadded(other)
+			l.spellings[key] = append(l.spellings[key], other)
+		}
+	}
+	return cmp.Or(without(l.spellings[unpadded(name)], name)...)
 }
 
 const unknownName = "there is no %s %q%s"

@@ -100,7 +100,10 @@ func (l *loader) parse(f *file) *value {
 var (
 	parserPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 	bareBrackets = regexp.MustCompile(`^[^#]*[{\[][^#]*[\w.]\[`)
+	gluedColon   = regexp.MustCompile(`^ *[a-z_]+:[^\s/]`)
 )
+
+const needsSpace = "the colon after a key needs a plain space after it"
 
 // explain finds the first line with which the error appears. The parser's own number is
 // often that of the enclosing block, or missing.
@@ -117,6 +120,10 @@ func explain(data []byte, err error) (line int, cause string) {
 		cause = "this line is indented with a tab; YAML takes only spaces"
 	case !utf8.ValidString(text):
 		cause = "this line is not UTF-8 text"
+	case strings.Contains(cause, "mapping values") && line > 1 && gluedColon.Match(data[starts[line-2]:]):
+		line, cause = line-1, needsSpace // the parser took both lines for one text
+	case strings.Contains(cause, "end of stream"):
+		cause = "a quote on this line or above is never closed"
 	case bareBrackets.MatchString(text):
 		cause += `; inside { } or [ ], a set needs quotes, as in "n[1-4]"`
 	case strings.Contains(cause, "expected key"), strings.Contains(cause, "mapping values"):

@@ -21,16 +21,21 @@ type shape struct {
 	literal bool
 	// counted is for addresses, which count up through a node set.
 	counted bool
+	// example is for a map of named things.
+	example string
 }
 
 type fields map[string]*shape
 
-func one(c check) *shape                { return &shape{check: c} }
-func literal(c check) *shape            { return &shape{check: c, literal: true} }
-func lines(c check) *shape              { return &shape{check: c, list: true} }
-func words(c check) *shape              { return &shape{check: c, list: true, words: true} }
-func record(f fields) *shape            { return &shape{fields: f} }
-func named(c check, each *shape) *shape { return &shape{check: c, each: each} }
+func one(c check) *shape     { return &shape{check: c} }
+func literal(c check) *shape { return &shape{check: c, literal: true} }
+func lines(c check) *shape   { return &shape{check: c, list: true} }
+func words(c check) *shape   { return &shape{check: c, list: true, words: true} }
+func record(f fields) *shape { return &shape{fields: f} }
+
+func named(c check, example string, each *shape) *shape {
+	return &shape{check: c, example: example, each: each}
+}
 
 func (f fields) and(key string, s *shape) fields {
 	more := maps.Clone(f)
@@ -50,8 +55,8 @@ var (
 		"kernel_args": words(kernelArg),
 		"gateway":     one(addressText),
 		"services":    words(unit),
-		"vars":        named(variable, literal(anyText)),
-		"interfaces": named(interfaceName, record(fields{
+		"vars":        named(variable, "rack: 2", literal(anyText)),
+		"interfaces": named(interfaceName, "ib0: {address: 10.1.1.1}", record(fields{
 			"type":    one(choice(Ethernet, Bond, VLAN, InfiniBand)),
 			"boot":    one(boolean),
 			"mac":     one(macText),
@@ -64,16 +69,16 @@ var (
 			"parent":  one(interfaceName),
 			"id":      one(number(1, 4094)),
 		})),
-		"mounts": named(mountPoint, record(fields{
+		"mounts": named(mountPoint, "/data: {source: store:/data}", record(fields{
 			"source":  literal(mountWord),
 			"type":    literal(label),
 			"options": one(mountWord),
 		})),
-		"disks": named(device, record(fields{
+		"disks": named(device, "/dev/sdb: {path: /scratch}", record(fields{
 			"path": one(mountPoint),
 			"type": one(choice("ext4", "xfs", "swap")),
 		})),
-		"files": named(filePath, record(fields{
+		"files": named(filePath, "/etc/motd: {content: Hello}", record(fields{
 			"content":  literal(anyText),
 			"source":   literal(oneLine),
 			"template": literal(oneLine),
@@ -93,6 +98,8 @@ var (
 		}),
 	}
 
+	role = record(nodeFields)
+
 	schema = record(fields{
 		"version": one(number(1, Version)),
 		"name":    one(label),
@@ -109,12 +116,12 @@ var (
 			"deny":      words(macPrefix),
 			"root_keys": lines(publicKey),
 		}),
-		"networks": named(hostLabel, record(fields{
+		"networks": named(hostLabel, "boot: {range: 10.0.0.0/16}", record(fields{
 			"range":   one(networkRange),
 			"gateway": one(addressText),
 			"mtu":     one(mtu),
 		})),
-		"images": named(label, record(fields{
+		"images": named(label, "default: {debian: bookworm}", record(fields{
 			"arch":     one(architecture),
 			"debian":   one(label),
 			"from":     one(argument),
@@ -125,8 +132,8 @@ var (
 			"run":      one(anyText),
 		})),
 		"defaults": record(nodeFields.and("role", one(label))),
-		"roles":    named(label, record(nodeFields)),
-		"nodes":    named(oneLine, record(nodeFields.and("role", one(label)))),
+		"roles":    named(roleName, "compute: {services: [slurmd]}", role),
+		"nodes":    named(oneLine, "n[1-4]: {address: 10.0.1.1}", record(nodeFields.and("role", one(label)))),
 	})
 )
 
@@ -136,10 +143,12 @@ func (l *loader) conform(v *value, s *shape, name string) {
 	case v.kind == empty:
 	case v.kind == scalar && v.text == "none" && !s.literal:
 		v.kind = none
-	case isMap && strings.Contains(v.text, ":\u00a0"):
-		l.fail(v, "%s has a no-break space after a colon, where YAML needs a plain one", name)
+	case isMap && gluedColon.MatchString(v.text):
+		l.fail(v, "under %s, %s", name, needsSpace)
+	case s.each != nil && v.kind != mapping:
+		l.fail(v, "%s must hold names with their values, one a line, as in %s", name, s.example)
 	case isMap && v.kind != mapping:
-		l.fail(v, "%s must hold keys with values, as in {key: value}", name)
+		l.fail(v, "%s must hold keys with values, as in {key: value}; its keys are %s", name, strings.Join(names(s.fields), ", "))
 	case isMap:
 		for _, member := range v.inner {
 			l.conformMember(member, s, name)
@@ -148,8 +157,10 @@ func (l *loader) conform(v *value, s *shape, name string) {
 		l.conformList(v, s, name)
 	case s.list:
 		l.fail(v, "%s must be a list, as in [a, b]", name)
-	case v.kind != scalar:
+	case v.kind != scalar && s.literal:
 		l.fail(v, "%s takes one value; text that starts with { or [ needs quotes", name)
+	case v.kind != scalar:
+		l.fail(v, "%s takes one value, and not a list or map", name)
 	default:
 		v.text = l.checked(v, s.check, name, v.text)
 		if s.counted {
@@ -170,12 +181,16 @@ func (l *loader) checked(v *value, check check, name, text string) string {
 func (l *loader) conformMember(v *value, s *shape, parent string) {
 	key := v.key
 	switch inner := s.fields[key]; {
+	case s.each != nil && s.each.fields[key] != nil && v.kind == scalar && v.text != "none":
+		l.fail(v, "%s stands directly under %s: indent it under the name that it belongs to", key, parent)
 	case s.each != nil:
 		v.key = l.checked(v, s.check, parent, key)
 		l.conform(v, s.each, v.key)
 	case inner != nil:
 		l.conform(v, inner, key)
 	case s == schema && strings.HasPrefix(key, "x-"): // a place for anchors
+	case s == role && key == "role":
+		l.fail(v, "a role inherits from the defaults, and not from another role")
 	case parent == "bmc" && strings.HasPrefix(key, "pass") && !strings.Contains(key, "fil"):
 		l.fail(v, "a password does not belong in this file: put it in one that only root can read, and name that with password_file")
 	case v.kind == empty && strings.Contains(key, ":"):
@@ -200,7 +215,7 @@ func (l *loader) conformList(v *value, s *shape, name string) {
 		if item.kind != scalar {
 			l.fail(item, "each item of %s must be text; one with a colon needs quotes", name)
 		} else if last := len(items) - 1; name == "kernel_args" && item.glued && last >= 0 && strings.Contains(items[last].text, "=") {
-			l.fail(item, "YAML takes %s,%s for two items: put it in quotes, or put a space after the comma", items[last].text, item.text)
+			l.fail(item, "YAML takes %s,%s for two items: put it in quotes if it is one, and a space after the comma only if it is two", items[last].text, item.text)
 		} else {
 			for _, text := range texts {
 				sign := ""

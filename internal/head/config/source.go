@@ -103,6 +103,11 @@ func (r *reader) match(pattern string) ([]string, error) {
 	} else if found, ok := r.source.Matches[pattern]; ok || !r.source.disk {
 		return found, nil
 	}
+	if above := filepath.Dir(pattern); !strings.ContainsAny(above, "*?[") {
+		if _, err := os.ReadDir(r.source.Path(above)); err != nil {
+			return nil, err // Glob would find nothing, and so drop all the nodes in it
+		}
+	}
 	folder := filepath.Dir(r.source.Main)
 	literal := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(r.source.Main)
 	found, err := filepath.Glob(Source{Main: literal}.Path(pattern))

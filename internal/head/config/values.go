@@ -71,20 +71,10 @@ func (n *Node) Values() (values []Value) {
 		addValue(s, "gateway", n.Gateway)
 		addList(s, "kernel_args", n.KernelArgs)
 		addList(s, "services", n.Services)
+		n.storageValues(s)
 	}
 	for _, i := range n.Interfaces {
 		i.values(s.in("interfaces").in(cmp.Or(i.Name, "(boot)")))
-	}
-	for _, m := range n.Mounts {
-		s := s.in("mounts").in(m.Path)
-		addValue(s, "source", m.Source)
-		addValue(s, "type", m.Type)
-		addValue(s, "options", m.Options)
-	}
-	for _, d := range n.Disks {
-		s := s.in("disks").in(d.Device)
-		addValue(s, "path", d.Path)
-		addValue(s, "type", d.Type)
 	}
 	for _, f := range n.Files {
 		f.values(s.in("files").in(f.Path))
@@ -100,6 +90,20 @@ func (n *Node) Values() (values []Value) {
 		addValue(s, "system", n.BMC.System)
 	}
 	return values
+}
+
+func (n *Node) storageValues(s section) {
+	for _, m := range n.Mounts {
+		s := s.in("mounts").in(m.Path)
+		addValue(s, "source", m.Source)
+		addValue(s, "type", m.Type)
+		addValue(s, "options", m.Options)
+	}
+	for _, d := range n.Disks {
+		s := s.in("disks").in(d.Device)
+		addValue(s, "path", d.Path)
+		addValue(s, "type", d.Type)
+	}
 }
 
 func (i Interface) values(s section) {

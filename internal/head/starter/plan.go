@@ -98,7 +98,7 @@ func (h Head) Plan(name string) (*Plan, error) {
 		p.Commands = append(p.Commands, fmt.Sprintf("ip link set %s up", card.Name))
 	}
 	if card.Outward {
-		p.Notes = append(p.Notes, card.Name+" also leads outside: check that the nodes' addresses are free, "+
+		p.Notes = append(p.Notes, card.Name+" also leads outside or has its address by DHCP: check that the nodes' addresses are free, "+
 			"and that no other DHCP server answers the nodes. Discovery there takes any machine that boots from the network")
 		if p.Address.Contains(card.Router) {
 			p.Router = card.Router

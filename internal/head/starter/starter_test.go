@@ -3,8 +3,12 @@ package starter
 import (
 	"fmt"
 	"net/netip"
+	"os"
+	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
@@ -51,5 +55,35 @@ func TestTheFirstFileFitsTheHead(t *testing.T) {
 		if got.Head.Name != "front" || len(got.Head.RootKeys) != 1 || got.Nodes[0].KernelArgs[1] != "console=ttyAMA0,115200" {
 			t.Error(got.Head, got.Nodes[0].KernelArgs)
 		}
+	}
+}
+
+func TestTheSitesNetworksAreNeverPicked(t *testing.T) {
+	runtime.LockOSThread() // for good, so that the thread and its namespace end with the test
+	if err := syscall.Unshare(syscall.CLONE_NEWNET); err != nil && os.Getenv("CI") == "" {
+		t.Skip("no network namespace:", err)
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	ip := exec.Command("ip", "-batch", "-")
+	ip.Stdin = strings.NewReader(`link add up1 type veth peer name up2
+link add leased type veth peer name inside
+link set up1 up
+link set up2 up
+address add 10.1.0.9/24 dev up1
+address add 10.2.0.9/24 dev up2
+route add default nexthop via 10.1.0.1 nexthop via 10.2.0.1
+address add 10.3.0.9/24 dev leased valid_lft 86400 preferred_lft 86400
+address add 10.4.0.1/24 dev inside
+`)
+	if out, err := ip.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	head, err := Survey()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if plan, err := head.Plan(""); err != nil || plan.Interface != "inside" || len(plan.Notes) > 0 {
+		t.Error(plan, err)
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/crypto/ssh"
+	"golang.org/x/sys/unix"
 )
 
 // A Head is what can be seen of this machine.
@@ -32,7 +33,7 @@ type Card struct {
 	Name      string
 	Addresses []netip.Prefix
 	Up, Wired bool
-	// Outward marks the default route's, and Router is that route's next hop.
+	// Outward marks one with a default route or an address from DHCP. Router is that route's next hop.
 	Outward bool
 	Router  netip.Addr
 }
@@ -49,17 +50,36 @@ func Survey() (Head, error) {
 	if err != nil {
 		return h, fmt.Errorf("listing interfaces: %w", err)
 	}
+	routes, err := netlink.RouteList(nil, netlink.FAMILY_V4)
+	if err != nil {
+		return h, fmt.Errorf("listing routes: %w", err)
+	}
+	routers := map[int]net.IP{} // by the index of each interface that has a default route
+	for _, route := range routes {
+		if to := prefix(route.Dst); to.Bits() > 1 {
+			h.Routed = append(h.Routed, to)
+			continue
+		}
+		routers[route.LinkIndex] = route.Gw
+		for _, hop := range route.MultiPath {
+			routers[hop.LinkIndex] = hop.Gw
+		}
+	}
 	for _, link := range links {
-		if err := h.add(link); err != nil {
+		if err := h.add(link, routers); err != nil {
 			return h, fmt.Errorf("looking at %s: %w", link.Attrs().Name, err)
 		}
 	}
 	return h, nil
 }
 
-func (h *Head) add(link netlink.Link) error {
+func (h *Head) add(link netlink.Link, routers map[int]net.IP) error {
 	attributes := link.Attrs()
 	card := Card{Name: attributes.Name, Up: attributes.Flags&net.FlagUp != 0, Wired: attributes.Flags&net.FlagRunning != 0}
+	if router, outward := routers[attributes.Index]; outward {
+		card.Outward = true
+		card.Router, _ = netip.AddrFromSlice(router.To4())
+	}
 	addresses, err := netlink.AddrList(link, netlink.FAMILY_V4)
 	if err != nil {
 		return err
@@ -67,21 +87,13 @@ func (h *Head) add(link netlink.Link) error {
 	for _, a := range addresses {
 		if p := prefix(a.IPNet); p.IsValid() && !p.Addr().IsLinkLocalUnicast() {
 			card.Addresses, h.Routed = append(card.Addresses, p), append(h.Routed, p)
-		}
-	}
-	routes, err := netlink.RouteList(link, netlink.FAMILY_V4)
-	for _, route := range routes {
-		if to := prefix(route.Dst); to.Bits() > 1 {
-			h.Routed = append(h.Routed, to)
-		} else {
-			card.Outward = true
-			card.Router, _ = netip.AddrFromSlice(route.Gw.To4())
+			card.Outward = card.Outward || a.Flags&unix.IFA_F_PERMANENT == 0 // a lease runs out
 		}
 	}
 	if attributes.EncapType == "ether" && attributes.MasterIndex == 0 {
 		h.Cards = append(h.Cards, card)
 	}
-	return err
+	return nil
 }
 
 func prefix(n *net.IPNet) netip.Prefix {
