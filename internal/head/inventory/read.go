@@ -100,6 +100,9 @@ func Read(file string, r io.Reader) (*Table, error) {
 			order = heading
 			t.noteHeadings(r, order)
 		case strings.HasPrefix(r.cells[0], "#"):
+			if order != nil && order[0] == "" && slices.ContainsFunc(r.cells[1:], isMachine) {
+				t.fail(r.line, "%.40q could start a comment or be a cell: take out the row, or the #", r.cells[0])
+			}
 		case i < header && !slices.ContainsFunc(r.cells, isMachine): // a title
 		case order == nil:
 			t.add(r, t.byForm(r))

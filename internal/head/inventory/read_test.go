@@ -37,6 +37,7 @@ func TestNothingIsGuessed(t *testing.T) {
 		"n1,525400000001\nn2,5254.0000.0001":   "f:2: the mac 52:54:00:00:00:01 is also on line 1",
 		"n1,525400000001,,10.2.1.1":            "f:1: after an empty cell",
 		"n1,,,10.2.1.1":                        "f:1: after an empty cell",
+		"rack,name,ip\n#2,n1,10.0.1.1":         `f:2: "#2" could start a comment`,
 		"n1,a,b":                               `f:1: cannot tell what "b" is`,
 		"name,bmc\nn1,https://a:hunter2@b/":    `f:2: "b/" is not a host's name`,
 		"name,ip,notes\nn1,10.0.1.1,\"a\nn2,,": "f: record on line 2",
