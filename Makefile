@@ -4,11 +4,15 @@
 TEST_PACKAGES = openssh-server openssh-client iproute2 util-linux procps clustershell \
 	tcsh zsh fish busybox sudo tmux curl gcc libc6-dev \
 	g++ gfortran openmpi-bin libopenmpi-dev hpcc netpipe-openmpi netpipe-mpich2 gdb elfutils \
-	slurmctld slurmd slurm-client munge
-BENCH_PACKAGES = $(TEST_PACKAGES) pdsh taktuk rsync time parallel mpich
+	slurmctld slurmd slurm-client munge $(BOOT_PACKAGES)
+# What builds images, boots guests and serves them, and what stands in for power controllers and Rocky.
+BOOT_PACKAGES = mmdebstrap squashfs-tools ipxe nfs-ganesha nfs-ganesha-vfs nftables chrony systemd \
+	qemu-system-x86 ipxe-qemu ovmf e2fsprogs libcap2-bin ipmitool openipmi dpkg-dev dnf rpm createrepo-c
+SLOW_PACKAGES = $(BOOT_PACKAGES) openssh-client qemu-system-arm qemu-efi-aarch64 qemu-user-static
+BENCH_PACKAGES = $(TEST_PACKAGES) pdsh taktuk rsync time parallel mpich cpio
 LINTER = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build test lint bench
+.PHONY: build test test-slow lint bench
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o bin/ ./cmd/...
@@ -20,6 +24,10 @@ test:
 	go test -count=1 -p=1 -race ./cluster ./internal/pmi ./internal/fileset
 # One thread: on two, the race detector's own runtime now and then crashes under testing/synctest.
 	go test -count=1 -p=1 -race -cpu=1 -skip=PostalOptimum ./internal/deploy ./internal/link ./internal/spool ./internal/swarm ./internal/tree
+
+test-slow:
+	scripts/install-packages $(SLOW_PACKAGES)
+	go test -count=1 -timeout=60m -tags=slow -run='Arm64|Over4GB' -v ./test/boot
 
 lint:
 	go run $(LINTER) run

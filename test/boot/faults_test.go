@@ -14,7 +14,7 @@ import (
 
 // twoNodes describes n1 and n2, whose image is as given.
 func twoNodes(image, defaults string) string {
-	return "head: {interface: " + demo.Switch + ", address: 10.42.0.1/16}\nimages: {default: {" + image + "}}\ndefaults: {" + defaults + "}\n" +
+	return "head: {interface: " + demo.Switch + ", address: 10.42.0.1/16}\nimages: {default: {" + image + "}}\ndefaults: {kernel_args: no_timer_check, " + defaults + "}\n" +
 		"nodes:\n  n[1-2]: {address: 10.42.1.1}\n  n1: {mac: " + demo.MAC(1) + "}\n  n2: {mac: " + demo.MAC(2) + "}"
 }
 

@@ -71,6 +71,7 @@ func newHead(t *testing.T) *head {
 			h.showEnd("serve.log")
 		}
 	})
+	// A login can take an emulated guest longer than the usual limits allow.
 	h.sh(`cd "$OUTSIDE"
 		for top in etc var/lib var/log root; do
 			mkdir -p upper/$top work/$top
@@ -81,6 +82,7 @@ func newHead(t *testing.T) *head {
 		mount --bind state /var/lib/huddle
 		mount --bind home /home
 		mount -t tmpfs tmpfs /run
+		echo ConnectTimeout 120 >/etc/ssh/ssh_config.d/patience.conf
 		ip address add 10.42.0.1/16 dev ` + demo.Switch)
 	return h
 }

@@ -20,7 +20,7 @@ func (h *head) checkSpecialFiles(node string) {
 	h.t.Helper()
 	h.prints(onNode(node, `test /opt/a -ef /opt/b && `+asUser+`/opt/id -u`), "0")
 	// Without this range, only its file capability lets ping open a socket.
-	h.says(onNode(node, `echo 1 0 >/proc/sys/net/ipv4/ping_group_range && `+asUser+`ping -c1 -W30 head`), "1 received")
+	h.says(onNode(node, `echo 1 0 >/proc/sys/net/ipv4/ping_group_range && `+asUser+`ping -c1 -W30 10.42.0.1`), "1 received")
 }
 
 // The three commands and the power button, and then a day's work.
@@ -30,6 +30,7 @@ func TestCluster(t *testing.T) {
 	h.edit("packages: []", "kernel: linux-image-cloud-amd64\n    run: "+specialFiles)
 	h.sh(`sed -i -E 's/^  n\[[0-9-]+\]:/  n[1-2]:/' /etc/huddle/cluster.yaml`)
 	h.sh(`echo '  n1: {mac: ` + strings.ToUpper(strings.ReplaceAll(demo.MAC(1), ":", "-")) + `}' >>/etc/huddle/cluster.yaml`)
+	h.edit("kernel_args: [", "kernel_args: [no_timer_check, ")
 	h.sh("huddle-head image build")
 	h.keep()
 	h.serve()
@@ -77,9 +78,8 @@ func TestCluster(t *testing.T) {
 func (h *head) checkServices() {
 	h.prints("huddle run -a -N 'systemctl is-system-running --wait || systemctl --failed'", "running\nrunning")
 	h.prints("ssh -o BatchMode=yes n1 hostname", "n1")
-	if keys := strings.Split(h.sh("huddle run -a -N cat /etc/ssh/ssh_host_ed25519_key.pub /etc/machine-id | cut -d' ' -f1,2 | sort -u"), "\n"); len(keys) != 4 {
-		h.t.Errorf("the nodes share a key or an id: %q", keys)
-	}
+	h.prints("huddle run -a -N 'ssh-keygen -yf /etc/ssh/ssh_host_ed25519_key; cat /etc/machine-id' | cut -d' ' -f1,2 | sort -u | wc -l", "4")
+	h.prints("huddle run -a -N 'ls /tmp /var/tmp | grep huddle; :'", "") // the image's huddle is the agent
 	h.says(onNode("n1", "ssh -o BatchMode=yes n2 true 2>&1; :"), "Permission denied") // and so the host key was trusted
 	h.says(onNode("n1", "grep -v n2 /etc/hosts >/tmp/hosts; unshare -m sh -c 'mount --bind /tmp/hosts /etc/hosts; getent hosts n2'"), "10.42.")
 	h.sh(onNode("n2", "chronyc waitsync 200 0 0 1"))
@@ -120,7 +120,7 @@ func (h *head) checkPackages() {
 func (h *head) checkAbsentHead() {
 	const readAfresh = "echo 3 >/proc/sys/vm/drop_caches; cat /usr/bin/* 2>/dev/null | head -c 8M | wc -c"
 	h.says(onNode("n1", "ps -eo args"), "@huddle-root")
-	paused := h.start("ssh -n n1 \"touch /run/waiting; while (: </dev/tcp/head/9870) 2>/dev/null; do sleep 0.2; done; " + readAfresh + `"`)
+	paused := h.start("ssh -n n1 \"touch /run/waiting; while (: </dev/tcp/10.42.0.1/9870) 2>/dev/null; do sleep 0.2; done; " + readAfresh + `"`)
 	h.eventually(onNode("n1", "test -e /run/waiting"))
 	h.server.Stop(syscall.SIGKILL)
 	h.prints(onNode("n2", readAfresh), "8388608")

@@ -39,7 +39,7 @@ images:
 
 defaults:
   image: default
-  kernel_args: [console=%[3]s]
+  kernel_args: [no_timer_check]   # an emulated timer can fail it on a busy machine
 
 roles:
   compute:
@@ -57,9 +57,8 @@ func WriteConfig(path string, guests int) error {
 	text, err := os.ReadFile(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		console := map[string]string{"amd64": "ttyS0", "arm64": "ttyAMA0"}[runtime.GOARCH]
 		if err = os.MkdirAll(homes, 0o755); err == nil {
-			err = renameio.WriteFile(path, fmt.Appendf(nil, clusterFile, runtime.GOARCH, homes, console), 0o644)
+			err = renameio.WriteFile(path, fmt.Appendf(nil, clusterFile, runtime.GOARCH, homes), 0o644)
 		}
 	case err == nil && !bytes.Contains(text, []byte(machinesFile)):
 		err = fmt.Errorf("%s is not a demo's: give --dir another folder", path)
