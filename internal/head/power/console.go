@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 
+	"golang.org/x/term"
+
 	"github.com/huddle-hpc/huddle/cluster"
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
@@ -30,6 +32,9 @@ func (c *Console) Attach(ctx context.Context, in, out, messages *os.File, take b
 	}
 	if take {
 		_, _ = c.ipmi.call(ctx, "sol", "deactivate") // it fails if nobody has it
+	}
+	if state, err := term.GetState(int(in.Fd())); err == nil { // at a signal, ipmitool leaves the terminal raw
+		defer func() { _ = term.Restore(int(in.Fd()), state) }()
 	}
 	err := c.ipmi.run(ctx, []string{"sol", "activate"}, func(cmd *exec.Cmd) error {
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = in, out, messages

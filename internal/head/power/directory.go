@@ -2,10 +2,12 @@ package power
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -19,19 +21,16 @@ import (
 type directory struct {
 	paths    paths.Paths
 	files    map[string][]password
-	owners   map[place][]string
+	owners   map[string][]*config.Node // by address
 	ipmitool func() (ipmitool, error)
 }
 
-type place struct{ protocol, address, system string }
-
-func placeOf(n *config.Node) place { return place{n.BMC.Protocol, n.BMC.Address, n.BMC.System} }
-
 func newDirectory(p paths.Paths, c *config.Cluster) *directory {
-	d := &directory{paths: p, files: map[string][]password{}, owners: map[place][]string{},
+	d := &directory{paths: p, files: map[string][]password{}, owners: map[string][]*config.Node{},
 		ipmitool: sync.OnceValues(func() (ipmitool, error) { return findIpmitool(p) })}
 	for _, n := range c.Nodes {
-		d.owners[placeOf(n)] = append(d.owners[placeOf(n)], n.Name)
+		address := strings.ToLower(n.BMC.Address)
+		d.owners[address] = append(d.owners[address], n)
 	}
 	return d
 }
@@ -41,16 +40,28 @@ func (d *directory) controller(n *config.Node, trust bool) (controller, error) {
 		return d.ipmi(n)
 	}
 	secret, err := d.password(n)
-	return newRedfish(n.BMC, secret, pins{d.paths.InState("power/certificates"), trust}), err
+	return newRedfish(n.BMC, secret, pins{d.paths.InState("power/certificates"), trust}), cmp.Or(d.alone(n, false), err)
+}
+
+// alone refuses a controller through which another node's machine might be reached.
+func (d *directory) alone(n *config.Node, byIPMI bool) error {
+	for _, other := range d.owners[strings.ToLower(n.BMC.Address)] {
+		mine, its := n.BMC.System, other.BMC.System
+		switch {
+		case other.Name == n.Name:
+		case byIPMI:
+			return fmt.Errorf("%s have the same bmc, %s, and IPMI cannot tell its systems apart", nodeset.Of(n.Name, other.Name), n.BMC.Address)
+		case mine == "" || its == "" || filepath.Base(mine) == filepath.Base(its):
+			return fmt.Errorf("%s have the same bmc, %s: give each its own address or system", nodeset.Of(n.Name, other.Name), n.BMC.Address)
+		}
+	}
+	return nil
 }
 
 func (d *directory) password(n *config.Node) (string, error) {
 	path := n.BMC.PasswordFile
-	switch owners := d.owners[placeOf(n)]; {
-	case n.BMC.Address == "" || path == "":
-		return "", fmt.Errorf("the bmc of %s needs an address and a file with its password", n.Name)
-	case len(owners) > 1: // or switching one would switch another
-		return "", fmt.Errorf("%s have the same bmc, %s: give each its own address or system", nodeset.Of(owners...), n.BMC.Address)
+	if path == "" {
+		return "", fmt.Errorf("the bmc of %s needs a file with its password", n.Name)
 	}
 	if d.files[path] == nil {
 		var err error

@@ -48,7 +48,7 @@ type ipmi struct {
 
 func (d *directory) ipmi(n *config.Node) (*ipmi, error) {
 	password, err := d.password(n)
-	if err != nil {
+	if err := cmp.Or(d.alone(n, true), err); err != nil {
 		return nil, err
 	}
 	if len(password) > 20 || strings.Contains(password, "\t") {
@@ -62,24 +62,28 @@ func (d *directory) ipmi(n *config.Node) (*ipmi, error) {
 	return &ipmi{tool, host, cmp.Or(port, "623"), n.BMC.User, password, []string{"17", "3"}, "ADMINISTRATOR"}, err
 }
 
-// run has the password read from a pipe, where no list of processes shows it.
+// run has the password read from a private file in RAM, where no list of processes shows it.
+// A pipe would not do: Red Hat's build of ipmitool reads only regular files that have a name.
 func (i *ipmi) run(ctx context.Context, args []string, run func(*exec.Cmd) error) error {
-	secret, writer, err := os.Pipe()
+	secret, err := os.CreateTemp("/dev/shm", "huddle-ipmi-")
 	if err != nil {
 		return err
 	}
-	defer secret.Close()
-	_, err = writer.WriteString(i.password + "\n")
-	if err := errors.Join(err, writer.Close()); err != nil {
+	defer os.Remove(secret.Name())
+	_, err = secret.WriteString(i.password + "\n")
+	if err := errors.Join(err, secret.Close()); err != nil {
 		return err
 	}
 	cmd := exec.CommandContext(ctx, i.program, slices.Concat([]string{"-I", "lanplus", "-H", i.host, "-p", i.port,
-		"-U", i.user, "-f", "/dev/fd/3", "-C", i.suites[0], "-L", i.role}, args)...)
-	cmd.Env, cmd.ExtraFiles = []string{"HOME=" + i.home, "LC_ALL=C"}, []*os.File{secret}
+		"-U", i.user, "-f", secret.Name(), "-C", i.suites[0], "-L", i.role}, args)...)
+	cmd.Env = []string{"HOME=" + i.home, "LC_ALL=C"}
 	// At SIGINT it closes its session, which would else hold one of the controller's few for a minute.
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGINT) }, rest
 	return run(cmd)
 }
+
+// answerSeconds is how long ipmitool waits before it sends a request again. Tests give a busy machine more.
+var answerSeconds = "1"
 
 // output goes through a file: on a busy head, a pipe would not be read within the command's WaitDelay.
 func (i *ipmi) output(ctx context.Context, args []string) (string, error) {
@@ -89,7 +93,7 @@ func (i *ipmi) output(ctx context.Context, args []string) (string, error) {
 	}
 	file := os.NewFile(uintptr(fd), "ipmitool")
 	defer file.Close()
-	err = i.run(ctx, append([]string{"-v", "-N", "1", "-R", "2"}, args...), func(cmd *exec.Cmd) error {
+	err = i.run(ctx, append([]string{"-v", "-N", answerSeconds, "-R", "2"}, args...), func(cmd *exec.Cmd) error {
 		cmd.Stdout, cmd.Stderr = file, file
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of the way of Ctrl-C, for a cycle's sake
 		return cmd.Run()
@@ -104,7 +108,8 @@ func (i *ipmi) call(ctx context.Context, args ...string) (string, error) {
 		says := func(words ...string) bool {
 			return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(text, w) })
 		}
-		lowRole := says("unauthorized role", "invalid role", "Set Session Privilege Level to")
+		lowRole := says("unauthorized role", "invalid role", "Privilege Level to "+i.role+" failed: ")
+		badSuite := says("Error in open session response", "algorithm 0x", "Unsupported cipher suite")
 		switch last := text[strings.LastIndexByte(text, '\n')+1:]; {
 		case err == nil:
 			return text, nil
@@ -114,19 +119,23 @@ func (i *ipmi) call(ctx context.Context, args ...string) (string, error) {
 			return "", err
 		case says("insufficient resources"):
 			return "", busy{errors.New("its controller has no session free")}
-		case says("Error in open session response") && len(i.suites) > 1:
+		case badSuite && len(i.suites) > 1:
 			i.suites = i.suites[1:]
 		case lowRole && i.role != "OPERATOR":
 			i.role = "OPERATOR"
 		case lowRole:
 			return "", errors.New("its controller's user is neither an operator nor an administrator")
-		case says("Error in open session response"):
+		case badSuite:
 			return "", errors.New("its controller offers neither cipher suite 17 nor 3")
-		case says("RAKP 2 HMAC is invalid", "unauthorized name", "RAKP 4 message"):
+		case says("RAKP 2 HMAC is invalid", "RAKP 2 message indicates", "RAKP 4 message"):
 			return "", errLogin
+		case says("does not support IPMI v2"):
+			return "", errors.New("its controller does not speak IPMI 2.0")
 		case says("Address lookup for"):
-			return "", silence{errors.New("its controller's name cannot be resolved")}
-		case says("Unable to establish", "Unable to get Chassis", "Unable to set Chassis", "No response"),
+			return "", unsent{silence{errors.New("its controller's name cannot be resolved")}}
+		case says("Unable to establish"):
+			return "", unsent{errNoAnswer}
+		case says("Unable to get Chassis", "Unable to set Chassis", "No response"),
 			says("Unable to send RAW") && !says("rsp="):
 			return "", errNoAnswer
 		case says("Node busy", "not supported in present state"):
@@ -152,11 +161,15 @@ func (i *ipmi) set(ctx context.Context, power string) error {
 	return err
 }
 
-// netboot sets two of the System Boot Options, by number since ipmitool's names for them vary.
+// netboot sets three of the System Boot Options, by number since ipmitool's names for them vary.
 func (i *ipmi) netboot(ctx context.Context, firmware Firmware) error {
-	// Keep the flags until the firmware has used them, and not just for a minute. Not all controllers can.
-	if _, err := i.call(ctx, "raw", "0", "8", "3", "0x1f"); errors.As(err, &silence{}) {
-		return err
+	for _, option := range [][]string{ // which not all controllers have
+		{"3", "0x1f"},   // keep the flags until the firmware has used them, and not just for a minute
+		{"4", "1", "1"}, // the firmware has yet to see them
+	} {
+		if _, err := i.call(ctx, append([]string{"raw", "0", "8"}, option...)...); errors.As(err, &silence{}) {
+			return err
+		}
 	}
 	flags := "0xa0" // valid, once, UEFI
 	if firmware == BIOS {

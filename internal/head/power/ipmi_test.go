@@ -1,6 +1,7 @@
 package power
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -9,8 +10,10 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
 
 	"github.com/huddle-hpc/huddle/cluster"
 	"github.com/huddle-hpc/huddle/internal/head/config"
@@ -18,6 +21,8 @@ import (
 )
 
 const ipmiSecret = "-s3cr:et;x"
+
+func init() { answerSeconds = "10" }
 
 // chassis is what ipmi_sim calls to read and switch its machine.
 const chassis = `#!/bin/sh
@@ -89,7 +94,58 @@ func TestASilentIPMIController(t *testing.T) {
 	}
 	defer deaf.Close()
 	newRack(t, config.BMC{Protocol: "ipmi", Address: deaf.LocalAddr().String()}).
-		expect(Request{Action: Status}, "unreachable: its controller does not answer")
+		expect(Request{Action: Status, Timeout: 100 * time.Millisecond}, "unreachable: its controller does not answer")
+}
+
+// standIn is an ipmitool that notes its calls and is as strict with the password's file as Red Hat's.
+// If its arguments fit a pattern, it fails with a complaint.
+func standIn(t *testing.T, pattern, complaint string) (_ *ipmi, home string) {
+	home = t.TempDir()
+	sshtest.WriteTo(t, home+"/complaint", complaint)
+	sshtest.WriteTo(t, home+"/ipmitool", `#!/bin/sh
+case "$*" in `+pattern+`) cat "$HOME/complaint"; exit 1 ;; esac
+until [ "$1" = -f ]; do shift; done
+[ "$(stat -c '%F %h %a' "$2")" = "regular file 1 600" ] && echo "$2" >"$HOME/file" && shift 2 &&
+	echo "$*" >>"$HOME/calls" && echo Chassis Power is on`)
+	if err := os.Chmod(home+"/ipmitool", 0o700); err != nil {
+		t.Fatal(err)
+	}
+	return &ipmi{ipmitool: ipmitool{home + "/ipmitool", home}, suites: []string{"17", "3"}, role: "ADMINISTRATOR"}, home
+}
+
+// The complaints are those of ipmitool 1.8.19 that ipmi_sim cannot cause.
+func TestWhatIpmitoolsComplaintsMean(t *testing.T) {
+	const noSession = "\nError: Unable to establish IPMI v2 / RMCP+ session"
+	for _, c := range [][3]string{
+		{`*"-C 17"*`, "Authentication algorithm 0x01 is not what we requested 0x03" + noSession, "-C 3 -L ADMINISTRATOR"},
+		{`*"-C 17"*`, "Unsupported cipher suite ID : 17" + noSession, "-C 3 -L ADMINISTRATOR"},
+		{"*ADMINISTRATOR*", "Set Session Privilege Level to ADMINISTRATOR failed: Unknown (0x81)" + noSession, "-C 17 -L OPERATOR"},
+		{"*", "Set Session Privilege Level to ADMINISTRATOR failed" + noSession, "power.unsent its controller does not answer"},
+		{"*", "Unable to set Chassis Power Control to Up/On", "power.silence its controller does not answer"},
+		{"*", "This BMC does not support IPMI v2 / RMCP+" + noSession, "does not speak IPMI 2.0"},
+		{"*", "RAKP 2 message indicates an error : illegal parameter" + noSession, errLogin.Error()},
+	} {
+		controller, home := standIn(t, c[0], c[1])
+		err := controller.set(t.Context(), on)
+		calls, _ := os.ReadFile(home + "/calls")
+		if got := fmt.Sprintf("%s%T %[2]v", calls, err); !strings.Contains(got, c[2]) {
+			t.Errorf("%q gives %q, want %q", c[1], got, c[2])
+		}
+	}
+}
+
+func TestTheBootOptionsOfIPMI(t *testing.T) {
+	controller, home := standIn(t, "never", "")
+	if err := controller.netboot(t.Context(), UEFI); err != nil {
+		t.Fatal(err)
+	}
+	got := strings.ReplaceAll(strings.TrimSpace(sshtest.Read(t, home+"/calls")), "-C 17 -L ADMINISTRATOR -v -N 10 -R 2 raw 0 8 ", "")
+	if got != "3 0x1f\n4 1 1\n5 0xa0 0x04 0 0 0" {
+		t.Error(got)
+	}
+	if _, err := os.Stat(strings.TrimSpace(sshtest.Read(t, home+"/file"))); err == nil {
+		t.Error("the password's file is left")
+	}
 }
 
 // A screen is what a terminal has shown.
@@ -128,18 +184,19 @@ func TestTheConsole(t *testing.T) {
 		}
 	}()
 	r, _ := startIPMI(t, fmt.Sprintf(`sol "tcp:%s" 115200`, serial.Addr()))
+	ctx, interrupt := context.WithCancel(t.Context())
+	defer interrupt()
 	attach := func(take bool) (keys *os.File, shown *screen, ended chan cluster.State) {
 		console, err := NewConsole(r.paths, r.cluster.Nodes[0])
 		keys, terminal, ptyErr := pty.Open()
 		if err != nil || ptyErr != nil {
 			t.Fatal(err, ptyErr)
 		}
-		t.Cleanup(func() { keys.Close() })
+		t.Cleanup(func() { keys.Close(); terminal.Close() })
 		shown, ended = &screen{}, make(chan cluster.State, 1)
 		go func() { _, _ = io.Copy(shown, keys) }()
 		go func() {
-			defer terminal.Close()
-			state, _ := console.Attach(t.Context(), terminal, terminal, terminal, take)
+			state, _ := console.Attach(ctx, terminal, terminal, terminal, take)
 			ended <- state
 		}()
 		return keys, shown, ended
@@ -178,6 +235,16 @@ func TestTheConsole(t *testing.T) {
 	}
 	_, shown, _ = attach(false)
 	shown.await(t, "SOL Session operational")
-	_, shown, _ = attach(true)
+	keys, shown, ended = attach(true)
 	shown.await(t, "SOL Session operational")
+
+	raw := func() bool {
+		modes, err := unix.IoctlGetTermios(int(keys.Fd()), unix.TCGETS)
+		return err != nil || modes.Lflag&unix.ECHO == 0
+	}
+	sshtest.Eventually(t, "a raw terminal", raw)
+	interrupt()
+	if <-ended; raw() {
+		t.Error("a signal left the terminal raw")
+	}
 }

@@ -107,9 +107,13 @@ const on, off = "on", "off"
 type (
 	// A silence is a controller's failure to answer. What it was asked may have been done.
 	silence struct{ error }
+	// An unsent request is a silence that came before the controller was asked anything.
+	unsent struct{ error }
 	// A busy controller may do later what it refuses now.
 	busy struct{ error }
 )
+
+func (u unsent) Unwrap() error { return u.error }
 
 var (
 	errNoAnswer = silence{errors.New("its controller does not answer")}

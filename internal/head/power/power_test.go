@@ -96,7 +96,13 @@ func TestPasswordFiles(t *testing.T) {
 
 func TestNothingIsDoneWithABadConfiguration(t *testing.T) {
 	s := startRedfish(t, "On", quirks{})
-	newRack(t, s.bmc(""), s.bmc("")).expect(Request{Action: Off}, "error: n[1-2] have the same bmc")
+	for _, pair := range [][2]string{{"", ""}, {"1", ""}, {"1", "/redfish/v1/Systems/1/"}} {
+		newRack(t, s.bmc(pair[0]), s.bmc(pair[1])).expect(Request{Action: Off}, "error: n[1-2] have the same bmc")
+	}
+	blades := newRack(t, s.bmc("1"), s.bmc("2"))
+	if _, err := NewConsole(blades.paths, blades.cluster.Nodes[1]); err == nil || !strings.Contains(err.Error(), "IPMI cannot tell its systems apart") {
+		t.Errorf("the console of one blade among two: %v", err)
+	}
 	r := newRack(t, s.bmc(""))
 	for _, mode := range []os.FileMode{0o640, 0o604, 0o620} {
 		_ = os.Chmod(r.passwords, mode)
@@ -131,11 +137,17 @@ type lamp struct {
 	power string
 	lit   time.Time
 	stuck bool
+	// faults are what the next orders meet, with no effect.
+	faults []error
 }
 
 func (l *lamp) read(context.Context) (string, error)    { return l.power, nil }
 func (l *lamp) netboot(context.Context, Firmware) error { return nil }
 func (l *lamp) set(_ context.Context, power string) error {
+	if len(l.faults) > 0 {
+		defer func() { l.faults = l.faults[1:] }()
+		return l.faults[0]
+	}
 	if !l.stuck {
 		l.power, l.lit = power, time.Now()
 	}
@@ -190,13 +202,31 @@ func TestAnOrderWithoutEffectIsNoSuccess(t *testing.T) {
 	})
 }
 
+func TestOnlyAnOrderThatWasNotSentIsGivenAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		j, all := lamps(On, off, off)
+		all[0].faults, all[1].faults = []error{unsent{errNoAnswer}}, []error{errNoAnswer}
+		r := j.Run(t.Context())
+		if got := fmt.Sprintf("%s, %s: %v", r[0].State, r[1].State, r[1].Err); got != "ok, lost: its controller did not answer the order, and it is still off" {
+			t.Error(got)
+		}
+	})
+}
+
 func TestWakeOnLANOnlySwitchesOn(t *testing.T) {
 	r := newRack(t, config.BMC{Protocol: "wol"})
-	for _, action := range []Action{Status, Off, Cycle} {
-		r.expect(Request{Action: action}, "error: n1: wake-on-LAN can only switch on")
+	for want, requests := range map[string][]Request{
+		"can only switch on":          {{Action: Status}, {Action: Off}, {Action: Cycle}},
+		"cannot force a network boot": {{Action: On, Netboot: Usual}},
+		"needs its MAC":               {{Action: On}},
+	} {
+		for _, request := range requests {
+			request.Nodes = r.cluster.Nodes
+			if _, err := Prepare(r.paths, request); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("%s: got %v, want %q", request.Action, err, want)
+			}
+		}
 	}
-	r.expect(Request{Action: On, Netboot: Usual}, "error: n1: wake-on-LAN cannot force a network boot")
-	r.expect(Request{Action: On}, "error: n1: wake-on-LAN needs its MAC")
 }
 
 func TestTheMagicPacketLeavesByTheBootInterface(t *testing.T) {

@@ -47,27 +47,37 @@ func newRedfish(bmc config.BMC, password string, known pins) *redfish {
 	return &redfish{service: newService(bmc, password, known), name: bmc.System}
 }
 
+const maxSystems = 1000
+
 // find picks the system. It never guesses among several.
 func (r *redfish) find(ctx context.Context) (string, error) {
-	var systems struct{ Members []link }
-	if _, err := r.get(ctx, "/redfish/v1/Systems", &systems); err != nil {
-		return "", err
-	}
-	var names []string
-	for _, member := range systems.Members {
-		names = append(names, path.Base(member.Path))
+	var names, paths []string
+	for next, pages := "/redfish/v1/Systems", 0; next != ""; pages++ {
+		var page struct {
+			Members []link
+			Next    string `json:"Members@odata.nextLink"`
+		}
+		if pages == maxSystems || len(paths) > maxSystems {
+			return "", errors.New("its controller's list of systems does not end")
+		} else if _, err := r.get(ctx, next, &page); err != nil {
+			return "", err
+		}
+		for _, member := range page.Members {
+			names, paths = append(names, path.Base(member.Path)), append(paths, member.Path)
+		}
+		next = page.Next
 	}
 	switch i := slices.Index(names, path.Base(r.name)); {
 	case len(names) == 0:
 		return "", errors.New("its controller has no system")
 	case r.name == "" && len(names) == 1:
-		return systems.Members[0].Path, nil
+		return paths[0], nil
 	case r.name == "":
 		return "", fmt.Errorf("its controller has several systems, so its bmc must name one as system: %s", r.quote(strings.Join(names, ", ")))
 	case i < 0:
 		return "", fmt.Errorf("its controller has no system %q, only %s", r.name, r.quote(strings.Join(names, ", ")))
 	default:
-		return systems.Members[i].Path, nil
+		return paths[i], nil
 	}
 }
 
@@ -130,23 +140,25 @@ func (r *redfish) set(ctx context.Context, power string) error {
 func (r *redfish) netboot(ctx context.Context, firmware Firmware) error {
 	boot := map[string]string{"BootSourceOverrideTarget": "Pxe", "BootSourceOverrideEnabled": "Once"}
 	// Some controllers go back to their default mode unless they are told the present one.
-	if mode := cmp.Or(map[Firmware]string{UEFI: "UEFI", BIOS: "Legacy"}[firmware], r.system.Boot.Mode); mode != "" {
+	wanted := map[Firmware]string{UEFI: "UEFI", BIOS: "Legacy"}[firmware]
+	if mode := cmp.Or(wanted, r.system.Boot.Mode); mode != "" {
 		boot["BootSourceOverrideMode"] = mode
 	}
-	err := r.setBoot(ctx, r.path, boot)
+	err := r.setBoot(ctx, r.path, boot, wanted)
 	if statusOf(err) == http.StatusBadRequest && firmware == Usual && len(boot) == 3 { // on others the mode is read-only
 		delete(boot, "BootSourceOverrideMode")
-		err = r.setBoot(ctx, r.path, boot)
+		err = r.setBoot(ctx, r.path, boot, wanted)
 	}
 	if settings := r.system.Settings.SettingsObject.Path; settings != "" && (statusOf(err) != 0 || errors.Is(err, errIgnored)) {
-		err = r.setBoot(ctx, settings, boot)
+		err = r.setBoot(ctx, settings, boot, wanted)
 	}
 	return err
 }
 
 var errIgnored = errors.New("its controller accepts the setting, but does not keep it")
 
-func (r *redfish) setBoot(ctx context.Context, path string, boot map[string]string) error {
+// setBoot reads the setting back, and the mode if one is wanted: a PATCH succeeds if any part of it does.
+func (r *redfish) setBoot(ctx context.Context, path string, boot map[string]string, mode string) error {
 	system, err := r.load(ctx, path)
 	if err != nil {
 		return err
@@ -160,7 +172,9 @@ func (r *redfish) setBoot(ctx context.Context, path string, boot map[string]stri
 		}
 	}
 	for tries := 0; err == nil; tries++ {
-		if system, err = r.load(ctx, path); err != nil || system.Boot.Target == "Pxe" && system.Boot.Enabled != "Disabled" {
+		system, err = r.load(ctx, path)
+		inMode := mode == "" || system.Boot.Mode == "" || system.Boot.Mode == mode
+		if err != nil || system.Boot.Target == "Pxe" && system.Boot.Enabled != "Disabled" && inMode {
 			break
 		}
 		if tries == 3 || !pause(ctx, time.Second/2) {

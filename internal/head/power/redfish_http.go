@@ -108,7 +108,7 @@ func (s service) call(ctx context.Context, method, link, ifMatch string, content
 	if content != nil {
 		body, _ = json.Marshal(content)
 	}
-	request, err := http.NewRequestWithContext(ctx, method, "https://"+s.address+parsed.EscapedPath(), bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, method, "https://"+s.address+parsed.RequestURI(), bytes.NewReader(body))
 	if err != nil {
 		return nil, "", err
 	}
@@ -122,7 +122,9 @@ func (s service) call(ctx context.Context, method, link, ifMatch string, content
 		request.Header.Set("If-Match", ifMatch)
 	}
 	response, err := s.client.Do(request)
-	if err != nil {
+	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
+		return nil, "", unsent{s.explain(err)}
+	} else if err != nil {
 		return nil, "", s.explain(err)
 	}
 	defer response.Body.Close()

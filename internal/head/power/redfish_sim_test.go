@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -30,6 +31,7 @@ type quirks struct {
 	settings     bool     // Boot is written in a Settings resource
 	forgetsMode  bool     // an override without a mode resets the mode
 	fixedMode    bool     // the mode is read-only
+	keepsMode    bool     // and a PATCH of it succeeds in part
 	ignoresBoot  bool
 	slash        bool // paths are redirected to end in a slash
 	slow         int  // reads until a change is done
@@ -138,11 +140,12 @@ func (s *simulator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case s.slash && !strings.HasSuffix(r.URL.Path, "/"):
 		http.Redirect(w, r, r.URL.Path+"/", http.StatusPermanentRedirect)
 	case known && name == "":
-		members := []object{}
-		for _, name := range s.systems {
-			members = append(members, object{"@odata.id": systems + "/" + name})
+		skip, _ := strconv.Atoi(r.URL.Query().Get("$skip"))
+		page := object{"Members": []object{{"@odata.id": systems + "/" + s.systems[skip]}}, "Members@odata.count": len(s.systems)}
+		if skip+1 < len(s.systems) {
+			page["Members@odata.nextLink"] = fmt.Sprint(systems, "?$skip=", skip+1)
 		}
-		reply(object{"Members": members, "Members@odata.count": len(members)})
+		reply(page)
 	case !known || system == nil:
 		refuse(w, http.StatusNotFound, "No such resource.")
 	case r.Method != http.MethodGet && r.Header.Get("Content-Type") != "application/json":
@@ -209,6 +212,9 @@ func (s *simulator) patch(w http.ResponseWriter, system *simulated, part, etag s
 	case !s.ignoresBoot:
 		if s.forgetsMode {
 			system.boot["BootSourceOverrideMode"] = "Legacy"
+		}
+		if s.keepsMode {
+			delete(boot, "BootSourceOverrideMode")
 		}
 		for key, value := range boot {
 			system.boot[key] = value

@@ -14,6 +14,7 @@ import (
 )
 
 func TestRedfishOfEveryMake(t *testing.T) {
+	t.Parallel()
 	makes := map[string]quirks{
 		"plain": {}, "weak ETag": {takesETag: `W/"7"`}, "strong ETag": {takesETag: `"7"`}, "bare ETag": {takesETag: "7"},
 		"any ETag": {takesETag: "*"}, "settings": {settings: true}, "forgets the mode": {forgetsMode: true},
@@ -45,8 +46,8 @@ func TestRedfishOfEveryMake(t *testing.T) {
 
 func TestSeveralSystemsOfOneController(t *testing.T) {
 	s := startRedfish(t, "Off", quirks{systems: []string{"a", "b", "c"}})
-	newRack(t, s.bmc("b"), s.bmc(""), s.bmc("d"), config.BMC{}).expect(Request{Action: On, Netboot: BIOS}, `ok: on
-failed: its controller has several systems, so its bmc must name one as system: a, b, c
+	newRack(t, s.bmc("")).expect(Request{Action: On}, "failed: its controller has several systems, so its bmc must name one as system: a, b, c")
+	newRack(t, s.bmc("b"), s.bmc("d"), config.BMC{}).expect(Request{Action: On, Netboot: BIOS}, `ok: on
 failed: its controller has no system "d", only a, b, c
 failed: cluster.yaml gives it no bmc`)
 	if got := s.story("a") + "/" + s.story("b") + "/" + s.story("c"); got != "/On(Pxe,Legacy)/" {
@@ -54,7 +55,14 @@ failed: cluster.yaml gives it no bmc`)
 	}
 }
 
+func TestABootModeThatIsNotKeptIsNoSuccess(t *testing.T) {
+	t.Parallel()
+	newRack(t, startRedfish(t, "Off", quirks{keepsMode: true}).bmc("")).
+		expect(Request{Action: On, Netboot: BIOS}, "failed: a network boot could not be set: "+errIgnored.Error())
+}
+
 func TestRedfishFaults(t *testing.T) {
+	t.Parallel()
 	elsewhere := startRedfish(t, "On", quirks{})
 	answer := func(text string) quirks {
 		return quirks{interception: func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, text) }}
@@ -65,6 +73,7 @@ func TestRedfishFaults(t *testing.T) {
 		"failed: its controller says: The value ForceOff is not in the list. (HTTP 400)":                    {allowed: []string{"On"}, unlisted: true},
 		"failed: its controller's answer is not Redfish":                                                    answer("<html>"),
 		"failed: its controller's answer is longer than 4 MiB":                                              answer(strings.Repeat(" ", maxReply+1)),
+		"failed: its controller's list of systems does not end":                                             answer(`{"Members": [` + strings.Repeat("{},", 600) + `{}], "Members@odata.nextLink": "/more"}`),
 		"failed: its controller has no system":                                                              answer(`{"Members": 3}`),
 		`failed: its controller gives the power as ""`:                                                      answer(`{"Members": [{"@odata.id": "https://` + elsewhere.address + `/redfish/v1/Systems/1"}]}`),
 		"failed: its controller says: Found (HTTP 302)": {interception: func(w http.ResponseWriter, r *http.Request) {

@@ -125,7 +125,7 @@ func (m *machine) cycle(ctx context.Context, timeout time.Duration) error {
 
 // bring asks for a state of power unless the machine is in it, and reads until it is.
 func (m *machine) bring(ctx context.Context, want string) (asked bool, _ error) {
-	var last error
+	var last, unanswered error
 	for wait := 100 * time.Millisecond; ; wait = min(2*wait, 2*time.Second) {
 		err := m.read(ctx)
 		switch now := m.result.Power; {
@@ -134,11 +134,13 @@ func (m *machine) bring(ctx context.Context, want string) (asked bool, _ error) 
 		case err == nil && !asked && now != "powering "+want:
 			m.result.Power = ""
 			// An order that got no answer is not given again: it may be a press of the button.
-			if err = m.controller.set(ctx, want); err == nil || errors.As(err, &silence{}) {
-				asked = true
+			if err = m.controller.set(ctx, want); err == nil || errors.As(err, &silence{}) && !errors.As(err, &unsent{}) {
+				asked, unanswered = true, err
 			} else if !errors.As(err, &busy{}) && m.read(ctx) == nil && m.result.Power == want {
 				return true, nil // somebody else was quicker
 			}
+		case err == nil && unanswered != nil:
+			last = silence{fmt.Errorf("its controller did not answer the order, and it is still %s", now)}
 		case err == nil:
 			last = delay{fmt.Errorf("it was switched %s, but is still %s", want, now)}
 		}
