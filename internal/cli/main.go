@@ -51,7 +51,6 @@ func (e QuietExit) Error() string { return fmt.Sprint("exit ", int(e)) }
 
 // An App is what all commands share, those of huddle-head too.
 type App struct {
-	name    string
 	console *report.Console
 	cancel  context.CancelCauseFunc
 	json    bool
@@ -108,7 +107,7 @@ func Run(args []string, program func(*App) *cobra.Command) int {
 	a.console = report.NewConsole(os.Stdout, os.Stderr, func(err error) { cancel(outputError{err}) })
 
 	root := program(a)
-	a.name = root.Name()
+	a.console.Program = root.Name()
 	root.SilenceUsage, root.SilenceErrors, root.DisableSuggestions = true, true, true
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
@@ -146,10 +145,10 @@ func (a *App) conclude(err error) int {
 		a.console.Err.Printf("%s", text)
 	case errors.As(err, new(interface{ Lines() []string })): // several mistakes in a file
 		for line := range strings.Lines(err.Error()) {
-			a.console.Err.Printf("%s: %s", a.name, report.OneLine(line))
+			a.console.Note("%s", report.OneLine(line))
 		}
 	default:
-		a.console.Err.Printf("%s: %s", a.name, report.OneLine(err.Error()))
+		a.console.Note("%s", report.OneLine(err.Error()))
 	}
 	return code
 }

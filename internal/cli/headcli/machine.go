@@ -22,8 +22,6 @@ func (a *app) machineCommands() []*cobra.Command {
 	return []*cobra.Command{a.showCommand(), a.replaceCommand(), a.importNodesCommand()}
 }
 
-func (a *app) note(text string) { a.Console().Err.Printf("huddle-head: %s", report.OneLine(text)) }
-
 // store is for commands that edit, whose user should hear what became of cluster.yaml.
 func (a *app) store() applied.Store { return applied.Store{Paths: a.paths(), Note: a.note} }
 

@@ -13,6 +13,8 @@ import (
 	"github.com/huddle-hpc/huddle/nodeset"
 )
 
+func (a *app) note(text string) { a.Console().Note("%s", report.OneLine(text)) }
+
 // askFirst returns nil for a yes.
 func (a *app) askFirst(ctx context.Context, question string) error {
 	yes, err := false, errors.New("there is no terminal to ask on")
@@ -23,7 +25,7 @@ func (a *app) askFirst(ctx context.Context, question string) error {
 	case err != nil:
 		return fmt.Errorf("%s Nothing was done: %w; --yes goes ahead without asking", question, err)
 	case !yes:
-		a.Console().Err.Printf("huddle-head: nothing was done")
+		a.note("nothing was done")
 		return cli.QuietExit(cli.ExitFailed)
 	}
 	return nil

@@ -20,6 +20,8 @@ import (
 // A Console is the program's stdout and stderr.
 type Console struct {
 	Out, Err *Channel
+	// Program is the name that begins its notes.
+	Program string
 
 	broken func(error)
 	mu     sync.Mutex
@@ -99,6 +101,11 @@ func (ch *Channel) Printf(format string, args ...any) {
 		fmt.Fprintf(w, format+"\n", args...)
 		return nil
 	})
+}
+
+// Note prints a line of the program's own on stderr.
+func (c *Console) Note(format string, args ...any) {
+	c.Err.Printf("%s: %s", c.Program, fmt.Sprintf(format, args...))
 }
 
 func (c *Console) clearStatus() {

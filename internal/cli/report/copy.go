@@ -53,11 +53,11 @@ func (c *Console) SummarizeCopy(results []cluster.Result) {
 		}
 	}
 	for _, key := range files.keys {
-		c.Err.Printf("huddle: %s: failed: %s", nodeset.Of(files.nodes[key]...), OneLine(key))
+		c.Note("%s: failed: %s", nodeset.Of(files.nodes[key]...), OneLine(key))
 	}
 	c.ListCauses(slices.DeleteFunc(slices.Clone(results), func(r cluster.Result) bool { return r.State == cluster.Failed && r.Copied.Failed > 0 }))
 	if c.Err.terminal {
-		c.Err.Printf("huddle: %d files written, %d unchanged, %s received", all.Written, all.Unchanged, byteSize(float64(all.Bytes)))
+		c.Note("%d files written, %d unchanged, %s received", all.Written, all.Unchanged, byteSize(float64(all.Bytes)))
 		c.countStates(results)
 	}
 }

@@ -55,7 +55,7 @@ func (t *Tasks) Done(r farm.Result) error {
 	}
 	t.unwell[r.State] = append(t.unwell[r.State], r.Number)
 	if r.Err != farm.ErrStopped { //nolint:errorlint // a wrapped one says more than the last line will
-		t.Console.Err.Printf("huddle: task %d on %s: %s: %s: %.200s", r.Number, r.Node, r.State, OneLine(r.Cause()), Plain(r.Text))
+		t.Console.Note("task %d on %s: %s: %s: %.200s", r.Number, r.Node, r.State, OneLine(r.Cause()), Plain(r.Text))
 	}
 	return err
 }
@@ -128,7 +128,7 @@ func (t *Tasks) printNotices() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, text := range t.notices.keys {
-		t.Console.Err.Printf("huddle: %s: %s", nodeset.Of(t.notices.nodes[text]...), OneLine(text))
+		t.Console.Note("%s: %s", nodeset.Of(t.notices.nodes[text]...), OneLine(text))
 	}
 	t.notices = tally{}
 }
@@ -144,13 +144,13 @@ func (t *Tasks) Summarize(p farm.Progress) {
 	}
 	succeeded := p.Skipped + p.Ended[cluster.OK]
 	if p.Listed && p.Total() == 0 {
-		t.Console.Err.Printf("huddle: the list has no tasks")
+		t.Console.Note("the list has no tasks")
 		return
 	}
 	if p.Listed && succeeded == p.Total() && !t.Console.Err.terminal {
 		return
 	}
-	line := fmt.Sprintf("huddle: %d of %s tasks ok", succeeded, taskTotal(p))
+	line := fmt.Sprintf("%d of %s tasks ok", succeeded, taskTotal(p))
 	if p.Skipped > 0 {
 		line += fmt.Sprintf(", %d of them earlier", p.Skipped)
 	}
@@ -160,7 +160,7 @@ func (t *Tasks) Summarize(p farm.Progress) {
 	if p.Waiting > 0 {
 		line += fmt.Sprintf("; %d not started", p.Waiting)
 	}
-	t.Console.Err.Printf("%s", line)
+	t.Console.Note("%s", line)
 }
 
 func taskTotal(p farm.Progress) string {

@@ -76,7 +76,7 @@ func (r *Ranks) Conclude(failure *mpi.Failure) {
 	r.Close()
 	if !r.JSON {
 		if failure != nil {
-			r.Console.Err.Printf("huddle: %s", OneLine(failure.Cause))
+			r.Console.Note("%s", OneLine(failure.Cause))
 		}
 		return
 	}

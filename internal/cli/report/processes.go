@@ -132,11 +132,11 @@ func (c *Console) SummarizeSignals(signal string, reports []ps.Report) {
 			if total++; fate.State == cluster.OK {
 				sent = append(sent, fate.ID.Node)
 			} else {
-				c.Err.Printf("huddle: %s: %s: %s", fate.ID, fate.State, OneLine(fate.Cause))
+				c.Note("%s: %s: %s", fate.ID, fate.State, OneLine(fate.Cause))
 			}
 		}
 	}
 	if c.Err.terminal && len(sent) > 0 {
-		c.Err.Printf("huddle: sent %s to %d of %d, on %s", signal, len(sent), total, nodeset.Of(sent...))
+		c.Note("sent %s to %d of %d, on %s", signal, len(sent), total, nodeset.Of(sent...))
 	}
 }

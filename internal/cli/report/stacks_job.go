@@ -55,10 +55,10 @@ func (c *Console) PrintPicture(p stacks.Picture) {
 	}
 	places := placesOf(p.Ranks)
 	for _, cause := range causes {
-		c.Err.Printf("huddle: %s: not traced: %s", places.label(untraced[cause]), Plain(cause))
+		c.Note("%s: not traced: %s", places.label(untraced[cause]), Plain(cause))
 	}
 	if len(p.Missing) > 0 {
-		c.Err.Printf("huddle: [%s]: not found: ended, or on other nodes", stacks.FormatRanks(p.Missing))
+		c.Note("[%s]: not found: ended, or on other nodes", stacks.FormatRanks(p.Missing))
 	}
 }
 

@@ -31,11 +31,11 @@ func (c *Console) countStates(results []cluster.Result) {
 			states.add(string(result.State), result.Node)
 		}
 	}
-	line := fmt.Sprintf("huddle: %d of %d ok", succeeded, len(results))
+	line := fmt.Sprintf("%d of %d ok", succeeded, len(results))
 	for _, state := range states.keys {
 		line += fmt.Sprintf("; %s: %s", OneLine(state), nodeset.Of(states.nodes[state]...))
 	}
-	c.Err.Printf("%s", line)
+	c.Note("%s", line)
 }
 
 // ListCauses is Summarize without the last line.
@@ -56,7 +56,7 @@ func (c *Console) ListCauses(results []cluster.Result) {
 		if len(nodes) == 1 {
 			cause = fmt.Sprintf("%s: %s", result.State, result.Cause())
 		}
-		c.Err.Printf("huddle: %s: %s", nodeset.Of(nodes...), OneLine(cause))
+		c.Note("%s: %s", nodeset.Of(nodes...), OneLine(cause))
 	}
 }
 
