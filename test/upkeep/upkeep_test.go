@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/huddle-hpc/huddle/internal/lab"
 	"github.com/huddle-hpc/huddle/internal/sshtest"
@@ -36,11 +37,19 @@ func TestScripts(t *testing.T) {
 	must("", os.CopyFS(shared+"/setup", os.DirFS("testdata/setup")))
 	must("", os.WriteFile(shared+"/setup/manage.sh", []byte(sshtest.Read(t, "../../internal/head/packages/manage.sh")), 0o644))
 	must("", os.Mkdir(shared+"/bin", 0o755))
-	must("", lab.ScriptTools(shared+"/bin", "./cmd/..."))
+	var setup errgroup.Group
+	setup.Go(func() error { return lab.ScriptTools(shared+"/bin", "./cmd/...") })
+	mounts := must(os.Readlink("/proc/self/ns/mnt"))
 	for _, host := range []string{"head", "n1", "n2", "n3", "n4", "n5", "n6"} {
-		must(hosts.Do("on", host, "sh", "-e", "/mnt/setup/host.sh", filepath.Join(shared, "../etc")))
+		setup.Go(func() error {
+			_, err := hosts.Do("on", host, "sh", "/mnt/setup/host.sh", filepath.Join(shared, "../etc"), mounts)
+			if err == nil && host == "head" {
+				_, err = hosts.Do("on", host, "sh", "-e", "/mnt/setup/head.sh")
+			}
+			return err
+		})
 	}
-	must(hosts.Do("on", "head", "sh", "-e", "/mnt/setup/head.sh"))
+	must("", setup.Wait())
 
 	// on HOST COMMAND... runs a command there as root, in a copy of the script's files.
 	bin := t.TempDir()

@@ -105,10 +105,12 @@ func (f *packageFlags) changeImage(ctx context.Context, t *packageTargets, name 
 	if e.Unlisted != nil {
 		f.note("cluster.yaml does not list " + strings.Join(e.Unlisted, ", ") + ", so a rebuild of the image may bring it back")
 	}
+	err = f.reload(ctx)
 	if nodes := t.of(name); nodes != nil {
-		return e.Follow(ctx, t.described, nodes, f.reach.Fanout())
+		results, failure := e.Follow(ctx, t.described, nodes, f.reach.Fanout())
+		return results, errors.Join(err, failure)
 	}
-	return nil, nil
+	return nil, err
 }
 
 func (f *packageFlags) list(ctx context.Context, pattern string) error {

@@ -70,11 +70,15 @@ func (f *packageFlags) targets(ctx context.Context, look bool) (*packageTargets,
 
 	var nodes []*config.Node
 	if named {
-		if nodes, err = c.Select(o.Nodes, o.Exclude); err != nil || len(o.Hostfiles)+o.Local > 0 {
+		if nodes, err = c.Select(o.Nodes, nil); err != nil || len(o.Hostfiles)+o.Local > 0 {
 			if f.images != nil {
 				return nil, errors.Join(errors.New("--image goes only with nodes of cluster.yaml"), err)
 			}
 			return foreignTargets(o, c)
+		}
+		// A mistake in -x must not turn -a or -g into the groups of huddle itself.
+		if nodes, err = c.Select(o.Nodes, o.Exclude); err != nil {
+			return nil, err
 		}
 	}
 	t := &packageTargets{described: c, images: f.images}

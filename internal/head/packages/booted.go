@@ -33,13 +33,17 @@ func (e *Edited) Follow(ctx context.Context, described *config.Cluster, nodes *c
 	}
 	v := survey(ctx, nodes, fanout)
 	for _, n := range v.nodes {
-		switch record := records[n.Node]; {
-		case Asleep(n.Result, record):
+		switch booted := n.facts["image"]; {
+		case Asleep(n.Result, records[n.Node]):
 			n.Err, n.Reboot = nil, true
 			n.end("not reached; it gets the change when it boots")
-		case n.State == "" && record.Image != "" && record.Image != e.Version.Image:
+		case n.State != "":
+		case booted == "": // such as the one on its disk, which would keep the change
 			n.Reboot = true
-			n.end("still runs the image " + record.Image + "; it gets the change when it boots")
+			n.end("still runs a system of its own; it gets the change when it boots the image")
+		case booted != e.Version.Image:
+			n.Reboot = true
+			n.end(fmt.Sprintf("still runs the image %.63s; it gets the change when it boots", booted))
 		}
 	}
 	if err := v.noteGiven(e.images.Paths, described, e.Version.Family); err != nil {
@@ -60,7 +64,7 @@ func (e *Edited) Follow(ctx context.Context, described *config.Cluster, nodes *c
 			e.conclude(n)
 		}
 	}
-	return v.results(), nil
+	return v.results(), e.noteLevels(v, records)
 }
 
 // noteGiven finds the files that the head gives each node.

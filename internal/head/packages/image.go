@@ -13,7 +13,6 @@ import (
 
 	"github.com/huddle-hpc/huddle/internal/head/applied"
 	"github.com/huddle-hpc/huddle/internal/head/config"
-	"github.com/huddle-hpc/huddle/internal/head/control"
 	"github.com/huddle-hpc/huddle/internal/head/image"
 )
 
@@ -56,7 +55,7 @@ func (c Change) EditImage(ctx context.Context, images image.Store, configs appli
 	if _, err := Editable(images, name); err != nil {
 		return nil, err
 	}
-	if e.shelf, err = openShelf(ctx, images.Paths.InState("packages/"+name)); err != nil {
+	if e.shelf, err = openShelf(ctx, shelfFolder(images.Paths, name)); err != nil {
 		return nil, err
 	}
 	if err := e.make(ctx, configs, name); err != nil {
@@ -84,18 +83,25 @@ func (e *Edited) make(ctx context.Context, configs applied.Store, name string) (
 	if e.change.Remove {
 		note = "package remove "
 	}
-	e.Version, err = e.images.Edit(ctx, name, fmt.Sprintf("%.80s", note+strings.Join(e.change.Names, " ")),
-		func(t *image.Tree) error { return e.edit(ctx, t, listed) })
-	if errors.Is(err, errUnchanged) { // what apt touched is not worth a version
-		e.Version, err = e.images.Current(name)
-	}
-	if err != nil {
+	var old *image.Version
+	e.Version, err = e.images.Edit(ctx, name, fmt.Sprintf("%.80s", note+strings.Join(e.change.Names, " ")), func(t *image.Tree) (err error) {
+		if old, err = e.images.Current(name); err != nil { // which no other can replace now
+			return err
+		}
+		return e.edit(ctx, t, listed)
+	})
+	switch {
+	case errors.Is(err, errUnchanged): // what apt touched is not worth a version
+		e.Version = old
+	case err != nil:
 		return err
+	default:
+		e.shelf.extend(old.Number, e.Version.Number)
 	}
-	if err := e.record(ctx, configs, name); err != nil {
-		return fmt.Errorf("version %d has the change, but cluster.yaml and the nodes do not; run this again: %w", e.Version.Number, err)
+	if err := errors.Join(e.shelf.keepOnly(e.installed), e.record(configs, name)); err != nil {
+		return fmt.Errorf("version %d has the change, but the nodes do not, and cluster.yaml may not; run this again: %w", e.Version.Number, err)
 	}
-	return e.shelf.keepOnly(e.installed)
+	return nil
 }
 
 func (e *Edited) edit(ctx context.Context, t *image.Tree, listed []string) error {
@@ -189,7 +195,7 @@ func (e *Edited) keep(t *image.Tree, described string) error {
 // nameIn takes the version, release or architecture off an entry of cluster.yaml.
 func nameIn(entry string) string { return entry[:strings.IndexAny(entry+"=", "=/:")] }
 
-func (e *Edited) record(ctx context.Context, configs applied.Store, name string) error {
+func (e *Edited) record(configs applied.Store, name string) error {
 	_, err := configs.Edit(func(c *config.Cluster) ([]config.Edit, error) {
 		spec := c.Images[name]
 		if spec == nil {
@@ -212,11 +218,5 @@ func (e *Edited) record(ctx context.Context, configs applied.Store, name string)
 		}
 		return []config.Edit{edit}, nil
 	})
-	if err == nil {
-		err = control.Call[struct{}](ctx, configs.Paths, control.Reload, struct{}{}, nil)
-	}
-	if errors.Is(err, control.ErrNotServing) {
-		return nil
-	}
 	return err
 }

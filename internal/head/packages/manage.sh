@@ -27,7 +27,7 @@ survey() {
 	echo "kernel $(uname -r)"
 	df -Pk / | { read -r _ && read -r _ _ _ free _ && echo "room $free"; }
 	sed -n 's/^MemAvailable: *\([0-9]*\).*/memory \1/p' /proc/meminfo
-	if grep -q 'huddle\.head=' /proc/cmdline; then echo "booted yes"; fi
+	sed -n 's/.*huddle\.image=\([^ ]*\).*/image \1/p' /proc/cmdline
 	[ $manager != apt ] || echo unfinished $(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -nE 's/^(half-.*|unpacked|triggers-.*) //p')
 	installed
 }
@@ -46,7 +46,7 @@ only_removes() {
 	while read -r step name _; do
 		case "$step: $* " in
 		*" ${name%:*} "*) ;;
-		Remv:*) others="$others $name" ;;
+		Remv:* | Purg:*) others="$others $name" ;;
 		esac
 	done
 	[ -z "$others" ] || fail "that would also remove$others; name that in a package remove if you mean it"
@@ -80,7 +80,7 @@ distrust() {
 add() {
 	case $manager in
 	apt) refresh "$@" && mkdir -p "$work/partial/partial" && distrust "$@" && online --no-remove install "$@" ;;
-	dnf) dnf -y install "$@" ;;
+	dnf) dnf -y --best install "$@" ;; # which else leaves an older version as it is
 	esac
 }
 
@@ -94,7 +94,7 @@ add_and_keep() {
 		done
 		;;
 	dnf)
-		dnf -y --setopt=cachedir="$work" --setopt=keepcache=1 --setopt=install_weak_deps=0 install "$@" >&2 || exit
+		dnf -y --best --setopt=cachedir="$work" --setopt=keepcache=1 --setopt=install_weak_deps=0 install "$@" >&2 || exit
 		for file in "$work"/*/packages/*.rpm; do
 			[ ! -e "$file" ] || echo "file $(rpm -qp --qf '%{NAME} %{EVR}' "$file") $(($(rpm -qp --qf '%{LONGSIZE}' "$file") / 1024)) $file"
 		done

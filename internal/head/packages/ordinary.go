@@ -21,7 +21,7 @@ func (c Change) OnDisks(ctx context.Context, nodes *cluster.Cluster, fanout int)
 		})
 		switch {
 		case n.State != "":
-		case n.facts["booted"] != "":
+		case n.facts["image"] != "":
 			n.fail(errors.New("it boots from an image and would forget the change: use --image on its head"))
 		case n.facts["user"] != "0":
 			n.fail(errors.New("only root can change packages: use -l root or --sudo"))

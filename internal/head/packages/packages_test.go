@@ -1,6 +1,8 @@
 package packages
 
 import (
+	"fmt"
+	"maps"
 	"os/exec"
 	"strings"
 	"testing"
@@ -9,6 +11,8 @@ import (
 
 	"github.com/huddle-hpc/huddle/cluster"
 	"github.com/huddle-hpc/huddle/internal/head/board"
+	"github.com/huddle-hpc/huddle/internal/head/image"
+	"github.com/huddle-hpc/huddle/internal/head/paths"
 	"github.com/huddle-hpc/huddle/internal/sshtest"
 )
 
@@ -57,5 +61,30 @@ func TestANewerShelfIsRefused(t *testing.T) {
 	sshtest.WriteTo(t, dir+"/"+shelfIndex, `{"format": 2}`)
 	if _, err := openShelf(t.Context(), dir); err == nil || !strings.Contains(err.Error(), "newer Huddle") {
 		t.Error(err)
+	}
+}
+
+func TestANodeIsLevelOnlyIfARebootWouldBringNothing(t *testing.T) {
+	p, htop := paths.In(t.TempDir()), List{{"htop", "1"}}
+	s, err := openShelf(t.Context(), shelfFolder(p, "x"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	e := &Edited{Version: &image.Version{Number: 5}, installed: htop, shelf: s}
+	defer e.Close()
+	s.extend(1, 2) // and 3 was made by hand
+	s.extend(3, 4)
+	s.extend(4, 5)
+	v, records := &visit{}, map[string]board.Record{}
+	for i, n := range []Result{{Installed: htop}, {Installed: htop}, {Installed: List{}}, {Installed: htop, Reboot: true}} {
+		n.Node = fmt.Sprint(i)
+		v.nodes, records[n.Node] = append(v.nodes, &node{Result: n}), board.Record{Key: "first", Version: min(2+i, 3)}
+	}
+	if err := e.noteLevels(v, records); err != nil {
+		t.Fatal(err)
+	}
+	levels := ReadLevels(p, "x")
+	if !maps.Equal(levels, Levels{"1": {"first", 5}}) || levels.Version("1", board.Record{Key: "second", Version: 4}) != 4 {
+		t.Error(levels)
 	}
 }

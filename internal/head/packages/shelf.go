@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/huddle-hpc/huddle/internal/head/paths"
 )
 
 const (
@@ -26,6 +28,9 @@ type shelf struct {
 	Format int `json:"format"`
 	// Files has, for each name that was added, all that came with it.
 	Files map[string][]file `json:"files"`
+	// Kin are the latest versions that differ in nothing but packages.
+	Kin    []int  `json:"kin"`
+	Levels Levels `json:"levels"`
 
 	dir *os.File
 }
@@ -37,30 +42,41 @@ type file struct {
 	KiB int64 `json:"kib"`
 }
 
-func openShelf(ctx context.Context, dir string) (_ *shelf, err error) {
-	s := &shelf{}
+func shelfFolder(p paths.Paths, image string) string { return p.InState("packages/" + image) }
+
+func openShelf(ctx context.Context, dir string) (s *shelf, err error) {
+	var lock *os.File
 	if err = os.MkdirAll(dir, 0o700); err == nil {
-		s.dir, err = os.Open(dir)
+		lock, err = os.Open(dir)
 	}
 	for err == nil {
-		if err = syscall.Flock(int(s.dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
+		if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
 			break
 		}
 		time.Sleep(100 * time.Millisecond)
 		err = context.Cause(ctx)
 	}
+	if err == nil {
+		s, err = readShelf(dir)
+	}
 	if err != nil {
-		s.dir.Close()
+		lock.Close()
 		return nil, err
 	}
-	content, _ := os.ReadFile(s.path(shelfIndex))
+	s.dir = lock
+	return s, nil
+}
+
+// readShelf gives an empty one in place of one that is damaged: nodes can do without, by a reboot.
+func readShelf(dir string) (*shelf, error) {
+	path := filepath.Join(dir, shelfIndex)
+	s, empty := &shelf{}, &shelf{Format: shelfFormat, Files: map[string][]file{}, Levels: Levels{}}
+	content, _ := os.ReadFile(path)
 	if err := json.Unmarshal(content, s); s.Format > shelfFormat {
-		s.dir.Close()
-		return nil, fmt.Errorf("%s is from a newer Huddle", s.path(shelfIndex))
-	} else if err != nil || s.Files == nil { // nodes can do without, by a reboot
-		s.Files = map[string][]file{}
+		return empty, fmt.Errorf("%s is from a newer Huddle", path)
+	} else if err != nil || s.Files == nil || s.Levels == nil {
+		return empty, nil
 	}
-	s.Format = shelfFormat
 	return s, nil
 }
 

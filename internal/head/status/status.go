@@ -17,6 +17,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/control"
 	"github.com/huddle-hpc/huddle/internal/head/discovery"
 	"github.com/huddle-hpc/huddle/internal/head/image"
+	"github.com/huddle-hpc/huddle/internal/head/packages"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
 )
 
@@ -90,6 +91,7 @@ func Read(ctx context.Context, p paths.Paths, nodes []*config.Node) (Report, err
 		latest, known := images[n.Image]
 		if !known && n.Image != "" {
 			latest.version, latest.err = image.Store{Paths: p}.Current(n.Image)
+			latest.levels = packages.ReadLevels(p, n.Image)
 			images[n.Image] = latest
 		}
 		report.Nodes = append(report.Nodes, describe(n, live.Records[n.Name], latest, report.Serving))
@@ -97,10 +99,11 @@ func Read(ctx context.Context, p paths.Paths, nodes []*config.Node) (Report, err
 	return report, nil
 }
 
-// current is an image's version of the moment. Both are nil for a node that has no image.
+// current is an image's version of the moment. All is nil for a node that has no image.
 type current struct {
 	version *image.Version
 	err     error
+	levels  packages.Levels
 }
 
 // stalls says how long a stage may take, and what it means if it takes longer.
@@ -131,7 +134,7 @@ func describe(n *config.Node, r board.Record, latest current, serving bool) Node
 	}
 	if r.Stage == board.Ready {
 		d.Stale, d.Reboot = r.Stale, r.Reboot
-		if v := latest.version; v != nil && d.Version != 0 && d.Image == v.Image && d.Version != v.Number {
+		if v := latest.version; v != nil && d.Version != 0 && d.Image == v.Image && latest.levels.Version(n.Name, r) != v.Number {
 			d.Reboot = append([]string{fmt.Sprintf("the image is now at version %d", v.Number)}, d.Reboot...)
 		}
 	}

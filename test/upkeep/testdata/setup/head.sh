@@ -1,5 +1,6 @@
 # Serves a few packages from the lab's head, and makes a tiny system that apt works in.
 cd /mnt
+[ -e /run/layers ] || exit # host.sh comes first
 mkdir -p www/deb www/rpm
 
 # deb NAME VERSION [FIELD]
@@ -45,6 +46,10 @@ SPEC
 rpmbuild --quiet -bb --define '_rpmdir /mnt/www/rpm' /tmp/greet.spec
 createrepo_c --quiet www/rpm
 setsid -f busybox httpd -f -vv -h /mnt/www </dev/null >/dev/null 2>/mnt/requests
+
+# Packing would take most of the time.
+printf '#!/bin/sh\nexec %s "$@" -noD -noF\n' "$(command -v mksquashfs)" >bin/mksquashfs
+chmod 755 bin/mksquashfs
 
 mkdir -p tree/usr/bin tree/usr/sbin tree/usr/lib tree/usr/lib64
 cd tree
