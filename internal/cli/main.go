@@ -4,7 +4,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -139,10 +138,15 @@ func (a *App) conclude(err error) int {
 	case errors.As(err, &outputError{}):
 		code = ExitFailed
 	}
+	a.PrintError(err)
+	return code
+}
+
+// PrintError is for a command that goes on after an error, or picks its own exit code.
+func (a *App) PrintError(err error) {
 	switch {
 	case a.json:
-		text, _ := json.Marshal(map[string]string{"error": err.Error()})
-		a.console.Err.Printf("%s", text)
+		a.console.Err.PrintJSON(map[string]string{"error": err.Error()})
 	case errors.As(err, new(interface{ Lines() []string })): // several mistakes in a file
 		for line := range strings.Lines(err.Error()) {
 			a.console.Note("%s", report.OneLine(line))
@@ -150,7 +154,6 @@ func (a *App) conclude(err error) int {
 	default:
 		a.console.Note("%s", report.OneLine(err.Error()))
 	}
-	return code
 }
 
 // CatchSignals turns an interrupt into a clean stop.

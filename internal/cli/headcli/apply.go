@@ -25,8 +25,8 @@ const commitTries = 5
 
 type applyFlags struct {
 	*app
-	dryRun, undo, yes bool
-	trial             []string
+	dryRun, undo bool
+	trial        []string
 }
 
 func (a *app) applyCommand() *cobra.Command {
@@ -45,7 +45,7 @@ func (a *app) applyCommand() *cobra.Command {
 	flags.BoolVarP(&f.dryRun, "dry-run", "n", false, "only show what would change")
 	flags.StringArrayVar(&f.trial, "try", nil, "give the change to this `SET` alone, such as n[01-02] or @role")
 	flags.BoolVar(&f.undo, "undo", false, "take back the last apply")
-	flags.BoolVarP(&f.yes, "yes", "y", false, "undo without asking")
+	a.addYes(cmd, "undo without asking")
 	a.AddJSON(cmd, "print an object for the change, and then one for each node")
 	return cmd
 }
@@ -76,11 +76,7 @@ func (f *applyFlags) apply(ctx context.Context) error {
 	code := 0
 	if err != nil && ctx.Err() == nil {
 		code = cli.ExitFailed // not that of bad usage, which says that nothing was done
-		if err = fmt.Errorf("the change is applied, but: %w", err); f.JSON() {
-			f.printJSON(map[string]string{"error": err.Error()})
-		} else {
-			f.Console().Err.Printf("huddle-head: %v", err)
-		}
+		f.PrintError(fmt.Errorf("the change is applied, but: %w", err))
 	}
 	for _, r := range results {
 		code = max(code, map[fleet.State]int{fleet.Failed: cli.ExitFailed, fleet.Unreachable: cli.ExitUnknown, fleet.Lost: cli.ExitUnknown}[r.State])
@@ -108,10 +104,8 @@ func (f *applyFlags) decide(ctx context.Context) (*applied.Change, *preview.Prev
 		case f.dryRun:
 			f.printChange(change, shown)
 		case f.undo: // it never starts again, which would take back somebody else's
-			if f.printChange(change, shown); !f.yes {
-				err = f.askFirst(ctx, "Make this change, which takes back the last apply?")
-			}
-			if err == nil {
+			f.printChange(change, shown)
+			if err = f.askFirst(ctx, "Make this change, which takes back the last apply?"); err == nil {
 				err = change.Commit()
 			}
 		default:

@@ -2,7 +2,6 @@ package headcli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -23,7 +22,7 @@ import (
 // imageFlags are those of the commands that change an image.
 type imageFlags struct {
 	*app
-	yes, verbose bool
+	verbose bool
 }
 
 func (a *app) imageCommand() *cobra.Command {
@@ -50,7 +49,7 @@ func (f *imageFlags) addMakeFlags(cmd *cobra.Command) {
 
 func (f *imageFlags) buildCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "build [NAME...]", Short: "Build the images that cluster.yaml describes, or some of them"}
-	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "leave out changes made by hand without asking")
+	f.addYes(cmd, "leave out changes made by hand without asking")
 	f.addMakeFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) error {
 		f.CatchSignals()
@@ -108,16 +107,9 @@ func (f *imageFlags) importCommand() *cobra.Command {
 // mayReplace asks before changes that were made by hand are left behind.
 func (f *imageFlags) mayReplace(ctx context.Context, name string) error {
 	if v, _ := f.store().Current(name); v != nil && v.ByHand {
-		return f.agree(ctx, fmt.Sprintf("Version %d of %s has changes from image shell or image import, which a build leaves out", v.Number, name))
+		return f.askFirst(ctx, fmt.Sprintf("Version %d of %s has changes from image shell or image import, which a build leaves out. Go ahead?", v.Number, name))
 	}
 	return nil
-}
-
-func (f *imageFlags) agree(ctx context.Context, warning string) error {
-	if f.yes {
-		return nil
-	}
-	return f.askFirst(ctx, warning+". Go ahead?")
 }
 
 // change does something to an image, and says what nodes boot now.
@@ -142,8 +134,7 @@ func (f *imageFlags) change(name string, do func(image.Store) (*image.Version, e
 // failed reports work that began and went wrong, which is not bad usage.
 func (f *imageFlags) failed(name string, err error) error {
 	if f.JSON() {
-		text, _ := json.Marshal(map[string]string{"image": name, "error": err.Error()})
-		f.Console().Err.Printf("%s", text)
+		f.Console().Err.PrintJSON(map[string]string{"image": name, "error": err.Error()})
 	} else {
 		f.Console().Err.Printf("%s: %s", name, report.OneLine(err.Error()))
 	}
@@ -195,7 +186,7 @@ func (f *imageFlags) rollbackCommand() *cobra.Command {
 
 func (f *imageFlags) removeCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "remove NAME [VERSION]", Short: "Delete an image, or one old version of it", Args: cobra.RangeArgs(1, 2)}
-	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "delete a whole image without asking")
+	f.addYes(cmd, "delete a whole image without asking")
 	force := cmd.Flags().Bool("force", false, "delete even what nodes booted from")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		number, err := versionArgument(args)
@@ -203,7 +194,7 @@ func (f *imageFlags) removeCommand() *cobra.Command {
 			_, err = f.store().Current(args[0])
 		}
 		if err == nil && number == 0 {
-			err = f.agree(cmd.Context(), "This deletes every version of "+args[0])
+			err = f.askFirst(cmd.Context(), "This deletes every version of "+args[0]+". Go ahead?")
 		}
 		if err != nil {
 			return err

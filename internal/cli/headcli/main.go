@@ -15,6 +15,7 @@ import (
 type app struct {
 	*cli.App
 	dir string
+	yes bool
 }
 
 // Main runs the command line and returns the exit code.

@@ -2,10 +2,11 @@ package headcli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
+
+	"github.com/spf13/cobra"
 
 	"github.com/huddle-hpc/huddle/cluster"
 	"github.com/huddle-hpc/huddle/internal/cli"
@@ -15,8 +16,15 @@ import (
 
 func (a *app) note(text string) { a.Console().Note("%s", report.OneLine(text)) }
 
-// askFirst returns nil for a yes.
+func (a *app) addYes(cmd *cobra.Command, usage string) {
+	cmd.Flags().BoolVarP(&a.yes, "yes", "y", false, usage)
+}
+
+// askFirst returns nil for a yes, or for --yes.
 func (a *app) askFirst(ctx context.Context, question string) error {
+	if a.yes {
+		return nil
+	}
 	yes, err := false, errors.New("there is no terminal to ask on")
 	if report.IsTerminal(os.Stdin) {
 		yes, err = a.Console().Confirm(ctx, question)
@@ -30,6 +38,9 @@ func (a *app) askFirst(ctx context.Context, question string) error {
 	}
 	return nil
 }
+
+// printJSON prints one object on one line.
+func (a *app) printJSON(object any) { a.Console().Out.PrintJSON(object) }
 
 // account prints the outcomes and the failures, each folded, unless JSON has said it all.
 // It returns what decides the exit code.
@@ -65,8 +76,7 @@ func (a *app) printNodeJSON(r cluster.Result, fields map[string]any) {
 	if r.State != cluster.OK {
 		fields["error"] = r.Cause()
 	}
-	text, _ := json.Marshal(fields)
-	a.Console().Out.Printf("%s", text)
+	a.printJSON(fields)
 }
 
 func orNull(text string) any {

@@ -18,7 +18,6 @@ import (
 type powerFlags struct {
 	selection
 	power.Request
-	yes bool
 }
 
 func (a *app) powerCommand() *cobra.Command {
@@ -46,7 +45,7 @@ func (a *app) powerAction(action power.Action, short, question string) *cobra.Co
 		f.StringVar((*string)(&p.Netboot), "netboot", "", "make the next start one from the network, with =uefi or =bios in that `MODE`")
 		f.Lookup("netboot").NoOptDefVal = string(power.Usual)
 		f.DurationVar(&p.Stagger, "stagger", p.Stagger, "leave this `TIME` between two nodes")
-		f.BoolVarP(&p.yes, "yes", "y", false, "do not ask before stopping several nodes")
+		a.addYes(cmd, "do not ask before stopping several nodes")
 	}
 	f.Var(cli.Duration(&p.Timeout), "timeout", "give up a node after this `TIME`")
 	a.AddJSON(cmd, "print one JSON object a node")
@@ -83,7 +82,7 @@ func (a *app) power(ctx context.Context, p *powerFlags, question string, args []
 		return err
 	}
 	a.CatchSignals()
-	if targets := job.Targets(); p.Action.Stops() && len(targets) > 1 && !p.yes {
+	if targets := job.Targets(); p.Action.Stops() && len(targets) > 1 {
 		if err := a.askFirst(ctx, fmt.Sprintf("%s these %d nodes: %s?", question, len(targets), nodeset.Of(targets...))); err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ package report
 
 import (
 	"bufio"
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -101,6 +102,11 @@ func (ch *Channel) Printf(format string, args ...any) {
 		fmt.Fprintf(w, format+"\n", args...)
 		return nil
 	})
+}
+
+// PrintJSON prints an object as a line.
+func (ch *Channel) PrintJSON(object any) {
+	ch.Print(func(w *bufio.Writer) error { return json.NewEncoder(w).Encode(object) })
 }
 
 // Note prints a line of the program's own on stderr.
