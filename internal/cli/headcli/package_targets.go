@@ -70,7 +70,7 @@ func (f *packageFlags) targets(ctx context.Context, look bool) (*packageTargets,
 
 	var nodes []*config.Node
 	if named {
-		if nodes, err = c.Select(o.Nodes, nil); err != nil || len(o.Hostfiles)+o.Local > 0 {
+		if _, err := c.Select(o.Nodes, nil); err != nil || len(o.Hostfiles)+o.Local > 0 {
 			if f.images != nil {
 				return nil, errors.Join(errors.New("--image goes only with nodes of cluster.yaml"), err)
 			}

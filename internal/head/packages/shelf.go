@@ -72,9 +72,9 @@ func readShelf(dir string) (*shelf, error) {
 	path := filepath.Join(dir, shelfIndex)
 	s, empty := &shelf{}, &shelf{Format: shelfFormat, Files: map[string][]file{}, Levels: Levels{}}
 	content, _ := os.ReadFile(path)
-	if err := json.Unmarshal(content, s); s.Format > shelfFormat {
+	if damaged := json.Unmarshal(content, s) != nil; s.Format > shelfFormat {
 		return empty, fmt.Errorf("%s is from a newer Huddle", path)
-	} else if err != nil || s.Files == nil || s.Levels == nil {
+	} else if damaged || s.Files == nil || s.Levels == nil {
 		return empty, nil
 	}
 	return s, nil
