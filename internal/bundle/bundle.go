@@ -13,7 +13,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"io/fs"
+	"slices"
 	"sync"
+	"syscall"
 )
 
 // A File is a regular file or a symbolic link.
@@ -65,7 +67,9 @@ func (l *Lister) List(b Bundle) []Entry {
 	return entries
 }
 
-// Install puts the files into the system at root, which is not yet running.
+// Install puts the files into the system at root, which is not yet running. It fails only
+// for want of room or of a record. Any other file that fails is left out, so that a typo
+// stops no boot; the first update of the running system tries it again, and says why not.
 func (b Bundle) Install(root string) error {
 	system, err := Open(root)
 	if err != nil {
@@ -78,6 +82,7 @@ func (b Bundle) Install(root string) error {
 		update.Give(i, b[i].Data)
 	}
 	_, failures := update.Apply()
+	failures = slices.DeleteFunc(failures, func(err error) bool { return !errors.Is(err, syscall.ENOSPC) })
 	for path, state := range system.record.Files {
 		state.AtBoot, state.Due = state.Installed, false
 		system.record.tidy(path)

@@ -4,15 +4,21 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
+	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
+
+	"github.com/huddle-hpc/huddle/internal/sshtest"
 )
 
 type failer interface{ Fatal(...any) }
@@ -90,7 +96,7 @@ func (o outcome) is(t *testing.T, want string) {
 func TestLinksStayInsideTheRoot(t *testing.T) {
 	outside := t.TempDir()
 	root := image(t, map[string]string{"/abs": "->" + outside, "/up": "->../../../.." + outside, "/etc/end": "->" + outside + "/end", "/loop": "->loop"})
-	err := Bundle{text("/../x", "x"), text("/abs/a", "a"), text("/etc/end", "e"), text("/loop/l", "l"), text("/up/u", "u"), text(Folder+"/record.json", "")}.Install(root)
+	err := update(t, root, text("/../x", "x"), text("/abs/a", "a"), text("/etc/end", "e"), text("/loop/l", "l"), text("/up/u", "u"), text(Folder+"/record.json", "")).err
 	if err == nil || strings.Count(err.Error(), "\n") != 2 || !strings.Contains(err.Error(), "/loop/l: too many levels") {
 		t.Errorf("got %v", err)
 	}
@@ -106,9 +112,7 @@ func TestLinksStayInsideTheRoot(t *testing.T) {
 }
 
 func TestOwnersAreTheSystemsOwn(t *testing.T) {
-	if os.Getuid() != 0 && os.Getenv("CI") == "" {
-		t.Skip("needs root")
-	}
+	sshtest.NeedRoot(t)
 	root := image(t, map[string]string{"/etc/passwd": "old:x:5:5::/:\n", "/etc/group": "munge:x:77:\n", "/home/u/link": "->/etc"})
 	check(t, os.Lchown(root+"/home/u/link", 1000, 1000))
 	owned := func(path, owner, group string) File {
@@ -116,7 +120,7 @@ func TestOwnersAreTheSystemsOwn(t *testing.T) {
 	}
 	b := Bundle{owned("/a", "new", "munge"), owned("/b", "123", ""), owned("/c", "daemon", ""), text("/etc/passwd", "new:x:66:66::/:\n"), text("/home/u/link/x", "")}
 	want := "/home/u/link/x: /home/u/link is a user's link, which could lead anywhere\n/c: there is no daemon in the node's /etc/passwd"
-	if err := b.Install(root); fmt.Sprint(err) != want {
+	if err := update(t, root, b...).err; fmt.Sprint(err) != want {
 		t.Errorf("got %v", err)
 	}
 	for path, want := range map[string]string{"/a": "{66 77} urwxr-x---", "/b": "{123 0} urwxr-x---", Folder: "{0 0} drwx------"} {
@@ -124,6 +128,59 @@ func TestOwnersAreTheSystemsOwn(t *testing.T) {
 		check(t, err)
 		if got := fmt.Sprint(ownerOf(info), " ", info.Mode()); got != want {
 			t.Errorf("%s is %s", path, got)
+		}
+	}
+}
+
+func TestAFileThatFailsStopsNoBootAndIsLeftAlone(t *testing.T) {
+	root := image(t, map[string]string{"/etc/key": "image"})
+	typo := func(path string) File { return File{Path: path, Data: []byte("secret"), Mode: 0o600, Owner: "mnuge"} }
+	b := Bundle{text("/etc", ""), typo("/etc/key"), text("/etc/motd", "hello"), typo("/etc/new")}
+	want := survey(t, root)
+	want["/etc/motd"] = "-rw-r--r-- hello"
+	check(t, b.Install(root))
+	if got := survey(t, root); !maps.Equal(got, want) {
+		t.Errorf("it boots with %v", got)
+	}
+	update(t, root, b...).is(t, "changed [] ran [] reboot [] error /etc: is a directory\n"+
+		"/etc/key: there is no mnuge in the node's /etc/passwd\n/etc/new: there is no mnuge in the node's /etc/passwd")
+
+	check(t, errors.Join(os.WriteFile(root+"/etc/new", []byte("a package's"), 0o600), os.Rename(root+"/etc/new", root+"/etc/key"),
+		os.WriteFile(root+"/etc/new", []byte("by hand"), 0o600)))
+	want = survey(t, root)
+	update(t, root, b[2]).is(t, "changed [] ran [] reboot [] error <nil>")
+	if left, _ := os.ReadDir(root + Folder); !maps.Equal(survey(t, root), want) || len(left) > 1 {
+		t.Errorf("left %v and %v", survey(t, root), left)
+	}
+}
+
+func TestAUsersLinkIsNotFollowedWheneverItComes(t *testing.T) {
+	sshtest.NeedRoot(t)
+	root := image(t, map[string]string{"/u/folder/file": "user's", "/u/file": "user's", "/u/roots/file": "root's", "/u/to-folder": "->roots", "/u/to-file": "->roots/file"})
+	for _, name := range []string{"folder/file", "file", "to-folder", "to-file"} {
+		check(t, os.Lchown(root+"/u/"+name, 1000, 1000))
+	}
+	var done atomic.Bool
+	var swapping sync.WaitGroup
+	defer func() { done.Store(true); swapping.Wait() }()
+	swapping.Go(func() {
+		for !done.Load() {
+			for _, name := range []string{"folder", "file"} {
+				_ = unix.Renameat2(unix.AT_FDCWD, root+"/u/"+name, unix.AT_FDCWD, root+"/u/to-"+name, unix.RENAME_EXCHANGE)
+			}
+		}
+	})
+	system := &System{root: root}
+	for range 10_000 {
+		for _, path := range []string{"/u/folder/file", "/u/file"} {
+			_ = system.at(path, nil, func(p place) error { // it may refuse
+				return p.inspect(func(found shape, content io.Reader) error {
+					if data, _ := io.ReadAll(content); string(data) == "root's" && (path != "/u/file" || found.uid != 0) {
+						t.Fatalf("root's file was taken for %s, of user %d", path, found.uid)
+					}
+					return nil
+				})
+			})
 		}
 	}
 }

@@ -53,8 +53,9 @@ func locate(root, file string, made func(folder string)) (place, error) {
 		}
 		reached := path.Join(path.Join(names...), name)
 		info, err := here.Lstat(name)
-		if errors.Is(err, fs.ErrNotExist) && made != nil {
-			if err = cmp.Or(here.Mkdir(name, 0o755), here.Chmod(name, 0o755)); err == nil {
+		isNew := errors.Is(err, fs.ErrNotExist) && made != nil
+		if isNew {
+			if err = here.Mkdir(name, 0o755); err == nil {
 				made(reached)
 				info, err = here.Lstat(name)
 			}
@@ -63,11 +64,13 @@ func locate(root, file string, made func(folder string)) (place, error) {
 		case err != nil:
 			return place{}, err
 		case info.IsDir():
-			next, err := here.OpenRoot(name)
+			next, err := enter(here, name)
 			if err != nil {
 				return place{}, err
 			}
-			open, names = append(open, next), append(names, name)
+			if open, names = append(open, next), append(names, name); isNew {
+				_ = next.Chmod(".", 0o755) // whatever the umask; some file systems have no modes
+			}
 			continue
 		case info.Mode().Type() != fs.ModeSymlink:
 			return place{}, fmt.Errorf("%s: %w", reached, syscall.ENOTDIR)
@@ -84,6 +87,23 @@ func locate(root, file string, made func(folder string)) (place, error) {
 	}
 	folder, err := open[len(open)-1].OpenRoot(".")
 	return place{folder, path.Base(file)}, err
+}
+
+var errSwapped = errors.New("it was replaced during the update")
+
+// enter opens a folder. OpenRoot alone would follow a link that has just taken its place.
+func enter(parent *os.Root, name string) (*os.Root, error) {
+	folder, err := parent.OpenRoot(name)
+	if err != nil {
+		return nil, err
+	}
+	opened, openedErr := folder.Stat(".")
+	named, err := parent.Lstat(name)
+	if err = cmp.Or(err, openedErr); err != nil || !os.SameFile(opened, named) {
+		folder.Close()
+		return nil, cmp.Or(err, errSwapped)
+	}
+	return folder, nil
 }
 
 func isAbsent(err error) bool {
@@ -119,6 +139,10 @@ func (p place) inspect(use func(shape, io.Reader) error) error {
 		return err
 	}
 	defer file.Close()
+	// Should a link have come meanwhile, its target must not get the owner of what was there.
+	if info, err = file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return cmp.Or(err, errSwapped)
+	}
 	return use(shape{mode: info.Mode() & modeBits, owner: ownerOf(info)}, file)
 }
 

@@ -80,8 +80,11 @@ func (u *Update) Apply() (changed []string, failures []error) {
 	if u.taken != nil {
 		s.removeEmptyFolders()
 	}
+	isNew := map[string]bool{}
 	for i, e := range u.entries {
 		_, wanted := u.data[i]
+		known := s.record.Files[e.Path]
+		isNew[e.Path] = known == nil || !known.Given
 		try(e.Path, func() error { return s.claim(e, wanted) })
 	}
 	if err := s.save(); err != nil {
@@ -98,11 +101,20 @@ func (u *Update) Apply() (changed []string, failures []error) {
 			}
 		}
 	}
+	unclaimed := u.taken
+	for path := range u.failed {
+		// What was never replaced is not ours, and must not be put back or removed later.
+		if known := s.record.Files[path]; known != nil && known.Given && isNew[path] {
+			*known = state{AtBoot: known.AtBoot, Reboot: known.Reboot}
+			s.record.tidy(path)
+			unclaimed = append(unclaimed, path)
+		}
+	}
 	if err := s.save(); err != nil {
 		return changed, append(failures, err)
 	}
-	for _, path := range u.taken {
-		if u.failed[path] == nil {
+	for _, path := range unclaimed {
+		if known := s.record.Files[path]; known == nil || !known.Given {
 			_ = s.store.Remove(s.kept(path).name) // there may be none
 		}
 	}
