@@ -17,8 +17,8 @@ h_start() {
 }
 # A node that runs from RAM should not hold a second copy of the program in its image.
 h_installed() {
-	[ -x "$1" ] && case $(BLOCK_SIZE=1 LS_BLOCK_SIZE=1 ls -ln "$1") in
-	-????-??-*" 0 "*" $h_size "*) [ "$(sha256sum 2>/dev/null <"$1")" = "$h_hash  -" ] ;;
+	[ -x "$1" ] && set -- "$1" $(BLOCK_SIZE=1 LS_BLOCK_SIZE=1 ls -ln "$1") && case "$2 $4 $6" in
+	-????-??-*" 0 $h_size") [ "$(sha256sum 2>/dev/null <"$1")" = "$h_hash  -" ] ;;
 	*) false ;;
 	esac
 }
