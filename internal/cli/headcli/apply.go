@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -59,16 +60,26 @@ func (f *applyFlags) apply(ctx context.Context) error {
 		return err
 	}
 	f.CatchSignals()
-	var results []fleet.Result
-	err = fleet.Update(ctx, f.paths(), shown.Concerned, func(r fleet.Result) error {
-		if results = append(results, r); f.JSON() {
-			f.printJSON(r)
-		}
-		return nil
-	})
-	if errors.Is(err, control.ErrNotServing) {
-		f.Console().Err.Printf("huddle-head: serve is not running; the nodes get what is applied when it does")
+	// Before anything is printed, since a reader that stalls or leaves must not keep the change from being served.
+	since := time.Now()
+	err = control.Call[struct{}](ctx, f.paths(), control.Reload, nil, nil)
+	serving := !errors.Is(err, control.ErrNotServing)
+	if !serving {
 		err = render.New(change.New, headKeys).WriteHead(f.paths())
+	}
+	if !f.undo {
+		f.printChange(change, shown)
+	}
+	var results []fleet.Result
+	if !serving {
+		f.Console().Err.Printf("huddle-head: serve is not running; the nodes get what is applied when it does")
+	} else if err == nil {
+		err = fleet.Update(ctx, f.paths(), since, shown.Concerned, func(r fleet.Result) error {
+			if results = append(results, r); f.JSON() {
+				f.printJSON(r)
+			}
+			return nil
+		})
 	}
 	if !f.JSON() {
 		f.printUpdates(results, shown.Concerned)
@@ -87,7 +98,7 @@ func (f *applyFlags) apply(ctx context.Context) error {
 	return nil
 }
 
-// decide shows the change and, unless this is a dry run, commits it.
+// decide commits the change, unless this is a dry run. It shows only that, and an undo.
 func (f *applyFlags) decide(ctx context.Context) (*applied.Change, *preview.Preview, *keys.Keys, error) {
 	for try := 1; ; try++ {
 		change, err := f.propose()
@@ -109,9 +120,7 @@ func (f *applyFlags) decide(ctx context.Context) (*applied.Change, *preview.Prev
 				err = change.Commit()
 			}
 		default:
-			if err = change.Commit(); err == nil {
-				f.printChange(change, shown)
-			} else if try < commitTries {
+			if err = change.Commit(); err != nil && try < commitTries {
 				continue
 			}
 		}

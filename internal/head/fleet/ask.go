@@ -41,15 +41,11 @@ type request struct {
 	Concerned []string
 }
 
-// Update has serve reload, and returns once every node that it can reach was brought up
-// to date. It passes on the results of those, and of all that are concerned.
-func Update(ctx context.Context, p paths.Paths, concerned []string, take func(Result) error) error {
-	began := time.Now()
-	if err := control.Call[struct{}](ctx, p, control.Reload, nil, nil); err != nil {
-		return err
-	}
-	// The reload itself sets updates off. They count, so that no command is run twice.
-	return control.Call(ctx, p, updateCall, request{began, concerned}, take)
+// Update returns once every node that serve can reach was brought up to date. It passes on
+// the results of those, and of all that are concerned. Updates count from since, which is
+// before the reload that set them off, so that no command is run twice.
+func Update(ctx context.Context, p paths.Paths, since time.Time, concerned []string, take func(Result) error) error {
+	return control.Call(ctx, p, updateCall, request{since, concerned}, take)
 }
 
 // Handle adds the calls that apply makes.

@@ -2,58 +2,39 @@ package fleet
 
 import (
 	"context"
-	"os"
+	"fmt"
 	"sync"
+	"time"
+
+	"github.com/google/renameio/v2"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/connect/sshlogin"
+	"github.com/huddle-hpc/huddle/internal/head/paths"
 )
 
-// A connector logs in as the head's ssh configuration of the moment says.
-type connector struct {
-	path string
+// freshFor is how long an edit of ssh's configuration, keys or known hosts may go unnoticed.
+const freshFor = time.Minute
 
-	mu      sync.Mutex
-	file    os.FileInfo
-	current *sshlogin.Connector
-	logins  *sync.WaitGroup // that current has made
-}
+// A connector logs in to a node that the head boots by Huddle's ssh configuration alone,
+// so that no other can lock the head out, and to any other as `huddle run` would.
+type connector struct{ fleet *Fleet }
 
-// take returns the connector for the file as it is now, and what to call once the login has ended.
-func (c *connector) take() (_ *sshlogin.Connector, done func(), err error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	file, err := os.Stat(c.path)
-	if err != nil {
-		return nil, nil, err
+func (c connector) Login(ctx context.Context, target connect.Target) (connect.Login, error) {
+	n := c.fleet.node(target.Host)
+	if n == nil {
+		return nil, errRemoved
 	}
-	if c.current == nil || !os.SameFile(file, c.file) || !file.ModTime().Equal(c.file.ModTime()) {
-		c.retire()
-		if c.current, err = sshlogin.New(sshlogin.Options{ConfigFile: c.path}); err != nil {
-			return nil, nil, err
-		}
-		c.file, c.logins = file, new(sync.WaitGroup)
+	state, way := n.state(), &c.fleet.booted
+	if state.described.Image == "" {
+		way = &c.fleet.ordinary
 	}
-	c.logins.Add(1)
-	return c.current, c.logins.Done, nil
-}
-
-// retire waits for the logins, since some may pass the connector's jump hosts.
-func (c *connector) retire() {
-	if old, logins := c.current, c.logins; old != nil {
-		go func() {
-			logins.Wait()
-			old.Close()
-		}()
-	}
-	c.current = nil
-}
-
-func (c *connector) Login(ctx context.Context, target connect.Target) (connect.Login, error) {
-	current, done, err := c.take()
+	current, done, err := way.take(state.served.number)
 	if err != nil {
 		return nil, err
 	}
+	// sshd says nothing while PAM opens a session. Once the agent runs, its link notices a loss.
+	target.Silence = slowLogin
 	login, err := current.Login(ctx, target)
 	if direct, ok := login.(connect.Direct); ok {
 		context.AfterFunc(direct.Context(), done)
@@ -64,6 +45,52 @@ func (c *connector) Login(ctx context.Context, target connect.Target) (connect.L
 }
 
 // Delegate refuses, since no node is trusted with another.
-func (c *connector) Delegate(connect.Target) (connect.Ticket, connect.Asker, error) {
+func (connector) Delegate(connect.Target) (connect.Ticket, connect.Asker, error) {
 	return connect.Ticket{}, nil, connect.ErrRootOnly
+}
+
+// usualConfig returns what ssh -F needs in order to read its usual files and Huddle's.
+func usualConfig(p paths.Paths) (string, error) {
+	if p.SSHConfig == paths.In("").SSHConfig {
+		return "", nil
+	}
+	path := p.InState("ssh_config")
+	return path, renameio.WriteFile(path, fmt.Appendf(nil, "Include ~/.ssh/config \"%s\" /etc/ssh/ssh_config\n", p.SSHConfig), 0o600)
+}
+
+// An sshConfig is read again for each served configuration, and when it is no longer fresh.
+type sshConfig struct {
+	path string
+
+	mu      sync.Mutex
+	number  int
+	read    time.Time
+	current *sshlogin.Connector
+	logins  *sync.WaitGroup // that current has made
+}
+
+// take also returns what to call once the login has ended.
+func (c *sshConfig) take(number int) (_ *sshlogin.Connector, done func(), err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.current == nil || c.number < number || time.Since(c.read) > freshFor {
+		c.retire()
+		if c.current, err = sshlogin.New(sshlogin.Options{ConfigFile: c.path}); err != nil {
+			return nil, nil, err
+		}
+		c.number, c.read, c.logins = number, time.Now(), new(sync.WaitGroup)
+	}
+	c.logins.Add(1)
+	return c.current, c.logins.Done, nil
+}
+
+// retire waits for the logins, since some may pass the connector's jump hosts.
+func (c *sshConfig) retire() {
+	if old, logins := c.current, c.logins; old != nil {
+		go func() {
+			logins.Wait()
+			old.Close()
+		}()
+	}
+	c.current = nil
 }

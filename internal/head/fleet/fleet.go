@@ -45,6 +45,8 @@ type Fleet struct {
 	reloaded chan struct{}
 	tree     *tree.Tree
 	lister   bundle.Lister
+
+	booted, ordinary sshConfig
 	// Searches for nodes that were up, for the others, and for those with disks, must not
 	// wait for each other. sending bounds the memory that files on their way take.
 	seekingLost, seekingUnseen, seekingOrdinary, sending lane
@@ -77,9 +79,13 @@ func (f *Fleet) Run(parent context.Context) (err error) {
 	f.prepare()
 	agents := deploy.NewFiles(f.Agent)
 	defer agents.Close()
-	ssh := &connector{path: f.Paths.SSHConfig}
-	defer ssh.retire()
-	if f.tree, err = tree.New(tree.Config{Connector: ssh, Agents: agents, Machine: tree.ThisMachine()}); err != nil {
+	defer f.booted.retire()
+	defer f.ordinary.retire()
+	f.booted.path = f.Paths.SSHConfig
+	if f.ordinary.path, err = usualConfig(f.Paths); err == nil {
+		f.tree, err = tree.New(tree.Config{Connector: connector{f}, Agents: agents, Machine: tree.ThisMachine()})
+	}
+	if err != nil {
 		return fmt.Errorf("logging in to nodes: %w", err)
 	}
 	defer f.tree.Close()
@@ -152,7 +158,7 @@ func (f *Fleet) node(name string) *node {
 	return f.nodes[name]
 }
 
-// Call runs use on a stream to a service of a node's agent, which runs as root. It never
+// Call runs use on a stream to a service of a node's agent. It never
 // logs in: for a node that is not Ready it fails, with ErrAway.
 func (f *Fleet) Call(ctx context.Context, name, service string, use func(*link.Stream)) error {
 	if n := f.node(name); n != nil {

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/head/admit"
@@ -60,14 +61,6 @@ func confinedAgent() error {
 	return agent.Serve(context.Background(), os.Stdin, os.Stdout)
 }
 
-func needRoot(t *testing.T) {
-	if os.Getuid() != 0 && os.Getenv("CI") != "" {
-		t.Fatal("needs root")
-	} else if os.Getuid() != 0 {
-		t.Skip("needs root")
-	}
-}
-
 // A rig is a fleet with one machine, n1, which boots an image.
 type rig struct {
 	*testing.T
@@ -103,7 +96,7 @@ func (r *rig) boot() {
 
 func (r *rig) run() (stop func()) {
 	f := &fleet.Fleet{Paths: r.Paths, Served: r.Served, Images: r.Images, Board: r.Board, Agent: "/proc/self/exe"}
-	calls := control.Calls{control.Reload: func(context.Context, []byte, func(any) error) error { f.Reloaded(); return nil }}
+	calls := control.Calls{}
 	f.Handle(calls)
 	socket, err := control.Listen(r.Paths)
 	r.check(err)
@@ -127,8 +120,9 @@ func (r *rig) await(want string) {
 
 func (r *rig) update(want string) {
 	r.Helper()
-	got := ""
-	r.check(fleet.Update(r.Context(), r.Paths, []string{"n1"}, func(result fleet.Result) error { got += fmt.Sprint(result); return nil }))
+	got, since := "", time.Now()
+	r.Reloaded()
+	r.check(fleet.Update(r.Context(), r.Paths, since, []string{"n1"}, func(result fleet.Result) error { got += fmt.Sprint(result); return nil }))
 	if got != want {
 		r.Fatalf("got %s, want %s", got, want)
 	}
@@ -146,7 +140,7 @@ func (r *rig) agent() (pid int) {
 }
 
 func newRig(t *testing.T) *rig {
-	needRoot(t)
+	sshtest.NeedRoot(t)
 	sshtest.Run(t, "ip", "address", "replace", "10.0.0.2/32", "dev", "lo")
 	home := sshtest.Dir(t)
 	r := &rig{T: t, sshd: sshtest.Start(t, "ListenAddress 10.0.0.2:22", "SetEnv HOME="+home+" TMPDIR="+sshtest.Dir(t))}
@@ -220,6 +214,23 @@ func TestABootedNode(t *testing.T) {
 	r.await(`lost [] "" serve was stopped`)
 	r.run()
 	r.await(ready)
+}
+
+func TestABootThatGoesWrong(t *testing.T) {
+	r := newRig(t)
+	r.describe("files: {/key: {content: x, owner: mnuge, secret: true}}")
+	r.boot()
+	sshtest.WriteTo(t, r.sshd.AuthorizedKeys)
+	r.Board.Update("n1", func(record *board.Record) { record.Since = record.Since.Add(-20 * time.Second) })
+	r.Board.Follow(func(_ string, _, now board.Record) {
+		if now.Stage == board.Ready && now.Stale == "" {
+			t.Error("it was shown as fine")
+		}
+	})
+	r.run()
+	r.await(`starting [] "" cannot log in: `)
+	sshtest.WriteTo(t, r.sshd.AuthorizedKeys, r.sshd.UserKey.Public)
+	r.await(`ready [] "/key: there is no mnuge in the node's /etc/passwd"`)
 }
 
 func TestADiskIsNeverGivenAnImagesFiles(t *testing.T) {

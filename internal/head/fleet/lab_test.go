@@ -34,7 +34,7 @@ func (s site) head(args ...string) *exec.Cmd {
 }
 
 func (s site) write(nodes, content, then string) {
-	sshtest.WriteTo(s, s.do("dir", "head")+"/tmp/head/cluster.yaml", "nodes:", "  "+nodes+":", "    files:",
+	sshtest.WriteTo(s, s.do("dir", "head")+"/tmp/head/cluster.yaml", "nodes:", "  far: {}", "  "+nodes+":", "    files:",
 		fmt.Sprintf("      /tmp/given/motd: {template: motd, then: %q}", then))
 	sshtest.WriteTo(s, s.do("dir", "head")+"/tmp/head/motd", content)
 }
@@ -75,28 +75,31 @@ func (s site) awaitListed(node, text string) {
 }
 
 func TestApplyOnRunningNodes(t *testing.T) {
-	needRoot(t)
+	sshtest.NeedRoot(t)
 	sshtest.Need(t, "sshd")
-	l, err := lab.Up(fmt.Sprint("fleet", os.Getpid()), 3)
+	l, err := lab.Up(fmt.Sprint("fleet", os.Getpid()), 4)
 	t.Cleanup(func() { _ = l.Down() }) // which ends serve too
 	s := site{t, l}
 	if err = errors.Join(err, lab.BuildProgram("./cmd/...", s.do("dir", "head")+"/tmp")); err != nil {
 		t.Fatal(err)
 	}
-	s.do("admit-root", "head", "n1", "n2", "n3")
+	s.do("admit-root", "head", "n1", "n2", "n3", "n4")
 	for node, edit := range map[string]string{"n1": "", "n2": "; printf x | dd of=/usr/local/bin/huddle conv=notrunc"} {
 		s.do("on", node, "sh", "-ec", `mount -t tmpfs tmpfs /usr/local/bin; install "$0/tmp/huddle" /usr/local/bin`+edit, s.do("dir", "head"))
 	}
 	const motd, runs, count, all = "/tmp/given/motd", "/tmp/runs", "echo x >>/tmp/runs", "n[1-3]"
 
 	s.write("n[1-2]", "one {{.Node}}", count)
-	s.apply(0, nil, "n[1-2]: added", "huddle-head: serve is not running")
+	s.apply(0, nil, "far,n[1-2]: added", "huddle-head: serve is not running")
 	serve := s.head("serve")
 	if err := serve.Start(); err != nil {
 		t.Fatal(err)
 	}
 	go func() { _ = serve.Wait() }()
 	s.awaitListed("n1", `"ready"`)
+	// Only root's own configuration leads to this node, and slowly. Its login goes on beside the rest.
+	s.do("on", "head", "sh", "-c", `printf '%s\n' "$@" >/root/.ssh/config`, "sh",
+		"Host far", "HostName n4", "ProxyCommand sh -c 'sleep 11; exec ssh -W %h:22 n4'")
 	s.write(all, "one {{.Node}}", count)
 	s.apply(0, nil, "n3: added")
 	s.has(motd, "one n1, one n2, one n3")
@@ -145,6 +148,20 @@ func TestApplyOnRunningNodes(t *testing.T) {
 	s.apply(3, nil, "n[1-2]: updated", "huddle: n3: unreachable: ")
 	s.do("admit-root", "n3")
 	sshtest.Eventually(t, "n3 to catch up", func() bool { return s.each(motd) == "four, four, four" })
+
+	t.Log("a reader that has left")
+	s.write(all, "five", count)
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	unread := s.head("apply")
+	unread.Stdout = writer
+	reader.Close()
+	_ = unread.Run()
+	writer.Close()
+	sshtest.Eventually(t, "the change", func() bool { return s.each(motd) == "five, five, five" })
+	s.awaitListed("far", `"ready"`)
 
 	t.Log("no files")
 	sshtest.WriteTo(s, s.do("dir", "head")+"/tmp/head/cluster.yaml", `nodes: {"n[1-3]": {}}`)

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/netip"
+	"strings"
 	"syscall"
 	"time"
 
@@ -16,8 +17,8 @@ import (
 
 const (
 	briskPause, shortPause, longestPause = 200 * time.Millisecond, time.Second, 5 * time.Minute
-	// bootLogin is long, since a login that is given up only adds to a slow node's load.
-	bootLogin = time.Minute
+	// slowLogin is long, since a login that is given up only adds to a slow node's load.
+	slowLogin = time.Minute
 	// For so long a starting node may have no sshd, or one that does not let the head in.
 	closedGrace, refusalGrace = 2 * time.Minute, 15 * time.Second
 	// knockTime covers two ARP requests.
@@ -32,6 +33,7 @@ func (n *node) seek(again bool) (*tree.Hold, *config.Node) {
 	}
 	var seen board.Record
 	var before *config.Node
+	slow := false
 	for n.ctx.Err() == nil {
 		state, record := n.state(), n.fleet.Board.Get(n.name)
 		described, starting := state.described, record.Stage == board.Starting
@@ -44,9 +46,13 @@ func (n *node) seek(again bool) (*tree.Hold, *config.Node) {
 			continue
 		}
 		tried := attempt{state.served.number, time.Now()}
-		hold, err := n.logIn(described, record, asked)
+		hold, err := n.logIn(described, record, asked, slow)
 		if hold != nil {
 			return hold, described
+		}
+		wasSlow := slow
+		if slow = described.Image == "" && isSlow(err, tried.began); slow && !wasSlow {
+			continue
 		}
 		if err != nil && n.ctx.Err() == nil {
 			n.explain(described, record, err)
@@ -62,6 +68,12 @@ func (n *node) seek(again bool) (*tree.Hold, *config.Node) {
 		due = time.Now().Add(pause - rand.N(pause/4))
 	}
 	return nil, nil
+}
+
+// isSlow says that a node took the connection, and then more than the usual time. Only such
+// a one is given longer, so that neither apply nor other nodes wait long for those that are off.
+func isSlow(err error, began time.Time) bool {
+	return err != nil && time.Since(began) >= connect.DefaultTimeout && !strings.Contains(err.Error(), "while connecting")
 }
 
 // laneOf returns nil for a node that is known to be there.
@@ -101,10 +113,12 @@ func (n *node) await(due time.Time, described *config.Node, record board.Record)
 }
 
 // logIn leaves the lane that await entered. It returns nothing at all for a machine that is off.
-func (n *node) logIn(described *config.Node, record board.Record, asked bool) (*tree.Hold, error) {
-	target := connect.Target{Host: n.name, User: "root"}
+func (n *node) logIn(described *config.Node, record board.Record, asked, slow bool) (*tree.Hold, error) {
+	target := connect.Target{Host: n.name}
 	if described.Image != "" {
-		target.Timeout = bootLogin
+		target.User, target.Timeout = "root", slowLogin
+	} else if slow {
+		target.Timeout = slowLogin
 	}
 	switch turn := n.laneOf(described, record); {
 	case turn == nil || asked:
