@@ -242,3 +242,15 @@ func TestADiskIsNeverGivenAnImagesFiles(t *testing.T) {
 		t.Fatal(written, err)
 	}
 }
+
+func TestASessionThatIsSlowToOpen(t *testing.T) {
+	t.Parallel() // with the lab's, and with no other rig
+	r := newRig(t)
+	// Its sshd stands still for longer than a running node may, as it does while PAM waits for logind.
+	slow := sshtest.Start(t, "SetEnv HOME="+r.sshd.Home+" TMPDIR="+sshtest.Dir(t), "ForceCommand kill -STOP $PPID; sleep 18; kill -CONT $PPID; exec /bin/sh")
+	r.check(os.Rename(slow.ClientConfig(t), r.Paths.SSHConfig))
+	r.describe("")
+	r.boot()
+	r.run()
+	r.await(`ready [] ""`)
+}

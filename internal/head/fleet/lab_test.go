@@ -75,6 +75,7 @@ func (s site) awaitListed(node, text string) {
 }
 
 func TestApplyOnRunningNodes(t *testing.T) {
+	t.Parallel()
 	sshtest.NeedRoot(t)
 	sshtest.Need(t, "sshd")
 	l, err := lab.Up(fmt.Sprint("fleet", os.Getpid()), 4)
