@@ -2,13 +2,13 @@
 # compiler for a build that links libc, ClusterShell to compare node sets with, and MPI
 # with its compilers, programs, debuggers and Slurm.
 TEST_PACKAGES = openssh-server openssh-client iproute2 util-linux procps clustershell \
-	tcsh zsh fish busybox sudo tmux curl gcc libc6-dev \
+	tcsh zsh fish busybox-static sudo tmux curl gcc libc6-dev \
 	g++ gfortran openmpi-bin libopenmpi-dev hpcc netpipe-openmpi netpipe-mpich2 gdb elfutils \
 	slurmctld slurmd slurm-client munge $(BOOT_PACKAGES)
 # What builds images, boots guests and serves them, and what stands in for power controllers and Rocky.
 BOOT_PACKAGES = mmdebstrap squashfs-tools ipxe nfs-ganesha nfs-ganesha-vfs nftables chrony systemd \
-	qemu-system-x86 ipxe-qemu ovmf e2fsprogs libcap2-bin ipmitool openipmi dpkg-dev dnf rpm createrepo-c
-SLOW_PACKAGES = $(BOOT_PACKAGES) openssh-client qemu-system-arm qemu-efi-aarch64 qemu-user-static
+	qemu-system-x86 qemu-user-static ipxe-qemu ovmf e2fsprogs libcap2-bin ipmitool openipmi dpkg-dev dnf rpm createrepo-c
+SLOW_PACKAGES = $(BOOT_PACKAGES) openssh-client qemu-system-arm qemu-efi-aarch64
 BENCH_PACKAGES = $(TEST_PACKAGES) pdsh taktuk rsync time parallel mpich cpio
 LINTER = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
