@@ -32,8 +32,8 @@ func TestMinimalImageAndFaults(t *testing.T) {
 	if r := h.reaches(n1, func(r board.Record) bool { return r.Trouble != "" }); r.Stage != board.Image {
 		t.Fatalf("a damaged image got to %+v", r)
 	}
-	h.says("huddle-head node list n1", "damaged")
-	h.eventually(`grep -a damaged "$OUTSIDE/n1.console"`)
+	h.says("huddle-head node list n1", "corrupt")
+	h.eventually(`grep -a corrupt "$OUTSIDE/n1.console"`)
 	n1.PullPlug()
 
 	// The head is gone just as the kernel starts.
