@@ -72,12 +72,13 @@ func readShelf(dir string) (*shelf, error) {
 	path := filepath.Join(dir, shelfIndex)
 	s, empty := &shelf{}, &shelf{Format: shelfFormat, Files: map[string][]file{}, Levels: Levels{}}
 	content, _ := os.ReadFile(path)
-	if damaged := json.Unmarshal(content, s) != nil; s.Format > shelfFormat {
+	switch err := json.Unmarshal(content, s); {
+	case s.Format > shelfFormat:
 		return empty, fmt.Errorf("%s is from a newer Huddle", path)
-	} else if damaged || s.Files == nil || s.Levels == nil {
-		return empty, nil
+	case err == nil && s.Files != nil && s.Levels != nil:
+		return s, nil
 	}
-	return s, nil
+	return empty, nil
 }
 
 func (s *shelf) path(name string) string { return filepath.Join(s.dir.Name(), filepath.Base(name)) }
