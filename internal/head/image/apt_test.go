@@ -3,6 +3,8 @@ package image
 import (
 	"strings"
 	"testing"
+
+	"github.com/huddle-hpc/huddle/internal/head/config"
 )
 
 func TestOnlyTheHeadsDebianSourcesAreUsed(t *testing.T) {
@@ -28,8 +30,30 @@ func TestOnlyTheHeadsDebianSourcesAreUsed(t *testing.T) {
 }
 
 func TestAMirrorIsAnAddressOrALine(t *testing.T) {
-	got := sourcesList([]string{"http://a", "http://b s c", "deb [trusted=yes] http://c s c"}, "trixie")
-	if got != "deb http://a trixie main\ndeb http://b s c\ndeb [trusted=yes] http://c s c\n" {
+	got := sourcesList([]string{"http://a", "http://b s c", "deb [trusted=yes] http://c s c"}, "trixie", []string{"main", "more"})
+	if got != "deb http://a trixie main more\ndeb http://b s c\ndeb [trusted=yes] http://c s c\n" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestFirmwareComesWithTheDefaultKernelOrOnRequest(t *testing.T) {
+	for _, c := range []struct {
+		spec config.Image
+		want bool
+	}{
+		{config.Image{}, true},
+		{config.Image{Mirrors: []string{"http://m"}}, true},
+		{config.Image{Mirrors: []string{"http://m s main", "http://n s non-free-firmware"}}, true},
+		{config.Image{Kernel: "k", Packages: []string{"firmware-qlogic"}}, true},
+		{config.Image{Mirrors: []string{"http://m s main"}}, false},
+		{config.Image{Kernel: "k"}, false},
+		{config.Image{Minimal: true}, false},
+		{config.Image{Debian: "bullseye"}, false},
+	} {
+		components := componentsFor(append(defaultFirmware(&c.spec, c.spec.Debian), c.spec.Packages...))
+		got := withComponents([]string{"deb http://m s main"}, components)[0]
+		if want := "deb http://m s main" + map[bool]string{true: " non-free-firmware"}[c.want]; got != want {
+			t.Errorf("%+v got %q", c.spec, got)
+		}
 	}
 }

@@ -25,11 +25,15 @@ func (s Store) build(ctx context.Context, spec *config.Image, byHand bool) (*Ver
 	if machines[arch] == "" {
 		return nil, fmt.Errorf("an image is for amd64 or arm64, not %.20q", arch)
 	}
+	seen, _ := s.Current(spec.Name)
 	turn, err := s.take(ctx, spec.Name)
 	if err != nil {
 		return nil, err
 	}
 	defer turn.end()
+	if now, _ := turn.current(); !byHand && now != nil && now.ByHand && (seen == nil || seen.Number != now.Number) {
+		return nil, fmt.Errorf("version %d was made by hand while this build waited: build again to leave its changes out", now.Number)
+	}
 	t, err := turn.newTree(arch)
 	if err != nil {
 		return nil, err

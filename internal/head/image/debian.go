@@ -68,12 +68,17 @@ func (t *Tree) bootstrap(ctx context.Context, spec *config.Image, packages []str
 	if t.Family == Debian && strings.Contains(strings.Join(sources, " "), "https://") {
 		packages = append(packages, "ca-certificates")
 	}
+	packages = append(packages, defaultFirmware(spec, release)...)
+	components := componentsFor(packages)
+	if len(spec.Mirrors) == 0 {
+		sources = withComponents(sources, components)
+	}
 	// As a file, since a proxy's password must not be on a command line.
 	aptOptions := headsAptOptions(ctx) + `Dir::Etc::netrc "/etc/apt/auth.conf"; Dir::Etc::netrcparts "/etc/apt/auth.conf.d";` + "\n"
 	if err := os.WriteFile(t.beside("apt.conf"), []byte(aptOptions), 0o600); err != nil {
 		return err
 	}
-	if err := os.WriteFile(t.beside("sources.list"), []byte(sourcesList(sources, release)), 0o600); err != nil {
+	if err := os.WriteFile(t.beside("sources.list"), []byte(sourcesList(sources, release, components)), 0o600); err != nil {
 		return err
 	}
 	cache := debCache(filepath.Join(t.turn.Paths.InState("packages-cache"), filepath.Base(release+"-"+t.arch)))
@@ -82,7 +87,10 @@ func (t *Tree) bootstrap(ctx context.Context, spec *config.Image, packages []str
 	}
 	t.say("installing packages for %s", t.arch)
 	argv := append([]string{"mmdebstrap", "--mode=root", "--format=directory", "--verbose", "--architectures=" + t.arch,
-		"--skip=check/empty,check/qemu,essential/unlink,cleanup/apt", "--aptopt=apt.conf", "--include=" + strings.Join(packages, ",")}, options...)
+		"--skip=check/empty,check/qemu,essential/unlink,cleanup/apt", "--aptopt=apt.conf", "--components=" + strings.Join(components, ",")}, options...)
+	for _, name := range packages { // one by one, since a pattern must stand alone
+		argv = append(argv, "--include="+name)
+	}
 	argv = append(argv, "--", release, treeFolder)
 	if len(sources) > 0 {
 		argv = append(argv, t.beside("sources.list"))
@@ -95,10 +103,10 @@ func (t *Tree) bootstrap(ctx context.Context, spec *config.Image, packages []str
 }
 
 // sourcesList takes lines of sources.list, or bare addresses of mirrors.
-func sourcesList(sources []string, release string) (text string) {
+func sourcesList(sources []string, release string, components []string) (text string) {
 	for _, source := range sources {
 		if len(strings.Fields(source)) == 1 {
-			source += " " + release + " main"
+			source += " " + release + " " + strings.Join(components, " ")
 		}
 		text += "deb " + strings.TrimPrefix(source, "deb ") + "\n"
 	}

@@ -8,13 +8,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
-	"github.com/huddle-hpc/huddle/internal/sshtest"
 )
 
 func shell(t *testing.T, s Store, script string) (*Version, error) {
@@ -43,6 +44,8 @@ func TestEdits(t *testing.T) {
 				version int
 			}{
 				{"cat /d/f /etc/resolv.conf /boot/vmlinuz-6.1.0-9; sleep 1000 &", 1},
+				// A chmod through a masked unit must not reach the head's /dev/null.
+				{"echo >/dev/null; test $(busybox stat -c %d /dev/null) = $(busybox stat -c %d /dev)", 1},
 				{"touch /tmp/a /run/b /dev/shm/c", 1},
 				{"test ! -e " + heads + "; if mount -t tmpfs none /d || mknod /d/n c 1 3 || hostname y; then exit 1; fi", 1},
 				{"echo 2 >/d/f; mv /d /e", 2},
@@ -110,9 +113,8 @@ type cancelOnWrite func()
 
 func (cancel cancelOnWrite) Write(p []byte) (int, error) { cancel(); return len(p), nil }
 
-func TestAnotherArchitecturesProgramsRun(t *testing.T) {
+func TestAnotherArchitecturesProgramsRunOrTheErrorSaysWhatTheHeadLacks(t *testing.T) {
 	s := newStore(t)
-	sshtest.Need(t, "qemu-aarch64-static")
 	const address, headers = 0x400000, 64 + 56
 	var program []byte
 	for _, part := range []any{
@@ -126,8 +128,42 @@ func TestAnotherArchitecturesProgramsRun(t *testing.T) {
 	_, err := s.Import(t.Context(), &config.Image{Name: "x",
 		From: saveFile(t, archive(debian(file("lib/systemd/systemd", arm64Program), file("usr/bin/sh", string(program)))...))})
 	check(t, err)
+	var kernel unix.Utsname
+	check(t, unix.Uname(&kernel))
+	want := "exit status 42"
+	switch unregistered, err := emulator("arm64"); {
+	case runtime.GOARCH == "arm64":
+	case err != nil:
+		want = "needs the package qemu-user-static"
+	case unregistered != "" && sortable(unix.ByteSliceToString(kernel.Release[:])) < sortable("6.7"):
+		want = "systemctl restart systemd-binfmt"
+	}
 	_, err = shell(t, s, "")
-	wantError(t, err, "exit status 42")
+	wantError(t, err, want)
+}
+
+func TestAShellThatKeptNothingIsNoChangeByHand(t *testing.T) {
+	s := newStore(t)
+	mustImport(t, s, withShell(t))
+	v, err := s.Shell(t.Context(), "x", []string{"sh", "-c", ">/tmp/a"})
+	if check(t, err); v.Number != 1 || v.ByHand {
+		t.Errorf("got %+v", v)
+	}
+}
+
+func TestABuildDoesNotDropTheEditThatItWaitedFor(t *testing.T) {
+	s, source := newStore(t), saveFile(t, archive(debian()...))
+	mustImport(t, s, debian())
+	var build errgroup.Group
+	_, err := s.edit(t.Context(), "x", Version{ByHand: true}, func(tree *Tree) error {
+		said, second := make(chan string, 100), s
+		second.Say = func(step string) { said <- step }
+		build.Go(func() error { _, err := importSource(t, second, source); return err })
+		<-said // that it waits
+		return tree.write("new", "", 0o644)
+	})
+	check(t, err)
+	wantError(t, build.Wait(), "by hand while this build waited")
 }
 
 func TestABuildReplacesADamagedVersion(t *testing.T) {

@@ -172,7 +172,7 @@ func confine() error {
 		mount("devpts", in("dev/pts"), "devpts", 0, "newinstance,ptmxmode=666"),
 		mount("tmpfs", in("dev/shm"), "tmpfs", 0, ""))
 	for name := range strings.FieldsSeq("null zero full random urandom tty") {
-		err = errors.Join(err, os.WriteFile(in("dev/"+name), nil, 0o600), mount("/dev/"+name, in("dev/"+name), "", unix.MS_BIND, ""))
+		err = errors.Join(err, copyDevice("/dev/"+name, in("dev/"+name)))
 	}
 	for name, target := range map[string]string{"ptmx": "pts/ptmx", "fd": "/proc/self/fd", "stdin": "fd/0", "stdout": "fd/1", "stderr": "fd/2"} {
 		err = errors.Join(err, os.Symlink(target, in("dev/"+name)))
@@ -192,6 +192,17 @@ func confine() error {
 		}
 	}
 	return err
+}
+
+// copyDevice sees to it that a chmod in the image, as through the link of a masked unit, leaves the head's device alone.
+func copyDevice(from, to string) error {
+	var device unix.Stat_t
+	if unix.Stat(from, &device) == nil && unix.Mknod(to, unix.S_IFCHR, int(device.Rdev)) == nil {
+		return os.Chmod(to, 0o666)
+	}
+	// A user namespace can make none. On a read-only mount, a device can still be written to.
+	return errors.Join(os.WriteFile(to, nil, 0o600), mount(from, to, "", unix.MS_BIND, ""),
+		unix.MountSetattr(unix.AT_FDCWD, to, 0, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}))
 }
 
 func mount(source, target, kind string, flags uintptr, options string) error {

@@ -16,7 +16,7 @@ import (
 )
 
 // importFrom fills the tree from somebody else's, and installs what that lacks. If it lacks
-// nothing, none of its programs is run.
+// nothing, the only program of its own that is run is rpm, to list its packages.
 func (t *Tree) importFrom(ctx context.Context, spec *config.Image) error {
 	if len(spec.Mirrors) > 0 {
 		return errors.New("an imported image installs from its own sources: drop mirrors, and change them with run")

@@ -129,15 +129,19 @@ func TestNoImageHoldsASecret(t *testing.T) {
 	s, heads := newStore(t), saveFile(t, []byte("the head's own"))
 	var said string
 	s.Say = func(line string) { said += line }
+	const key = "-----BEGIN OPENSSH PRIVATE KEY-----\nSECRET\n"
 	planted := map[string]string{
 		"etc/ssh/ssh_host_rsa_key": "SECRET", "etc/machine-id": "SECRET", "var/lib/dbus/machine-id": "SECRET", "etc/hostname": "SECRET",
 		"var/lib/systemd/random-seed": "SECRET", "etc/resolv.conf": "SECRET", "etc/hosts": "SECRET", "root/.ssh/id_ed25519": "SECRET",
 		"root/.bash_history": "SECRET", "etc/munge/munge.key": "SECRET", "etc/apt/auth.conf.d/a.conf": "SECRET", "tmp/.x": "SECRET",
 		"etc/shadow": "root:$6$salt$SECRET:1::::::\nann:!$y$SECRET12:1::::::\nbin:*:1::::::\n", "etc/shadow-": "SECRET",
 		"etc/apt/apt.conf.d/proxy": `Acquire::http::Proxy "http://me:SECRET@proxy/";`, "etc/dnf/dnf.conf": "[main]\nproxy_password = SECRET\n",
+		"root/.ssh/cluster": key, "home/ann/.ssh/work.pem": key, "etc/ssh/site_key": key, "root/anaconda-ks.cfg": "SECRET",
+		"etc/slurm/slurm.key": "SECRET", "etc/security/opasswd": "ann:1000:1:$6$SECRET", "var/lib/huddle/keys/ca": "SECRET",
 	}
 	members := debian(symlink("etc/ssh", "/opt/ssh"), file("key", "SECRET"), symlink("etc/ssh/ssh_host_dsa_key", "/key"),
-		symlink("etc/krb5.keytab", heads), symlink("etc/environment", heads), symlink("run", filepath.Dir(heads)))
+		symlink("etc/krb5.keytab", heads), symlink("etc/environment", heads), symlink("run", filepath.Dir(heads)),
+		file("root/.ssh/authorized_keys", "public"))
 	for name, text := range planted {
 		members = append(members, file(name, text))
 	}
@@ -153,13 +157,28 @@ func TestNoImageHoldsASecret(t *testing.T) {
 	check(t, err)
 	for _, v := range versions {
 		tree := unpacked(t, v)
-		if all := contents(t, tree); strings.Contains(all, "SECRET") || tree.has(daemonPolicy) ||
+		if all := contents(t, tree); strings.Contains(all, "SECRET") || tree.has(daemonPolicy) || !tree.has("root/.ssh/authorized_keys") ||
 			tree.text("etc/shadow") != "root:*:1::::::\nann:*:1::::::\nbin:*:1::::::\n" || !strings.Contains(all, `"http://proxy/"`) {
 			t.Errorf("version %d holds %s", v.Number, all)
 		}
 	}
 	if text, _ := os.ReadFile(heads); len(versions) != 2 || string(text) != "the head's own" || !strings.Contains(said, "/etc/munge/munge.key") {
 		t.Errorf("%d versions; the head's file has %q; it said %q", len(versions), text, said)
+	}
+}
+
+func TestDebianGetsALocaleUnlessItHasOne(t *testing.T) {
+	for _, c := range []struct {
+		has        member
+		name, want string
+	}{
+		{folder("etc"), localeFile, "LANG=C.UTF-8\n"},
+		{symlink(localeFile, "../locale.conf"), "etc/locale.conf", "LANG=C.UTF-8\n"},
+		{file(localeFile, "its own"), localeFile, "its own"},
+	} {
+		if got := unpacked(t, mustImport(t, newStore(t), debian(c.has))).text(c.name); got != c.want {
+			t.Errorf("%s has %q, want %q", c.name, got, c.want)
+		}
 	}
 }
 

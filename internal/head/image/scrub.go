@@ -5,15 +5,20 @@ import (
 	"io/fs"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // secrets are the usual places of keys and passwords, which every node would share.
 var secrets = []string{
 	"etc/ssh/ssh_host_*", "etc/dropbear/*_host_key", "etc/krb5.keytab", "etc/munge/munge.key",
 	"etc/ssl/private/ssl-cert-snakeoil.key", "etc/apt/auth.conf", "etc/apt/auth.conf.d/*", "etc/pki/entitlement/*", "etc/pki/consumer/*",
-	"etc/NetworkManager/system-connections/*",
+	"etc/NetworkManager/system-connections/*", "etc/slurm/slurm.key", "etc/slurm/jwt_hs256.key", "root/*-ks.cfg",
+	"var/lib/huddle", "var/lib/huddle-node", // in a copy of a head or a node
 	"root/.ssh/id_*", "root/.netrc", "root/.git-credentials", "root/.docker/config.json", "home/*/.ssh/id_*", "home/*/.netrc",
 }
+
+// keyFolders may have private keys of any name.
+var keyFolders = []string{"etc/ssh/*", "root/.ssh/*", "home/*/.ssh/*"}
 
 // leftovers belong to one machine, one container or one run of a package manager.
 var leftovers = []string{
@@ -47,6 +52,11 @@ func withoutPasswords(text string) string {
 func (t *Tree) scrub() ([]string, error) {
 	err := t.makeMountPoints()
 	found := t.glob(secrets...)
+	for _, name := range t.glob(keyFolders...) {
+		if strings.Contains(t.text(name), "PRIVATE KEY-----") && !slices.Contains(found, name) {
+			found = append(found, name)
+		}
+	}
 	for _, name := range found { // a link's target is the secret
 		if target, _ := t.resolve(name); t.linksTo(name) != "" && t.text(name) != "" {
 			err = errors.Join(err, t.remove(target))
@@ -63,6 +73,7 @@ func (t *Tree) scrub() ([]string, error) {
 	}
 	censor(withoutPasswords, packageSettings...)
 	censor(func(text string) string { return passwordHash.ReplaceAllString(text, "$1:*:") }, "etc/shadow", "etc/gshadow", "etc/passwd")
+	censor(func(string) string { return "" }, "etc/security/opasswd")
 	// An empty machine-id is made anew at each boot, without what systemd does on a first one.
 	return found, errors.Join(err, t.write("etc/machine-id", "", 0o444),
 		t.write("etc/hosts", "127.0.0.1 localhost\n::1 localhost\n", 0o644))

@@ -55,7 +55,7 @@ func (t *Tree) seal(ctx context.Context, v Version, drivers string) (*Version, e
 		return nil, err
 	}
 	if old, err := t.turn.current(); err == nil && sameFiles(old, &v) {
-		old.ByHand = v.ByHand
+		old.ByHand = old.ByHand && v.ByHand
 		return old, t.turn.save()
 	}
 	return &v, t.turn.publish(&v)
@@ -110,7 +110,7 @@ func (t *Tree) packages(ctx context.Context) string {
 func (t *Tree) clean() error {
 	found, err := t.scrub()
 	// Every install of sshd makes host keys, so those are no news.
-	if found = slices.DeleteFunc(found, func(name string) bool { return strings.HasPrefix(name, "etc/ssh/") }); len(found) > 0 {
+	if found = slices.DeleteFunc(found, func(name string) bool { return strings.HasPrefix(name, "etc/ssh/ssh_host_") }); len(found) > 0 {
 		t.say("no image may hold a secret, so these were removed or lost their passwords: /%s", strings.Join(found, ", /"))
 	}
 	if t.Family != Minimal && t.has("etc/ld.so.cache") {

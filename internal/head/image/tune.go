@@ -6,7 +6,8 @@ import (
 )
 
 const (
-	units = "etc/systemd/system/"
+	units      = "etc/systemd/system/"
+	localeFile = "etc/default/locale" // since Debian 13, a link
 	// idleUnits tend what a node forgets at a reboot, or are started by a socket when they are wanted.
 	// They are only switched off, so that cluster.yaml can name them as services.
 	idleUnits = `apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer man-db.timer dnf-makecache.timer
@@ -28,6 +29,10 @@ func (t *Tree) tune() error {
 	// Python's entry alone would have each boot set up binfmt_misc.
 	err := errors.Join(t.remove(t.glob("usr/lib/binfmt.d/python*")...),
 		t.write(units+"systemd-logind.service.d/huddle.conf", "# It only watches the power button.\n[Unit]\nAfter=ssh.service sshd.service\n", 0o644))
+	if t.Family == Debian && !t.has(localeFile) { // PAM would log that at each login
+		name, failure := t.resolve(localeFile)
+		err = errors.Join(err, failure, t.write(name, "LANG=C.UTF-8\n", 0o644))
+	}
 	for unit := range strings.FieldsSeq(idleUnits) {
 		err = errors.Join(err, t.remove(t.glob(units+"*.wants/"+unit)...))
 	}

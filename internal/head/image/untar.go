@@ -122,6 +122,9 @@ func (u *unpacker) add(h *tar.Header, content io.Reader) error {
 			u.own[own] = true
 		}
 	}
+	if h.Typeflag == tar.TypeLink {
+		return u.hardLink(name, h.Linkname)
+	}
 	if info, err := u.root.Lstat(name); err != nil || !info.IsDir() || h.Typeflag != tar.TypeDir {
 		if _, err := u.clear(name); err != nil {
 			return err
@@ -130,15 +133,6 @@ func (u *unpacker) add(h *tar.Header, content io.Reader) error {
 	switch h.Typeflag {
 	case tar.TypeChar, tar.TypeBlock: // a node's devices come from its kernel
 		return nil
-	case tar.TypeLink:
-		target, err := local(h.Linkname)
-		if err == nil {
-			target, err = u.place(target)
-		}
-		if err != nil {
-			return err
-		}
-		return u.root.Link(target, name)
 	case tar.TypeSymlink, tar.TypeFifo:
 		return u.special(name, h)
 	case tar.TypeDir:
@@ -150,6 +144,20 @@ func (u *unpacker) add(h *tar.Header, content io.Reader) error {
 		return u.fill(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, h, content)
 	}
 	return fmt.Errorf("an image cannot hold a file of the type %q", h.Typeflag)
+}
+
+func (u *unpacker) hardLink(name, target string) error {
+	target, err := local(target)
+	if err == nil {
+		target, err = u.place(target)
+	}
+	if err != nil || target == name { // tar links a file to itself if it is named twice
+		return err
+	}
+	if _, err := u.clear(name); err != nil {
+		return err
+	}
+	return u.root.Link(target, name)
 }
 
 // hide removes what lower layers put at a name.

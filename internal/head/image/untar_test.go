@@ -60,6 +60,7 @@ func TestNoArchiveWritesOutsideItsFolder(t *testing.T) {
 func TestLayers(t *testing.T) {
 	lower := []member{file("d/a", "1"), file("d/sub/b", "1"), file("f", "1"), hardLink("g", "f"), symlink("link", "/d")}
 	for want, upper := range map[string][]member{
+		"d/a=1 d/sub/b=1 f=1 g=1 twice=2":   {file("twice", "2"), hardLink("twice", "twice")}, // as tar writes a file that is named twice
 		"d/a=1 d/sub/b=1 g=1":               {file(".wh.f", "")},
 		"f=1 g=1":                           {file(".wh.d", "")},
 		"d/a=1 d/sub/b=1 f=2 g=1":           {file("f", "2"), file(".wh.f", "")},
