@@ -91,17 +91,17 @@ func (h *head) checkServices() {
 }
 
 func (h *head) checkLiveChanges() {
-	h.sh("echo hush >/etc/huddle/token")
+	h.sh("echo s3cr3t-42 >/etc/huddle/token")
 	h.edit("    files:\n", `    files:
       /etc/token: {source: token, secret: true}
       /etc/greeting: {content: "first\n", then: cp /etc/greeting /run/seen}
 `)
 	h.prints("huddle run -a -N 'ls /etc/greeting 2>/dev/null; :'", "")
-	if out := h.sh("huddle-head apply"); !strings.Contains(out, "n[1-2]: updated") || strings.Contains(out, "hush") {
+	if out := h.sh("huddle-head apply"); !strings.Contains(out, "n[1-2]: updated") || strings.Contains(out, "s3cr3t") {
 		h.t.Errorf("apply printed: %s", out)
 	}
 	h.prints("huddle run -a -N cat /run/seen", "first\nfirst")
-	h.prints(onNode("n1", asUser+"grep -rls hush /etc /run /var /tmp /proc/cmdline; cat /etc/token"), "hush")
+	h.prints(onNode("n1", asUser+"grep -rls s3cr3t /etc /run /var /tmp /proc/cmdline; cat /etc/token"), "s3cr3t-42")
 
 	h.edit(`"first\n"`, `"second\n"`)
 	h.sh("huddle-head apply --try n2")

@@ -72,7 +72,7 @@ func (f *applyFlags) apply(ctx context.Context) error {
 	}
 	var results []fleet.Result
 	if !serving {
-		f.Console().Err.Printf("huddle-head: serve is not running; the nodes get what is applied when it does")
+		f.note("serve is not running; the nodes get what is applied when it does")
 	} else if err == nil {
 		err = fleet.Update(ctx, f.paths(), since, shown.Concerned, func(r fleet.Result) error {
 			if results = append(results, r); f.JSON() {

@@ -99,8 +99,10 @@ func (f *packageFlags) targets(ctx context.Context, look bool) (*packageTargets,
 	if o.Nodes, err = t.settle(nodes, o.Exclude, look); err != nil || o.Nodes == nil {
 		return t, err
 	}
-	if _, err := os.Stat(f.paths().SSHConfig); err == nil && o.SSHConfig == "" && o.Connect == "" {
-		o.SSHConfig = f.paths().SSHConfig
+	if o.SSHConfig == "" && o.Connect == "" {
+		if o.SSHConfig, err = f.paths().UsualSSHConfig(); err != nil {
+			return nil, err
+		}
 	}
 	if o.Exclude = nil; o.User == "" && !o.Sudo {
 		o.User = "root"

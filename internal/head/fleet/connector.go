@@ -2,15 +2,11 @@ package fleet
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/connect/sshlogin"
-	"github.com/huddle-hpc/huddle/internal/head/paths"
 )
 
 // freshFor is how long an edit of ssh's configuration, keys or known hosts may go unnoticed.
@@ -47,15 +43,6 @@ func (c connector) Login(ctx context.Context, target connect.Target) (connect.Lo
 // Delegate refuses, since no node is trusted with another.
 func (connector) Delegate(connect.Target) (connect.Ticket, connect.Asker, error) {
 	return connect.Ticket{}, nil, connect.ErrRootOnly
-}
-
-// usualConfig returns what ssh -F needs in order to read its usual files and Huddle's.
-func usualConfig(p paths.Paths) (string, error) {
-	if p.SSHConfig == paths.In("").SSHConfig {
-		return "", nil
-	}
-	path := p.InState("ssh_config")
-	return path, renameio.WriteFile(path, fmt.Appendf(nil, "Include ~/.ssh/config \"%s\" /etc/ssh/ssh_config\n", p.SSHConfig), 0o600)
 }
 
 // An sshConfig is read again for each served configuration, and when it is no longer fresh.

@@ -82,7 +82,7 @@ func (f *Fleet) Run(parent context.Context) (err error) {
 	defer f.booted.retire()
 	defer f.ordinary.retire()
 	f.booted.path = f.Paths.SSHConfig
-	if f.ordinary.path, err = usualConfig(f.Paths); err == nil {
+	if f.ordinary.path, err = f.Paths.UsualSSHConfig(); err == nil {
 		f.tree, err = tree.New(tree.Config{Connector: connector{f}, Agents: agents, Machine: tree.ThisMachine()})
 	}
 	if err != nil {

@@ -1,7 +1,14 @@
 // Package paths says where the head keeps things.
 package paths
 
-import "path/filepath"
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+)
 
 // DirVariable is the environment's form of --dir.
 const DirVariable = "HUDDLE_DIR"
@@ -39,6 +46,20 @@ func In(dir string) Paths {
 	in := func(name string) string { return filepath.Join(dir, name) }
 	return Paths{Config: in("cluster.yaml"), State: in("state"), Logs: in("log"),
 		Groups: in("groups.yaml"), SSHConfig: in("ssh_config"), KnownHosts: in("known_hosts")}
+}
+
+// UsualSSHConfig returns what ssh -F needs in order to read its usual files and Huddle's.
+// That is nothing where Huddle's is among the usual ones, or nothing was ever applied.
+func (p Paths) UsualSSHConfig() (string, error) {
+	if p.SSHConfig == In("").SSHConfig {
+		return "", nil
+	}
+	path := p.InState("ssh_config")
+	err := renameio.WriteFile(path, fmt.Appendf(nil, "Include ~/.ssh/config \"%s\" /etc/ssh/ssh_config\n", p.SSHConfig), 0o600)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return path, err
 }
 
 // InState returns a place in the state folder.

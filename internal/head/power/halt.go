@@ -30,11 +30,11 @@ func thisSystem() (string, error) {
 }
 
 func (j *Job) ssh(ctx context.Context, nodes []string, script string, done func(cluster.Result)) error {
-	options := cluster.Options{Nodes: nodes, User: "root", OneOff: true}
-	if _, err := os.Stat(j.paths.SSHConfig); err == nil { // nodes with disks can do without serve
-		options.SSHConfig = j.paths.SSHConfig
+	config, err := j.paths.UsualSSHConfig()
+	if err != nil {
+		return err
 	}
-	c, err := cluster.Open(options)
+	c, err := cluster.Open(cluster.Options{Nodes: nodes, User: "root", SSHConfig: config, OneOff: true})
 	if err != nil {
 		return err
 	}
