@@ -92,8 +92,8 @@ func (o Options) possible(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if free := int(*memory.MemAvailable >> 10); o.MemoryMiB < 1 || o.MemoryMiB > free/o.Guests {
-		return fmt.Errorf("cannot give %d nodes %d MiB each: this machine has %d MiB free", o.Guests, o.MemoryMiB, free)
+	if free := int(*memory.MemAvailable >> 10); o.MemoryMiB < 1 || o.MemoryMiB+translatedMiB > free/o.Guests {
+		return fmt.Errorf("cannot give %d nodes %d MiB each, and QEMU %d more: this machine has %d MiB free", o.Guests, o.MemoryMiB, translatedMiB, free)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package demo
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -11,6 +12,9 @@ import (
 	"strings"
 	"syscall"
 )
+
+// translatedMiB is what QEMU may keep of translated code, beside the guest's memory.
+const translatedMiB = 512
 
 var emulators = map[string]string{"amd64": "qemu-system-x86_64", "arm64": "qemu-system-aarch64"}
 
@@ -25,8 +29,6 @@ type Machine struct {
 	Accelerate bool
 	// Console is the file for its serial port.
 	Console string
-	// Extra are more arguments for QEMU.
-	Extra []string
 }
 
 // A Guest is a machine that was switched on.
@@ -37,10 +39,10 @@ type Guest struct {
 	Off chan struct{}
 	Err error
 
-	qemu *exec.Cmd
+	cut func()
 }
 
-func (m Machine) command(tap string) *exec.Cmd {
+func (m Machine) command(ctx context.Context, tap string) *exec.Cmd {
 	card := "virtio-net-pci,netdev=boot,bootindex=1,mac=" + m.MAC
 	args := []string{"-machine", "q35"}
 	switch {
@@ -55,11 +57,11 @@ func (m Machine) command(tap string) *exec.Cmd {
 	if m.Accelerate && m.Arch == runtime.GOARCH && hasHypervisor() {
 		args = append(args, "-accel", "kvm")
 	}
-	args = append(args, "-accel", "tcg", "-m", strconv.Itoa(m.MemoryMiB), "-nodefaults", "-display", "none",
-		"-boot", "reboot-timeout=5000", "-device", "virtio-rng-pci",
-		"-chardev", "file,id=console,path="+strings.ReplaceAll(m.Console, ",", ",,"), "-serial", "chardev:console",
+	args = append(args, "-accel", fmt.Sprint("tcg,tb-size=", translatedMiB), "-m", strconv.Itoa(m.MemoryMiB), "-nodefaults", "-display", "none",
+		"-no-reboot", "-qmp", "stdio", "-boot", "reboot-timeout=5000", "-device", "virtio-rng-pci",
+		"-chardev", "file,id=console,append=on,path="+strings.ReplaceAll(m.Console, ",", ",,"), "-serial", "chardev:console",
 		"-netdev", "tap,id=boot,script=no,downscript=no,ifname="+tap, "-device", card)
-	return exec.Command(emulators[m.Arch], append(args, m.Extra...)...)
+	return exec.CommandContext(ctx, emulators[m.Arch], args...)
 }
 
 // hasHypervisor asks the processor, since some virtual machines have a /dev/kvm on which firmware hangs.
@@ -75,24 +77,42 @@ func (s *Sandbox) PowerOn(m Machine) (*Guest, error) {
 	if err != nil {
 		return nil, fmt.Errorf("making a tap: %w", err)
 	}
-	g := &Guest{Tap: tap, Off: make(chan struct{}), qemu: m.command(tap)}
-	var complaints bytes.Buffer
-	g.qemu.Stderr = &complaints
-	g.qemu.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of the way of Ctrl-C
-	if err := s.Start(g.qemu); err != nil {
+	if err := os.WriteFile(m.Console, nil, 0o600); err != nil {
 		return nil, err
 	}
+	power, cut := context.WithCancel(context.Background())
+	g := &Guest{Tap: tap, Off: make(chan struct{}), cut: cut}
 	go func() {
 		defer close(g.Off)
-		if err := g.qemu.Wait(); err != nil {
-			g.Err = fmt.Errorf("QEMU: %w: %s", err, bytes.TrimSpace(complaints.Bytes()))
+		for again := true; again; {
+			again, g.Err = s.emulate(m.command(power, tap))
 		}
 	}()
 	return g, nil
 }
 
-// PullPlug stops the guest at once.
+// emulate runs QEMU until the guest stops, and says whether that was to reboot. A new process
+// is ten times as quick at that as one that still has the last system's code translated.
+func (s *Sandbox) emulate(qemu *exec.Cmd) (reboots bool, err error) {
+	var events, complaints bytes.Buffer
+	qemu.Stdout, qemu.Stderr = &events, &complaints
+	qemu.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of the way of Ctrl-C
+	monitor, err := qemu.StdinPipe()
+	if err != nil {
+		return false, err
+	}
+	if err := s.Start(qemu); err != nil {
+		return false, err
+	}
+	fmt.Fprintln(monitor, `{"execute": "qmp_capabilities"}`) // which turns the events on
+	if err := qemu.Wait(); err != nil {
+		return false, fmt.Errorf("QEMU: %w: %s", err, bytes.TrimSpace(complaints.Bytes()))
+	}
+	return bytes.Contains(events.Bytes(), []byte(`"guest-reset"`)), nil
+}
+
+// PullPlug stops the guest at once. All must be off before their sandbox is closed.
 func (g *Guest) PullPlug() {
-	_ = g.qemu.Process.Signal(os.Kill) // it may be off already
+	g.cut()
 	<-g.Off
 }
