@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -235,6 +236,21 @@ func TestEveryReadGetsItsOwnAnswer(t *testing.T) {
 	}
 	check(t, binary.Write(kernel, binary.BigEndian, request{Magic: nbdRequestMagic, Command: 1}))
 	wantError(t, <-ended, "is not a read")
+}
+
+func TestTheServerComesBackFromBeingStopped(t *testing.T) {
+	const asServer = "HUDDLE_TEST_STOPPED"
+	if os.Getenv(asServer) != "" {
+		check(t, withstandStops())
+		runtime.LockOSThread()
+		check(t, unix.Tgkill(os.Getpid(), unix.Gettid(), unix.SIGSTOP))
+		return
+	}
+	server := exec.CommandContext(t.Context(), os.Args[0], "-test.run="+t.Name())
+	server.Env, server.SysProcAttr = []string{asServer + "=1"}, &unix.SysProcAttr{Pdeathsig: unix.SIGKILL}
+	if out, err := server.CombinedOutput(); err != nil {
+		t.Errorf("%v: %s", err, out)
+	}
 }
 
 func TestWhatIsSaidIsOneHarmlessLine(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -80,7 +81,7 @@ func serveShared() error {
 }
 
 func serveRemote(log func(string), complain func(error)) error {
-	if err := withstandPressure(); err != nil {
+	if err := errors.Join(withstandPressure(), withstandStops()); err != nil {
 		return err
 	}
 	remote, err := io.ReadAll(os.Stdin)
@@ -95,6 +96,33 @@ func serveRemote(log func(string), complain func(error)) error {
 		return err
 	}
 	return serveNBD(os.NewFile(kernelSocketFD, "nbd"), image, complain)
+}
+
+// withstandStops has the kernel continue this process if it is stopped. On shutting down,
+// systemd stops all processes and then looks for files, which would otherwise never end.
+func withstandStops() error {
+	const patience = 2 * time.Second
+	event := struct { // a sigevent
+		_      uintptr
+		signal int32
+		_      [52]byte
+	}{signal: int32(unix.SIGCONT)}
+	var timer int32
+	if _, _, errno := unix.Syscall(unix.SYS_TIMER_CREATE, unix.CLOCK_MONOTONIC, uintptr(unsafe.Pointer(&event)), uintptr(unsafe.Pointer(&timer))); errno != 0 {
+		return os.NewSyscallError("timer_create", errno)
+	}
+	period := unix.NsecToTimespec(int64(patience))
+	postpone := func() {
+		due := unix.ItimerSpec{Value: period, Interval: period}
+		_, _, _ = unix.Syscall6(unix.SYS_TIMER_SETTIME, uintptr(timer), 0, uintptr(unsafe.Pointer(&due)), 0, 0, 0) // all of it is valid
+	}
+	postpone()
+	go func() {
+		for range time.Tick(patience / 2) {
+			postpone()
+		}
+	}()
+	return nil
 }
 
 // withstandPressure keeps this process from being killed, swapped out or made to wait

@@ -99,6 +99,8 @@ func (p packer) chooseModules() (*kmod.Index, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Each spare device costs the boot a run of udev's rules, and more are made when asked for.
+	index.Configure("options nbd nbds_max=1\noptions loop max_loop=0")
 	if err := p.configure(index); err != nil {
 		return nil, err
 	}

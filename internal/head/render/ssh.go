@@ -64,6 +64,7 @@ ExecStart=/usr/sbin/sshd -D $SSHD_OPTS
 ExecReload=/usr/sbin/sshd -t
 ExecReload=/bin/kill -HUP $MAINPID
 KillMode=process
+OOMPolicy=continue
 Restart=on-failure
 RestartSec=3
 RuntimeDirectory=sshd
