@@ -79,6 +79,7 @@ func (d *Desk) prepare() {
 // Ask is for a machine that is no node and wants to boot. answer is called if it becomes one.
 func (d *Desk) Ask(mac config.MAC, firmware string, answer func()) {
 	d.prepare()
+	owner := ownerOf(d.Served(), mac)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !d.note(mac, firmware) {
@@ -89,6 +90,8 @@ func (d *Desk) Ask(mac config.MAC, firmware string, answer func()) {
 	switch {
 	case denied:
 		d.strangers[mac].Why = "it is on the deny list"
+	case owner != nil:
+		d.turnAway(mac, "it is a card of "+owner.Name+", which does not boot from it")
 	case d.command == nil && d.Standing == nil:
 		d.turnAway(mac, discoveryOff)
 	default:

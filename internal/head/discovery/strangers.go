@@ -27,6 +27,16 @@ type Stranger struct {
 	Why string `json:"why"`
 }
 
+// ownerOf returns the node that has a card among its interfaces, or nil.
+func ownerOf(c *config.Cluster, mac config.MAC) *config.Node {
+	for _, n := range c.Nodes {
+		if mac != (config.MAC{}) && slices.ContainsFunc(n.Interfaces, func(i config.Interface) bool { return i.MAC == mac }) {
+			return n
+		}
+	}
+	return nil
+}
+
 // note needs the lock, and fails if there is no room.
 func (d *Desk) note(mac config.MAC, firmware string) bool {
 	now := time.Now()
