@@ -49,7 +49,7 @@ var (
 )
 
 func roleName(text string) (string, error) {
-	if text == "all" {
+	if text == EveryNode {
 		return "", errors.New("is the group of every node; what they all have goes under defaults")
 	}
 	return label(text)

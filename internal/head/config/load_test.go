@@ -198,7 +198,7 @@ func TestSelect(t *testing.T) {
 	loaded := mustLoad(t, "roles: {gpu: {}, idle: {}}\nnodes:\n  n[1-10]:\n  n[3-4]: {role: gpu}\n")
 	for _, c := range []*Cluster{loaded, {Roles: loaded.Roles, Nodes: loaded.Nodes}} {
 		for text, want := range map[string]string{
-			"@*": "n1 n2 n3 n5 n6 n7 n8 n9 n10", "@gpu,n1*": "n1 n3 n10", "@idle": "", "n[1-1000000000]": "there is no node n[11-1000000000]",
+			"@*": "n1 n2 n3 n5 n6 n7 n8 n9 n10", "@gpu,n1*": "n1 n3 n10", "@all!n[5-9]": "n1 n2 n3 n10", "@idle": "", "n[1-1000000000]": "there is no node n[11-1000000000]",
 			"@gpus": `did you mean "gpu"`, "n[2-1]": "n[2-1]", " ": "missing",
 		} {
 			nodes, err := c.Select([]string{text}, []string{"n4"})

@@ -59,8 +59,11 @@ func (c *Cluster) ByAddress(address netip.Addr) *Node {
 	return c.index.addresses[address]
 }
 
+// EveryNode is the group that no role may be named for.
+const EveryNode = "all"
+
 // Select returns the nodes of some node sets less those of others. Roles are groups,
-// and "@*" is every node. An empty set's text or an unknown name is an error.
+// and "@*" or "@all" is every node. An empty set's text or an unknown name is an error.
 func (c *Cluster) Select(sets, excluded []string) ([]*Node, error) {
 	wanted, err := c.union(sets)
 	if err != nil {
@@ -106,6 +109,9 @@ func (c *Cluster) members(role string) nodeset.Set {
 type roleGroups struct{ *Cluster }
 
 func (g roleGroups) Members(source, role string) (string, error) {
+	if role == EveryNode {
+		role = "*"
+	}
 	roles, err := g.Groups(source)
 	set := g.members(role)
 	if err == nil && role != "*" && set.Len() == 0 && !slices.Contains(roles, role) {
