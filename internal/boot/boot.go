@@ -15,6 +15,7 @@ const (
 
 // Where the initrd leaves the node's own ssh key and the head's signature of it.
 const (
-	HostKeyPath  = "/etc/ssh/ssh_host_ed25519_key"
-	HostCertPath = HostKeyPath + "-cert.pub"
+	HostKeyPath    = "/etc/ssh/ssh_host_ed25519_key"
+	HostPublicPath = HostKeyPath + ".pub"
+	HostCertPath   = HostKeyPath + "-cert.pub"
 )

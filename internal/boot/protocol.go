@@ -76,9 +76,9 @@ type Plan struct {
 	ImageSize int64
 	MTU       int
 	Files     bundle.Bundle `json:"-"`
-	// HostKey, which never left the node, and HostCert are the contents of their files.
-	HostKey  []byte `json:"-"`
-	HostCert []byte
+	// HostKey, which never left the node, HostPublic and HostCert are the contents of their files.
+	HostKey, HostPublic []byte `json:"-"`
+	HostCert            []byte
 }
 
 // An Offer admits a node.

@@ -49,7 +49,8 @@ func Join(ctx context.Context, line Line, say func(string)) (*Session, error) {
 		s.hangUp()
 		return nil, err
 	}
-	s.Plan.HostKey = pem.EncodeToMemory(hostFile)
+	public, _ := ssh.NewPublicKey(hostPublic) // it takes any ed25519 key
+	s.Plan.HostKey, s.Plan.HostPublic = pem.EncodeToMemory(hostFile), ssh.MarshalAuthorizedKey(public)
 	return s, nil
 }
 

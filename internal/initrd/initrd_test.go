@@ -162,10 +162,13 @@ func TestTheOverlay(t *testing.T) {
 		t.Errorf("a copied file has %v and the capabilities %x: %v", info.Mode(), kept, err)
 	}
 
-	plan := &boot.Plan{Overlay: "1m", HostKey: []byte("key"), Files: bundle.Bundle{{Path: "/etc/motd", Mode: 0o644}}}
+	plan := &boot.Plan{Overlay: "1m", HostKey: []byte("key"), HostPublic: []byte("public"), Files: bundle.Bundle{{Path: "/etc/motd", Mode: 0o644}}}
 	check(t, furnish(root, plan, "/sbin/init"))
 	if info, err := os.Stat(root + "/usr" + boot.HostKeyPath); err != nil || info.Mode() != 0o600 || info.Size() != 3 {
 		t.Errorf("the host key is %v: %v", info, err)
+	}
+	if public, err := os.ReadFile(root + "/usr" + boot.HostPublicPath); string(public) != "public" {
+		t.Errorf("its public half is %q: %v", public, err)
 	}
 	wantError(t, furnish(root, plan, systemInit("quiet init=/bin/sh\n")), "has no /bin/sh")
 	plan.Files[0].Data = make([]byte, 2*mebibyte)

@@ -105,8 +105,8 @@ func (p preparer) makeRoot() error {
 
 // furnish makes an image one node's system, and checks that it has a program to start.
 func furnish(root string, plan *boot.Plan, program string) error {
-	err := errors.Join(plan.Files.Install(root),
-		writeIn(root, boot.HostKeyPath, plan.HostKey, 0o600), writeIn(root, boot.HostCertPath, plan.HostCert, 0o644))
+	err := errors.Join(plan.Files.Install(root), writeIn(root, boot.HostKeyPath, plan.HostKey, 0o600),
+		writeIn(root, boot.HostPublicPath, plan.HostPublic, 0o644), writeIn(root, boot.HostCertPath, plan.HostCert, 0o644))
 	if errors.Is(err, unix.ENOSPC) {
 		return fmt.Errorf("the node's files do not fit in its overlay of %s", plan.Overlay)
 	}

@@ -66,7 +66,7 @@ func (s *site) sshConfig(p paths.Paths) text {
 	t := lines()
 	var booted []string
 	for _, n := range s.Nodes {
-		for _, h := range s.hostsOf(n) {
+		for _, h := range hostsOf(s.Cluster, n) {
 			t.line("Host %s\n\tHostName %s", strings.Join(h.names, " "), h.address)
 			if n.Image != "" {
 				booted = append(booted, h.address.String())

@@ -24,37 +24,42 @@ type host struct {
 	names   []string
 }
 
-func (s *site) host(name string, address netip.Addr) host {
-	if s.Domain == "" {
-		return host{address, []string{name}}
+func namesOf(c *config.Cluster, name string) []string {
+	if c.Domain == "" {
+		return []string{name}
 	}
-	return host{address, []string{name + "." + s.Domain, name}}
+	return []string{name + "." + c.Domain, name}
 }
 
 // hostsOf returns a node as NAME, and as NAME-NETWORK on each of its other networks.
-func (s *site) hostsOf(n *config.Node) (hosts []host) {
+func hostsOf(c *config.Cluster, n *config.Node) (hosts []host) {
 	if n.Address.IsValid() {
-		hosts = append(hosts, s.host(n.Name, n.Address))
+		hosts = append(hosts, host{n.Address, namesOf(c, n.Name)})
 	}
 	for _, i := range n.Interfaces {
 		if !i.Boot && i.Network != "" && i.Address.IsValid() {
-			hosts = append(hosts, s.host(n.Name+"-"+i.Network, i.Address.Addr()))
+			hosts = append(hosts, host{i.Address.Addr(), namesOf(c, n.Name+"-"+i.Network)})
 		}
 	}
 	return hosts
 }
 
-func (s *site) hosts() text {
-	t := lines("127.0.0.1 localhost", "::1 localhost ip6-localhost ip6-loopback")
-	add := func(h host) { t.line("%s %s", h.address, strings.Join(h.names, " ")) }
-	if s.Head.Address.IsValid() {
-		add(s.host(s.Head.Name, s.Head.Address.Addr()))
+// EachHost lists the head and the nodes, for their hosts file and for DNS. The names of
+// an address come the longest first.
+func EachHost(c *config.Cluster, take func(address netip.Addr, names []string)) {
+	if head := c.Head.Address.Addr(); head.IsValid() {
+		take(head, namesOf(c, c.Head.Name))
 	}
-	for _, n := range s.Nodes {
-		for _, h := range s.hostsOf(n) {
-			add(h)
+	for _, n := range c.Nodes {
+		for _, h := range hostsOf(c, n) {
+			take(h.address, h.names)
 		}
 	}
+}
+
+func (s *site) hosts() text {
+	t := lines("127.0.0.1 localhost", "::1 localhost ip6-localhost ip6-loopback")
+	EachHost(s.Cluster, func(address netip.Addr, names []string) { t.line("%s %s", address, strings.Join(names, " ")) })
 	return t
 }
 
@@ -80,18 +85,15 @@ func (s *site) resolver() text {
 	return t
 }
 
-// everyNode is the group that huddle -a takes.
-const everyNode = "all"
-
 // foldedGroups returns the node set of each role, and of all nodes.
 func (s *site) foldedGroups() map[string]string {
 	members := map[string][]string{}
 	for _, n := range s.Nodes {
 		members[n.Role] = append(members[n.Role], n.Name)
-		members[everyNode] = append(members[everyNode], n.Name)
+		members[config.EveryNode] = append(members[config.EveryNode], n.Name)
 	}
 	groups := map[string]string{}
-	for _, group := range slices.Concat(s.Roles, []string{everyNode}) {
+	for _, group := range slices.Concat(s.Roles, []string{config.EveryNode}) {
 		groups[group] = nodeset.Of(members[group]...).String()
 	}
 	return groups

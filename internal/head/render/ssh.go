@@ -5,10 +5,9 @@ import (
 	"strings"
 
 	"github.com/huddle-hpc/huddle/internal/boot"
+	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/image"
 	"github.com/huddle-hpc/huddle/internal/sshd"
-
-	"github.com/huddle-hpc/huddle/internal/head/config"
 )
 
 // Root's keys lie apart from its authorized_keys, so that a site's own cannot lock out the head.
@@ -73,7 +72,7 @@ StartupCPUWeight=2000`
 
 // SSHNames returns a node's names and addresses, in lower case as ssh compares them.
 func SSHNames(n *config.Node) (names []string) {
-	for _, h := range (&site{Cluster: n.Cluster}).hostsOf(n) {
+	for _, h := range hostsOf(n.Cluster, n) {
 		for _, name := range append(h.names, h.address.String()) {
 			names = append(names, strings.ToLower(name))
 		}
