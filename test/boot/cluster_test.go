@@ -119,7 +119,7 @@ func (h *head) checkPackages() {
 // n1 has a shared root by now, and n2 still holds its image.
 func (h *head) checkAbsentHead() {
 	const readAfresh = "echo 3 >/proc/sys/vm/drop_caches; cat /usr/bin/* 2>/dev/null | head -c 8M | wc -c"
-	h.says(onNode("n1", "ps -eo args"), "@huddle-root")
+	h.prints(onNode("n1", "pkill -STOP -f ^@huddle-root && { "+readAfresh+"; }"), "8388608") // as systemd does at shutdown
 	paused := h.start("ssh -n n1 \"touch /run/waiting; while (: </dev/tcp/10.42.0.1/9870) 2>/dev/null; do sleep 0.2; done; " + readAfresh + `"`)
 	h.eventually(onNode("n1", "test -e /run/waiting"))
 	h.server.Stop(syscall.SIGKILL)

@@ -24,7 +24,8 @@ import (
 const (
 	// bootSettings are the values that admit.Settings stands for.
 	bootSettings = "boot settings"
-	updating     = "it is being updated"
+	// Updating is why a node is stale for a moment.
+	Updating = "it is being updated"
 )
 
 // An updater keeps the files of one login's system.
@@ -106,7 +107,7 @@ func (u *updater) exchange(stream *link.Stream, state nodeState, seen board.Reco
 	if err != nil {
 		err = service.Failure{Err: err}
 	} else {
-		err = client.Send(files, entries, func() { u.post(seen, updating, u.awaitsReboot(state.described, seen)) })
+		err = client.Send(files, entries, func() { u.post(seen, Updating, u.awaitsReboot(state.described, seen)) })
 	}
 	sent := digest(entries)
 	if u.fleet.sending.leave(); err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/huddle-hpc/huddle/internal/head/board"
 	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/head/fleet"
 	"github.com/huddle-hpc/huddle/internal/head/ramdisk"
 	"github.com/huddle-hpc/huddle/nodeset"
 )
@@ -88,7 +89,7 @@ func (s *server) tell(node string, old, now board.Record) {
 		s.Log(fmt.Sprintf("%s: %s", node, strings.TrimPrefix(string(now.Stage)+": "+now.Trouble, ": ")))
 	case now.Stage != old.Stage && now.Stage != board.Unseen:
 		s.Log(fmt.Sprintf("%s: %s", node, now.Stage))
-	case now.Stale != old.Stale && now.Stale != "":
+	case now.Stale != old.Stale && now.Stale != "" && now.Stale != fleet.Updating:
 		s.Log(fmt.Sprintf("%s: not up to date: %s", node, now.Stale))
 	}
 }
