@@ -185,9 +185,9 @@ func (l *Link) receive(f frame) error {
 	return nil
 }
 
-// untilTick makes all links tick together, on all machines whose clocks agree. A root
+// UntilTick makes all links tick together, on all machines whose clocks agree. A root
 // then wakes once for all its nodes, and a parallel job is disturbed on all at once.
-func untilTick(interval time.Duration) time.Duration {
+func UntilTick(interval time.Duration) time.Duration {
 	now := time.Now()
 	return now.Add(interval / 2).Truncate(interval).Add(interval).Sub(now)
 }
@@ -198,7 +198,7 @@ func (l *Link) watch(silence time.Duration) {
 		select {
 		case <-l.ctx.Done():
 			return
-		case <-time.After(untilTick(silence / beats)):
+		case <-time.After(UntilTick(silence / beats)):
 		}
 		if quiet++; l.heard.Swap(false) || l.patient {
 			quiet = 0
