@@ -13,6 +13,7 @@ import (
 type Cluster struct {
 	Name, Domain string
 	Head         Head
+	Monitor      Monitoring
 	Networks     map[string]*Network
 	Images       map[string]*Image
 	Roles        []string

@@ -22,6 +22,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/fleet"
 	"github.com/huddle-hpc/huddle/internal/head/image"
 	"github.com/huddle-hpc/huddle/internal/head/keys"
+	"github.com/huddle-hpc/huddle/internal/head/monitor"
 	"github.com/huddle-hpc/huddle/internal/head/netboot"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
 	"github.com/huddle-hpc/huddle/internal/head/render"
@@ -48,6 +49,8 @@ type server struct {
 	admit  *admit.Server
 	boot   *netboot.Server
 	desk   *discovery.Desk
+
+	monitor *monitor.Monitor
 
 	// refreshing keeps an older configuration from overtaking a newer.
 	refreshing sync.Mutex
@@ -132,6 +135,7 @@ func (s *server) cluster() *config.Cluster { return s.served.Load().Cluster }
 
 func (s *server) assemble() {
 	s.fleet = &fleet.Fleet{Paths: s.Paths, Served: s.served.Load, Images: s.images, Board: s.board}
+	s.monitor = &monitor.Monitor{Paths: s.Paths, Served: s.cluster, Board: s.board, Call: s.fleet.Call, Log: s.Log}
 	s.admit = &admit.Server{Served: s.served.Load, Images: s.images, Keys: s.keys, Board: s.board}
 	s.desk = &discovery.Desk{Store: s.store, Served: s.cluster, Reload: s.refresh, Log: s.Log, Standing: s.Discover}
 	s.boot = &netboot.Server{Served: s.cluster, Images: s.images, Board: s.board,
