@@ -19,6 +19,9 @@ type Cluster struct {
 	Roles        []string
 	// Nodes are in the order of their node set.
 	Nodes []*Node
+	// Queues are in the order of their names. If there are any, Huddle runs Slurm.
+	Queues []Queue
+	Slurm  Slurm
 	// Source is all that it was read from.
 	Source Source
 
@@ -87,6 +90,8 @@ type Image struct {
 	Packages []string
 	// Run is a shell script that runs in the image at the end of a build.
 	Run string
+	// Slurm is set if one of its nodes takes part in Huddle's.
+	Slurm bool
 }
 
 // A Node is one machine. Its slices and maps may be shared with other nodes.
@@ -116,6 +121,9 @@ type Node struct {
 	// Vars are for templates.
 	Vars map[string]string
 	BMC  BMC
+	// Cores, as nproc counts them, MemoryMiB and GPUs are what it should have. Zero is unsaid.
+	Cores, GPUs int
+	MemoryMiB   int64
 
 	said view
 }

@@ -173,6 +173,7 @@ func (l *loader) fill(n *Node) {
 	n.Disks = shared(l, w, "disks", l.disks)
 	n.Files = shared(l, w, "files", l.nodeFiles)
 	n.BMC = l.bmc(n.Name, l.get(w, "bmc"))
+	l.resources(n)
 	l.checkNode(n)
 }
 

@@ -55,6 +55,9 @@ var (
 		"kernel_args": words(kernelArg),
 		"gateway":     one(addressText),
 		"services":    words(unit),
+		"cores":       one(number(1, 65533)),
+		"memory":      one(memorySize),
+		"gpus":        one(number(0, 256)),
 		"vars":        named(variable, "rack: 2", literal(anyText)),
 		"interfaces": named(interfaceName, "ib0: {address: 10.1.1.1}", record(fields{
 			"type":    one(choice(Ethernet, Bond, VLAN, InfiniBand)),
@@ -105,6 +108,8 @@ var (
 		"name":    one(label),
 		"domain":  one(domain),
 		"include": lines(oneLine),
+		"queues":  queuesShape,
+		"slurm":   slurmShape,
 		"monitor": monitorShape,
 		"head": record(fields{
 			"name":      one(hostLabel),

@@ -73,6 +73,7 @@ func (n *Node) Values() (values []Value) {
 		addList(s, "services", n.Services)
 		n.storageValues(s)
 	}
+	n.resourceValues(s)
 	for _, i := range n.Interfaces {
 		i.values(s.in("interfaces").in(cmp.Or(i.Name, "(boot)")))
 	}

@@ -25,6 +25,8 @@ type Paths struct {
 	Groups, SSHConfig, KnownHosts string
 	// Exports is read by the kernel's NFS server. It is empty where that is left alone.
 	Exports string
+	// Slurm is the folder of slurm.conf.
+	Slurm string
 }
 
 // In returns the system's places if dir is empty, and else places inside dir.
@@ -33,6 +35,7 @@ func In(dir string) Paths {
 		return Paths{
 			Config:     "/etc/huddle/cluster.yaml",
 			State:      "/var/lib/huddle",
+			Slurm:      "/etc/slurm",
 			Logs:       "/var/log/huddle",
 			Groups:     "/etc/huddle/groups.yaml",
 			SSHConfig:  "/etc/ssh/ssh_config.d/huddle.conf",
@@ -44,7 +47,7 @@ func In(dir string) Paths {
 		dir = absolute
 	}
 	in := func(name string) string { return filepath.Join(dir, name) }
-	return Paths{Config: in("cluster.yaml"), State: in("state"), Logs: in("log"),
+	return Paths{Config: in("cluster.yaml"), State: in("state"), Logs: in("log"), Slurm: in("slurm"),
 		Groups: in("groups.yaml"), SSHConfig: in("ssh_config"), KnownHosts: in("known_hosts")}
 }
 

@@ -58,6 +58,9 @@ func (v *valueChanges) compareNodes(old, next *config.Node) (needs need) {
 			words := map[bool]string{false: "ram", true: "shared"}
 			key, value, now = "root", reflect.ValueOf(words[old.Shared]), reflect.ValueOf(words[next.Shared])
 		}
+		if field.Name == "MemoryMiB" {
+			key = "memory_mib"
+		}
 		if v.compare(key, value, now, []string{next.Name}, reboot) {
 			needs = max(needs, needFor(reboot))
 		}

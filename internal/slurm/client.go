@@ -1,0 +1,116 @@
+package slurm
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+var (
+	// ErrAbsent says that this machine has no Slurm, or no configuration for it.
+	ErrAbsent = errors.New("there is no Slurm")
+	// ErrDown says that the controller does not answer. A change that was asked for may have been made.
+	ErrDown = errors.New("the controller of Slurm does not answer")
+)
+
+const (
+	// Slurm's commands go on trying a dead controller for long, so a slow one is pinged.
+	pingAfter = time.Second
+	patience  = 30 * time.Second
+)
+
+// A Client runs Slurm's commands as the user of this process. It is safe for concurrent use.
+type Client struct {
+	// Config is slurm.conf. If it is empty, the usual places are tried.
+	Config string
+}
+
+func (c Client) command(ctx context.Context, program string, args ...string) (*exec.Cmd, error) {
+	path, err := exec.LookPath(program)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %s is not installed", ErrAbsent, program)
+	}
+	places := []string{"/etc/slurm/slurm.conf", "/etc/slurm-llnl/slurm.conf", "/run/slurm/conf/slurm.conf", filepath.Join(path, "../../etc/slurm.conf")}
+	if named := cmp.Or(c.Config, os.Getenv("SLURM_CONF")); named != "" {
+		places = []string{named}
+	}
+	at := slices.IndexFunc(places, func(place string) bool { _, err := os.Stat(place); return err == nil })
+	if at < 0 {
+		return nil, fmt.Errorf("%w: %s is missing", ErrAbsent, places[0])
+	}
+	cmd := exec.CommandContext(ctx, path, args...)
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return among(variable, "SLURM_* SINFO_* SQUEUE_* SBATCH_* SCANCEL_* SCONTROL_*") && !among(variable, "SLURM_JWT")
+	})
+	cmd.Env, cmd.WaitDelay = append(cmd.Env, "SLURM_CONF="+places[at]), time.Second
+	return cmd, nil
+}
+
+func (c Client) run(ctx context.Context, input, program string, args ...string) (string, error) {
+	ctx, stop := context.WithTimeoutCause(ctx, patience, ErrDown)
+	defer stop()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	cmd, err := c.command(ctx, program, args...)
+	if err != nil {
+		return "", err
+	}
+	defer time.AfterFunc(pingAfter, func() {
+		if c.isDown(ctx) {
+			cancel(ErrDown)
+		}
+	}).Stop()
+	var stderr bytes.Buffer
+	cmd.Stdin, cmd.Stderr = strings.NewReader(input), &stderr
+	out, err := cmd.Output()
+	switch complaint := strings.Join(strings.Fields(stderr.String()), " "); {
+	case err == nil:
+		return string(out), nil
+	case ctx.Err() != nil:
+		return "", context.Cause(ctx)
+	case strings.Contains(complaint, "Unable to contact slurm controller"), strings.Contains(complaint, "Socket timed out"):
+		return "", ErrDown
+	default:
+		return "", fmt.Errorf("%s: %.500s", program, cmp.Or(strings.TrimPrefix(complaint, program+": "), strings.TrimSpace(string(out)), err.Error()))
+	}
+}
+
+func (c Client) isDown(ctx context.Context) bool {
+	cmd, err := c.command(ctx, "scontrol", "ping")
+	if err != nil {
+		return false
+	}
+	out, _ := cmd.Output() // its exit code differs between versions
+	return bytes.Contains(out, []byte(" DOWN")) && !bytes.Contains(out, []byte(" UP"))
+}
+
+// table has sinfo or squeue print the fields of some letters. Each ends with a
+// word made for this call, so that no user's text can pass for a separator.
+func (c Client) table(ctx context.Context, program, letters string, args ...string) ([][]string, error) {
+	end, format := "~"+rand.Text(), "--format="
+	for _, letter := range letters {
+		format += "%" + string(letter) + end
+	}
+	out, err := c.run(ctx, "", program, append(args, "--noheader", "--all", format)...)
+	if err != nil {
+		return nil, err
+	}
+	fields := strings.Split(out, end)
+	if len(fields)%len(letters) != 1 {
+		return nil, fmt.Errorf("%s printed %.200q, which is not what was asked for", program, out)
+	}
+	rows := slices.Collect(slices.Chunk(fields[:len(fields)-1], len(letters)))
+	for _, row := range rows {
+		row[0] = strings.TrimSpace(row[0])
+	}
+	return rows, nil
+}

@@ -1,0 +1,53 @@
+package slurm
+
+import (
+	"context"
+	"strconv"
+	"strings"
+)
+
+// A Node is one that is in some queue.
+type Node struct {
+	Name string `json:"node"`
+	// State is sinfo's, such as idle, mixed, draining or down*.
+	State     string   `json:"state"`
+	Reason    string   `json:"reason,omitempty"`
+	Queues    []string `json:"queues"`
+	CPUs      int      `json:"cpus"`
+	UsedCPUs  int      `json:"used_cpus"`
+	MemoryMiB int      `json:"memory_mib"`
+}
+
+// Drained says that it takes no new jobs until it is resumed. Some may still run.
+func (n Node) Drained() bool {
+	return strings.HasPrefix(n.State, "drain") || strings.HasPrefix(n.State, "inval") // which hides a drain
+}
+
+// Nodes lists those of a host list that Slurm has, or all if that is empty.
+func (c Client) Nodes(ctx context.Context, hosts string) (nodes []Node, _ error) {
+	args := []string{"--Node"}
+	if hosts != "" {
+		args = append(args, "--nodes="+hosts)
+	}
+	rows, err := c.table(ctx, "sinfo", "NTERcCm", args...)
+	places := map[string]int{}
+	for _, row := range rows {
+		if _, listed := places[row[0]]; !listed {
+			used, _, _ := strings.Cut(row[5], "/")
+			n := Node{Name: row[0], State: row[1], CPUs: whole(row[4]), UsedCPUs: whole(used), MemoryMiB: whole(row[6])}
+			if row[2] != "none" || n.Drained() {
+				n.Reason = row[2]
+			}
+			places[n.Name], nodes = len(nodes), append(nodes, n)
+		}
+		n := &nodes[places[row[0]]]
+		n.Queues = append(n.Queues, row[3])
+	}
+	return nodes, err
+}
+
+// whole is zero for what Slurm gives no number.
+func whole(text string) int {
+	n, _ := strconv.Atoi(text)
+	return n
+}
