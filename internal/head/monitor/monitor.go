@@ -8,27 +8,37 @@ package monitor
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/head/board"
 	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/head/history"
 	"github.com/huddle-hpc/huddle/internal/head/monitor/gauges"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
 	"github.com/huddle-hpc/huddle/internal/link"
+	"github.com/huddle-hpc/huddle/internal/service/metrics"
 )
 
-// A Gauge is one value of a node. Names lists them.
+// A Gauge is one value of a node.
 type Gauge = gauges.Gauge
 
 // Names lists the gauges with their units.
 var Names = gauges.Names
+
+// ErrOff says that the monitor is switched off.
+var ErrOff = errors.New("the monitor is off: take it out of head.off in cluster.yaml, and apply that")
 
 // A Snapshot is a node at one moment. It never changes. A gauge that is not known,
 // such as a rate just after a reboot, is left out.
 type Snapshot struct {
 	Time   time.Time `json:"time"`
 	Gauges []Gauge   `json:"gauges"`
+	// Troubles are the node's words for what it could not measure.
+	Troubles []string `json:"troubles,omitempty"`
+
+	reading *metrics.Reading
 }
 
 // A Monitor is part of serve, and is safe for concurrent use.
@@ -41,13 +51,136 @@ type Monitor struct {
 	Call func(ctx context.Context, node, service string, use func(*link.Stream)) error
 	Log  func(string)
 
-	mu     sync.Mutex
-	latest map[string]*Snapshot
+	prepared sync.Once
+	reloaded chan struct{}
+	// history opens the store when it is first needed.
+	history func() (*history.Store, error)
+	kept    *history.Store // Run's own: set once it has recorded
+
+	mu    sync.Mutex
+	round *round // nil while it is off
+}
+
+func (m *Monitor) prepare() {
+	m.prepared.Do(func() {
+		m.reloaded = make(chan struct{}, 1)
+		m.history = sync.OnceValues(func() (*history.Store, error) { return history.Open(m.Paths.InState("metrics")) })
+	})
+}
+
+// Reloaded says that Served has changed. It does not block.
+func (m *Monitor) Reloaded() {
+	m.prepare()
+	select {
+	case m.reloaded <- struct{}{}:
+	default:
+	}
+}
+
+// Run works until ctx ends. What fails is logged, and stops nothing else.
+func (m *Monitor) Run(ctx context.Context) {
+	m.prepare()
+	m.Board.Watch(func(node string, record board.Record) {
+		if r := m.current(); r != nil && record.Stage == board.Ready {
+			r.sample(node)
+		}
+	})
+	web := &page{monitor: m}
+	var unserved, unkept complaint
+	defer web.close()
+	for {
+		c := m.Served()
+		r := m.follow(ctx, c)
+		unserved.log(m, "/metrics is not served", web.follow(c))
+		var tick <-chan time.Time
+		if r != nil {
+			for _, n := range c.Nodes {
+				if m.Board.Get(n.Name).Stage == board.Ready {
+					r.sample(n.Name)
+				}
+			}
+			tick = time.After(r.untilRecord())
+		}
+		select {
+		case <-m.reloaded:
+		case <-tick:
+			unkept.log(m, "history is not kept", m.record(r))
+		case <-ctx.Done():
+			unkept.log(m, "the last history was not kept", m.stop())
+			return
+		}
+	}
+}
+
+func (m *Monitor) current() *round {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.round
+}
+
+// follow starts a new round if the settings have changed.
+func (m *Monitor) follow(ctx context.Context, c *config.Cluster) *round {
+	old, off := m.current(), c.Head.Off[config.Monitor]
+	if old != nil && !off && old.every == c.Monitor.Every {
+		return old
+	}
+	var next *round
+	if !off {
+		next = newRound(ctx, m, c.Monitor.Every)
+	}
+	m.mu.Lock()
+	m.round = next
+	m.mu.Unlock()
+	if old != nil {
+		old.stop()
+	}
+	return next
+}
+
+func (m *Monitor) record(r *round) error {
+	store, err := m.history()
+	if err != nil {
+		return err
+	}
+	m.kept = store
+	return store.Record(time.Now(), r.recent())
+}
+
+func (m *Monitor) stop() error {
+	if r := m.current(); r != nil {
+		r.stop()
+	}
+	if m.kept == nil {
+		return nil
+	}
+	return m.kept.Close()
 }
 
 // Latest returns nil unless the node has a snapshot that is fresh.
 func (m *Monitor) Latest(node string) *Snapshot {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.latest[node]
+	if r := m.current(); r != nil {
+		snapshot, _ := r.latest(node)
+		return snapshot
+	}
+	return nil
+}
+
+// History answers from what was kept, also for a node that is down or gone.
+func (m *Monitor) History(q history.Query) ([]history.Series, error) {
+	m.prepare()
+	store, err := m.history()
+	if err != nil {
+		return nil, err
+	}
+	return store.Query(time.Now(), q)
+}
+
+// A complaint is logged once for as long as it lasts.
+type complaint bool
+
+func (c *complaint) log(m *Monitor, what string, err error) {
+	if err != nil && !*c {
+		m.Log(what + ": " + err.Error())
+	}
+	*c = err != nil
 }

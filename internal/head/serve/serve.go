@@ -108,6 +108,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	s.announce()
 	group.Go(func() error { return s.calls(inner).Serve(inner, socket) })
 	group.Go(func() error { return s.fleet.Run(inner) })
+	group.Go(func() error { s.monitor.Run(inner); return nil })
 	group.Go(func() error { s.desk.Run(inner); return nil })
 	group.Go(func() error { s.tend(inner); return nil })
 	if err := group.Wait(); ctx.Err() == nil {
@@ -158,6 +159,7 @@ func (s *server) calls(lifetime context.Context) control.Calls {
 		return reply(status.Live{Records: s.board.All(), Strangers: s.desk.Strangers()})
 	})
 	s.fleet.Handle(calls)
+	s.monitor.Handle(calls)
 	return calls
 }
 
@@ -177,6 +179,7 @@ func (s *server) refresh() error {
 	if old := s.served.Swap(renderer); old != nil {
 		s.forgetReplaced(old.Cluster, c)
 		s.fleet.Reloaded()
+		s.monitor.Reloaded()
 	}
 	return nil
 }

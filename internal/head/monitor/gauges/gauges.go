@@ -62,6 +62,7 @@ var Names = []Kind{
 	{"gpu_memory_used", Percent, "GPU"},
 	{"gpu_temperature", Celsius, "GPU"},
 	{"gpu_power", Watts, "GPU"},
+	{"gpu_errors", Number, "GPU"},
 }
 
 // Find returns the kind of a name.

@@ -1,0 +1,238 @@
+package monitor
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/huddle-hpc/huddle/internal/service/metrics"
+)
+
+const (
+	// mostItems bounds the items of one gauge on a node.
+	mostItems = 256
+	// Readings that are closer than shortestSpan, in seconds, give no rates worth having.
+	shortestSpan = 0.4
+)
+
+// places are indexes of a reading's values.
+type places []uint16
+
+// A span is two readings of the same series. Where the earlier has no value, it has NaN.
+// Whatever cannot be known comes out as NaN too.
+type span struct {
+	before, now []float64
+	seconds     float64
+}
+
+func (s *span) sum(at places) (sum float64) {
+	if len(at) == 0 {
+		return math.NaN()
+	}
+	for _, i := range at {
+		sum += s.now[i]
+	}
+	return sum
+}
+
+// rate leaves out counters that are new or have gone back.
+func (s *span) rate(at places) float64 {
+	sum, known := 0.0, false
+	if s.before != nil {
+		for _, i := range at {
+			if step := s.now[i] - s.before[i]; step >= 0 {
+				sum, known = sum+step, true
+			}
+		}
+	}
+	if !known {
+		return math.NaN()
+	}
+	return sum / s.seconds
+}
+
+// A formula makes a gauge from the places of each of its inputs.
+type formula func(s *span, in []places) float64
+
+func percent(part, whole float64) float64 {
+	if whole <= 0 {
+		return math.NaN()
+	}
+	return min(max(100*part/whole, 0), 100)
+}
+
+func total(s *span, in []places) float64     { return s.sum(in[0]) }
+func perSecond(s *span, in []places) float64 { return s.rate(in[0]) }
+func ratio(s *span, in []places) float64     { return percent(s.sum(in[0]), 1) }
+func share(s *span, in []places) float64     { return percent(s.sum(in[0]), s.sum(in[1])) }
+func notFree(s *span, in []places) float64   { return 100 - share(s, in) }
+func ofTheTime(s *span, in []places) float64 { return percent(s.rate(in[0]), 1) }
+func ofAllCPUs(s *span, in []places) float64 { return percent(s.rate(in[0]), s.rate(in[1])) }
+func notIdle(s *span, in []places) float64   { return 100 - ofAllCPUs(s, in) }
+
+// asDF counts root's reserve as neither used nor free.
+func asDF(s *span, in []places) float64 {
+	used := s.sum(in[0]) - s.sum(in[1])
+	return percent(used, used+s.sum(in[2]))
+}
+
+// writable leaves out a mount that is read-only, as an image is, and so is full by design.
+func writable(f formula) formula {
+	return func(s *span, in []places) float64 {
+		if s.sum(in[len(in)-1]) > 0 {
+			return math.NaN()
+		}
+		return f(s, in)
+	}
+}
+
+// hottest leaves out what a sensor says when nothing is connected to it.
+func hottest(s *span, in []places) float64 {
+	most := math.NaN()
+	for _, i := range in[0] {
+		if t := s.now[i]; t > -100 && t < 127 && (t > most || math.IsNaN(most)) {
+			most = t
+		}
+	}
+	return most
+}
+
+// A rule's inputs each name some series. One may be followed by a colon and a CPU's mode.
+type rule struct {
+	formula formula
+	inputs  []string
+}
+
+func from(f formula, inputs ...string) rule { return rule{f, inputs} }
+
+const cpu = "node_cpu_seconds_total"
+
+var rules = map[string]rule{
+	"cpu_used":         from(notIdle, cpu+":idle "+cpu+":iowait", cpu),
+	"cpu_iowait":       from(ofAllCPUs, cpu+":iowait", cpu),
+	"load":             from(total, "node_load1"),
+	"memory_used":      from(notFree, "node_memory_MemAvailable_bytes", "node_memory_MemTotal_bytes"),
+	"swap_used":        from(notFree, "node_memory_SwapFree_bytes", "node_memory_SwapTotal_bytes"),
+	"memory_errors":    from(total, "node_edac_uncorrectable_errors_total"),
+	"memory_corrected": from(total, "node_edac_correctable_errors_total"),
+	"pressure_cpu":     from(ofTheTime, "node_pressure_cpu_waiting_seconds_total"),
+	"pressure_memory":  from(ofTheTime, "node_pressure_memory_waiting_seconds_total"),
+	"pressure_io":      from(ofTheTime, "node_pressure_io_waiting_seconds_total"),
+	"temperature":      from(hottest, "node_hwmon_temp_celsius"),
+	"disk_used":        from(writable(asDF), "node_filesystem_size_bytes", "node_filesystem_free_bytes", "node_filesystem_avail_bytes", "node_filesystem_readonly"),
+	"inodes_used":      from(writable(notFree), "node_filesystem_files_free", "node_filesystem_files", "node_filesystem_readonly"),
+	"mount_hung":       from(total, "huddle_filesystem_hung"),
+	"disk_read":        from(perSecond, "node_disk_read_bytes_total"),
+	"disk_written":     from(perSecond, "node_disk_written_bytes_total"),
+	"net_received":     from(perSecond, "node_network_receive_bytes_total"),
+	"net_sent":         from(perSecond, "node_network_transmit_bytes_total"),
+	"net_errors":       from(perSecond, "node_network_receive_errs_total node_network_transmit_errs_total"),
+	"ib_received":      from(perSecond, "node_infiniband_port_data_received_bytes_total"),
+	"ib_sent":          from(perSecond, "node_infiniband_port_data_transmitted_bytes_total"),
+	"ib_errors":        from(perSecond, "node_infiniband_port_errors_received_total node_infiniband_symbol_error_total node_infiniband_link_downed_total"),
+	"gpu_used":         from(ratio, "huddle_gpu_utilization_ratio"),
+	"gpu_memory_used":  from(share, "huddle_gpu_memory_used_bytes", "huddle_gpu_memory_size_bytes"),
+	"gpu_temperature":  from(total, "huddle_gpu_temperature_celsius"),
+	"gpu_power":        from(total, "huddle_gpu_power_watts"),
+	"gpu_errors":       from(total, "huddle_gpu_uncorrectable_errors_total"),
+}
+
+// A recipe is a rule applied to one item of a node.
+type recipe struct {
+	name, item string
+	formula    formula
+	inputs     []places
+}
+
+// A deriver turns one node's readings into gauges.
+type deriver struct {
+	last    *metrics.Reading
+	recipes []recipe
+}
+
+func (d *deriver) derive(r *metrics.Reading) []Gauge {
+	last := d.last
+	if d.last = r; last == nil || !metrics.Same(last.Series, r.Series) {
+		d.recipes = recipesFor(r)
+	}
+	s := &span{now: r.Values}
+	if last != nil && last.Boot == r.Boot && r.Uptime-last.Uptime >= shortestSpan {
+		s.before, s.seconds = aligned(last, r.Series), r.Uptime-last.Uptime
+	}
+	all := append(make([]Gauge, 0, len(d.recipes)+1), Gauge{Name: "uptime", Value: r.Uptime})
+	for _, each := range d.recipes {
+		if value := each.formula(s, each.inputs); math.Abs(value) <= math.MaxFloat32 { // which NaN is not
+			all = append(all, Gauge{Name: each.name, Item: each.item, Value: value})
+		}
+	}
+	return all
+}
+
+// aligned returns a reading's values for other series, so that a new mount costs no rate.
+func aligned(r *metrics.Reading, series []metrics.Series) []float64 {
+	if metrics.Same(r.Series, series) {
+		return r.Values
+	}
+	key := func(s metrics.Series) string { return string(appendLabels([]byte(s.Name), s.Labels)) }
+	known := make(map[string]float64, len(r.Series))
+	for i, s := range r.Series {
+		known[key(s)] = r.Values[i]
+	}
+	values := make([]float64, len(series))
+	for i, s := range series {
+		var found bool
+		if values[i], found = known[key(s)]; !found {
+			values[i] = math.NaN()
+		}
+	}
+	return values
+}
+
+func recipesFor(r *metrics.Reading) (all []recipe) {
+	named, physical := map[string]places{}, map[string]bool{}
+	for i, s := range r.Series {
+		named[s.Name] = append(named[s.Name], uint16(i))
+		if s.Name == cpu {
+			mode := cpu + ":" + s.Label("mode")
+			named[mode] = append(named[mode], uint16(i))
+		} else if s.Name == "huddle_network_physical" && r.Values[i] > 0 {
+			physical[s.Label("device")] = true
+		}
+	}
+	for _, kind := range Names {
+		rule, first := rules[kind.Name], len(all)
+		for input, names := range rule.inputs {
+			for name := range strings.FieldsSeq(names) {
+				for _, i := range named[name] {
+					item, counts := itemOf(kind.Item, r.Series[i], physical)
+					at := first + slices.IndexFunc(all[first:], func(r recipe) bool { return r.item == item })
+					if at < first && counts && len(all)-first < mostItems {
+						at, all = len(all), append(all, recipe{kind.Name, item, rule.formula, make([]places, len(rule.inputs))})
+					}
+					if at >= first {
+						all[at].inputs[input] = append(all[at].inputs[input], i)
+					}
+				}
+			}
+		}
+	}
+	return all
+}
+
+// itemOf does not count the devices that are built on others, which have the same bytes again.
+func itemOf(sort string, s metrics.Series, physical map[string]bool) (item string, counts bool) {
+	device := s.Label("device")
+	switch sort {
+	case "mount":
+		return s.Label("mountpoint"), true
+	case "device":
+		return device, !strings.HasPrefix(device, "dm-") && !strings.HasPrefix(device, "md")
+	case "interface":
+		return device, physical[device] || len(physical) == 0 && device != "lo"
+	case "port":
+		return device + ":" + s.Label("port"), true
+	case "GPU":
+		return s.Label("gpu"), true
+	}
+	return "", true
+}
