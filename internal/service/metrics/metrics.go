@@ -1,121 +1,96 @@
-// Package metrics samples a node's load, CPU, memory, network and users: both ends.
+// Package metrics measures a node: both ends of two services that share their collectors.
 //
-// A Sample holds counters as the kernel keeps them, with the meanings that
-// node_exporter gives them, and Rates come from two samples. The node reads nothing
-// until it is asked, and remembers no sample.
+// Watch has a node push a Reading at each interval, with every series in docs/metrics.md.
+// Take asks for one Sample, which has what top shows, and Rates come from two of those.
+// Both hold counters as the kernel keeps them. A node reads nothing unless it is asked.
+//
+// Whatever can hang, such as a mount, a sensor or nvidia-smi, is read on the side and
+// never twice at once. It delays one reading by a moment, and is then named in Troubles.
 package metrics
 
 import (
 	"cmp"
-	"context"
-	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
-
-	"github.com/prometheus/procfs"
+	"sync"
+	"time"
 
 	"github.com/huddle-hpc/huddle/internal/link"
-	"github.com/huddle-hpc/huddle/internal/service"
 	"github.com/huddle-hpc/huddle/internal/service/proc"
 )
 
-// Name is the service's name.
-const Name = "metrics"
-
-// maxListed is the most interfaces, and the most users, in a sample.
-const maxListed = 1000
-
-// A Sample is a node at one moment.
-type Sample struct {
-	Boot   string     // changes when the counters start again
-	Uptime float64    // seconds; the sample's only clock
-	Load   [3]float64 // over 1, 5 and 15 minutes
-	Cores  int
-	CPU    procfs.CPUStat // seconds, summed over the cores
-	Memory proc.Memory
-	// Interfaces leaves out loopback, and has the physical ones first.
-	Interfaces []Interface
-	Users      []string
+type timing struct {
+	patience time.Duration // how long a reading waits for errands
+	limit    time.Duration // when a mount or a device counts as hung
+	gpuLimit time.Duration // the same for nvidia-smi, which may have to start the GPUs
+	refresh  time.Duration // how often devices are looked for, and nvidia-smi is run
 }
 
-// An Interface counts bytes.
-type Interface struct {
-	Name           string
-	Physical       bool
-	Received, Sent uint64
-}
+var usualTiming = timing{patience: 250 * time.Millisecond, limit: 5 * time.Second, gpuLimit: 20 * time.Second, refresh: 15 * time.Second}
 
-// A Collector samples the machine whose /proc the Table reads.
+// A Collector measures the machine whose /proc the Table reads. It is safe for concurrent
+// use, and should be shared, since it remembers what hangs.
 type Collector struct {
 	Table *proc.Table
 	Sys   string // where its /sys is
+
+	mu      sync.Mutex
+	timing  timing
+	boot    string
+	kernel  kernel
+	mounts  mounts
+	devices []*errand
+	sheet   sheet
+	editor  editor
 }
 
-// Collect takes a sample.
-func (c Collector) Collect() (Sample, error) {
-	fs, err := procfs.NewFS(c.Table.Root)
-	if err != nil {
-		return Sample{}, err
-	}
-	uptime, uptimeErr := c.Table.Uptime()
-	stat, statErr := fs.Stat()
-	devices, devicesErr := fs.NetDev()
-	load, loadErr := fs.LoadAvg()
-	memory, memoryErr := c.Table.Memory()
-	users, usersErr := c.Table.Users() // last, since it may be slow
-	if err := cmp.Or(uptimeErr, statErr, devicesErr, loadErr, memoryErr, usersErr); err != nil {
-		return Sample{}, err
-	}
-	return Sample{
-		Boot: c.Table.BootID(), Uptime: uptime, Load: [3]float64{load.Load1, load.Load5, load.Load15},
-		Cores: len(stat.CPU), CPU: stat.CPUTotal, Memory: memory,
-		Interfaces: c.interfaces(devices), Users: users[:min(len(users), maxListed)],
-	}, nil
+// ServeWatch is the node's side of Watch.
+func (c *Collector) ServeWatch(stream *link.Stream) error {
+	var r Reading
+	return Push(stream, func() *Reading { c.read(&r); return &r })
 }
 
-func (c Collector) interfaces(devices procfs.NetDev) []Interface {
-	var physical, virtual []Interface
-	for name, counters := range devices {
-		_, err := os.Lstat(filepath.Join(c.Sys, "class/net", name, "device"))
-		if i := (Interface{name, err == nil, counters.RxBytes, counters.TxBytes}); i.Physical {
-			physical = append(physical, i)
-		} else if name != "lo" {
-			virtual = append(virtual, i)
+func (c *Collector) read(r *Reading) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.devices == nil {
+		c.prepare()
+	}
+	c.sheet.fill(func(s *sheet) {
+		note := func(err error) {
+			if err != nil {
+				s.trouble("%v", err)
+			}
 		}
-	}
-	byName := func(a, b Interface) int { return cmp.Compare(a.Name, b.Name) }
-	slices.SortFunc(physical, byName)
-	slices.SortFunc(virtual, byName)
-	all := slices.Concat(physical, virtual)
-	return all[:min(len(all), maxListed)]
-}
-
-// Serve is the node's side of Take.
-func (c Collector) Serve(stream *link.Stream) error {
-	return service.Answer(stream, func(_ struct{}, send func(any) error) error {
-		sample, err := c.Collect()
-		if err != nil {
-			return err
+		k := &c.kernel
+		note(c.mounts.update(k))
+		errands := slices.Concat(c.mounts.errands, c.devices)
+		runAll(errands, c.timing.patience)
+		// The counters are read after the wait, and together with their clock.
+		var err error
+		r.Uptime, err = c.Table.Uptime()
+		for _, err := range []error{err, k.load(s), k.memory(s), k.cpu(s)} {
+			note(err)
 		}
-		return send(sample)
+		k.pressure(s)
+		readClock(s)
+		for _, e := range errands {
+			e.report(s)
+		}
+		note(k.disks(s))
+		note(k.network(s)) // last, since it is what a host of containers has too many of
 	})
+	r.Boot = c.boot
+	c.editor.edit(&c.sheet, r)
 }
 
-// Take asks a node for a sample.
-func Take(ctx context.Context, stream *link.Stream) (Sample, service.Outcome) {
-	var sample Sample
-	taken := false
-	outcome := service.Ask(ctx, stream, struct{}{}, func(piece Sample) error {
-		if taken || len(piece.Interfaces) > maxListed || len(piece.Users) > maxListed {
-			return fmt.Errorf("%w: the sample is too large", link.ErrProtocol)
-		}
-		sample, taken = piece, true
-		return nil
-	})
-	if outcome.Err == nil && !taken {
-		outcome.Err = errors.New("the node sent no sample")
+func (c *Collector) prepare() {
+	c.timing = cmp.Or(c.timing, usualTiming)
+	c.boot, c.kernel.root, c.mounts.limit = asText(c.Table.BootID()), c.Table.Root, c.timing.limit
+	c.devices = []*errand{
+		gpuErrand(c.Sys, c.timing),
+		sysErrand("memory errors", c.Sys, findMemoryControllers, c.timing),
+		sysErrand("temperatures", c.Sys, findSensors, c.timing),
+		sysErrand("InfiniBand ports", c.Sys, findPorts, c.timing),
+		sysErrand("network links", c.Sys, findLinks, c.timing),
 	}
-	return sample, outcome
 }

@@ -30,10 +30,6 @@ func (s Series) Label(name string) string {
 	return ""
 }
 
-func (s Series) equal(other Series) bool {
-	return s.Name == other.Name && s.Counter == other.Counter && slices.Equal(s.Labels, other.Labels)
-}
-
 // A Reading is all that a node measures, at one moment. What could not be measured
 // has no series.
 type Reading struct {

@@ -31,7 +31,7 @@ func collect(t *testing.T, boot string, uptime int, cpu string, bytes map[string
 			t.Fatal("cannot write", path)
 		}
 	}
-	sample, err := Collector{&proc.Table{Root: root + "/proc"}, root + "/sys"}.Collect()
+	sample, err := (&Collector{Table: &proc.Table{Root: root + "/proc"}, Sys: root + "/sys"}).Collect()
 	if err != nil {
 		t.Fatal(err)
 	}
