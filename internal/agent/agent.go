@@ -31,22 +31,24 @@ func Run() error {
 	defer stop()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	table := &proc.Table{Root: "/proc"}
+	collector := &metrics.Collector{Table: table, Sys: "/sys"}
 	var shrink shrinker
 	home, _ := os.Getwd() // if it has no name, there is no way back to it
 	return tree.Agent{
 		Services: map[string]tree.Service{
-			exec.Name:        shrink.after(from(home, exec.Serve)),
-			proc.ListName:    shrink.after(table.ServeList),
-			proc.SignalName:  shrink.after(table.ServeSignal),
-			metrics.Name:     shrink.after(metrics.Collector{Table: table, Sys: "/sys"}.Serve),
-			terminal.Name:    shrink.after(from(home, terminal.Serve)),
-			ranks.Name:       shrink.after(from(home, ranks.Serve)),
-			stacks.Name:      shrink.after(stacks.Serve),
-			gdb.Name:         shrink.after(from(home, gdb.Serve)),
-			tasks.Name:       shrink.after(from(home, tasks.Serve)),
-			configure.Name:   shrink.after(configure.Node{Root: "/", Limit: configure.CommandLimit}.Serve),
-			transfer.PutName: shrink.after(from(home, transfer.ServePut)),
-			transfer.GetName: shrink.after(from(home, transfer.ServeGet)),
+			exec.Name:         shrink.after(from(home, exec.Serve)),
+			proc.ListName:     shrink.after(table.ServeList),
+			proc.SignalName:   shrink.after(table.ServeSignal),
+			metrics.Name:      shrink.after(collector.Serve),
+			metrics.WatchName: shrink.around(collector.ServeWatch),
+			terminal.Name:     shrink.after(from(home, terminal.Serve)),
+			ranks.Name:        shrink.after(from(home, ranks.Serve)),
+			stacks.Name:       shrink.after(stacks.Serve),
+			gdb.Name:          shrink.after(from(home, gdb.Serve)),
+			tasks.Name:        shrink.after(from(home, tasks.Serve)),
+			configure.Name:    shrink.after(configure.Node{Root: "/", Limit: configure.CommandLimit}.Serve),
+			transfer.PutName:  shrink.after(from(home, transfer.ServePut)),
+			transfer.GetName:  shrink.after(from(home, transfer.ServeGet)),
 		},
 		Redeemers: map[string]connect.Redeemer{
 			sshlogin.TicketKind: sshlogin.Redeem,

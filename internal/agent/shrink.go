@@ -32,6 +32,14 @@ func (s *shrinker) after(service tree.Service) tree.Service {
 	}
 }
 
+// around is after for a service that lasts, and needs little once it has begun.
+func (s *shrinker) around(service tree.Service) tree.Service {
+	return s.after(func(stream *link.Stream) error {
+		s.postpone()
+		return service(stream)
+	})
+}
+
 func (s *shrinker) postpone() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
