@@ -11,6 +11,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/connect/sshlogin"
 	"github.com/huddle-hpc/huddle/internal/link"
+	"github.com/huddle-hpc/huddle/internal/service/accounts"
 	"github.com/huddle-hpc/huddle/internal/service/configure"
 	"github.com/huddle-hpc/huddle/internal/service/exec"
 	"github.com/huddle-hpc/huddle/internal/service/gdb"
@@ -47,6 +48,7 @@ func Run() error {
 			gdb.Name:          shrink.after(from(home, gdb.Serve)),
 			tasks.Name:        shrink.after(from(home, tasks.Serve)),
 			configure.Name:    shrink.after(configure.Node{Root: "/", Limit: configure.CommandLimit}.Serve),
+			accounts.Name:     shrink.after(accounts.Surveyor{Table: table}.Serve),
 			transfer.PutName:  shrink.after(from(home, transfer.ServePut)),
 			transfer.GetName:  shrink.after(from(home, transfer.ServeGet)),
 		},

@@ -15,6 +15,7 @@ import (
 
 	"github.com/huddle-hpc/huddle/internal/boot"
 	"github.com/huddle-hpc/huddle/internal/kmod"
+	"github.com/huddle-hpc/huddle/internal/service/accounts"
 )
 
 // finishPatience bounds the last word to the head, which a node can do without.
@@ -113,6 +114,7 @@ func furnish(root string, plan *boot.Plan, program string) error {
 	if err != nil {
 		return fmt.Errorf("installing the node's files: %w", err)
 	}
+	accounts.Merge(context.Background(), root) // what fails stops no boot; the first update tries again, and says why
 	path, err := securejoin.SecureJoin(root, program)
 	if err != nil {
 		return err

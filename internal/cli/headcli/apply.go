@@ -18,11 +18,15 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/keys"
 	"github.com/huddle-hpc/huddle/internal/head/preview"
 	"github.com/huddle-hpc/huddle/internal/head/render"
+	"github.com/huddle-hpc/huddle/internal/head/users"
 	"github.com/huddle-hpc/huddle/nodeset"
 )
 
 // commitTries is how often an apply starts again because another, or a discovery, came first.
 const commitTries = 5
+
+// updateCodes are the exit codes for what came of updating a node.
+var updateCodes = map[fleet.State]int{fleet.Failed: cli.ExitFailed, fleet.Unreachable: cli.ExitUnknown, fleet.Lost: cli.ExitUnknown}
 
 type applyFlags struct {
 	*app
@@ -70,6 +74,7 @@ func (f *applyFlags) apply(ctx context.Context) error {
 	if !f.undo {
 		f.printChange(change, shown)
 	}
+	unsettled := users.Settle(ctx, f.paths())
 	var results []fleet.Result
 	if !serving {
 		f.note("serve is not running; the nodes get what is applied when it does")
@@ -85,12 +90,12 @@ func (f *applyFlags) apply(ctx context.Context) error {
 		f.printUpdates(results, shown.Concerned)
 	}
 	code := 0
-	if err != nil && ctx.Err() == nil {
+	if err = errors.Join(err, unsettled); err != nil && ctx.Err() == nil {
 		code = cli.ExitFailed // not that of bad usage, which says that nothing was done
 		f.PrintError(fmt.Errorf("the change is applied, but: %w", err))
 	}
 	for _, r := range results {
-		code = max(code, map[fleet.State]int{fleet.Failed: cli.ExitFailed, fleet.Unreachable: cli.ExitUnknown, fleet.Lost: cli.ExitUnknown}[r.State])
+		code = max(code, updateCodes[r.State])
 	}
 	if code != 0 {
 		return cli.QuietExit(code)
@@ -103,6 +108,9 @@ func (f *applyFlags) decide(ctx context.Context) (*applied.Change, *preview.Prev
 	for try := 1; ; try++ {
 		change, err := f.propose()
 		if err != nil {
+			return nil, nil, nil, err
+		}
+		if err := users.Vet(ctx, f.paths(), change.Old, change.New); err != nil {
 			return nil, nil, nil, err
 		}
 		headKeys, err := keys.Open(f.paths())

@@ -69,7 +69,7 @@ func (f *applyFlags) printChange(change *applied.Change, p *preview.Preview) {
 	})
 }
 
-func (f *applyFlags) printUpdates(results []fleet.Result, concerned []string) {
+func (a *app) printUpdates(results []fleet.Result, concerned []string) {
 	isConcerned, nodes := nodeset.Of(concerned...).Contains, map[string][]string{}
 	var failures []cluster.Result
 	for _, r := range results {
@@ -91,8 +91,8 @@ func (f *applyFlags) printUpdates(results []fleet.Result, concerned []string) {
 		}
 	}
 	for _, text := range slices.Sorted(maps.Keys(nodes)) {
-		f.Console().Out.Printf("%s: %s", nodeset.Of(nodes[text]...), report.Plain(text))
+		a.Console().Out.Printf("%s: %s", nodeset.Of(nodes[text]...), report.Plain(text))
 	}
 	slices.SortFunc(failures, func(a, b cluster.Result) int { return strings.Compare(a.Node, b.Node) })
-	f.Console().ListCauses(failures)
+	a.Console().ListCauses(failures)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -156,20 +157,26 @@ func (a *app) replaced(name string, old, mac config.MAC) {
 	}
 }
 
+// openTable takes - for standard input, and returns the name for messages.
+func openTable(path string) (string, io.ReadCloser, error) {
+	if path == "-" {
+		return "stdin", io.NopCloser(os.Stdin), nil
+	}
+	file, err := os.Open(path)
+	return path, file, err
+}
+
 func (a *app) importNodesCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "import CSV", Short: "Add or update nodes from a table of name, mac, address, bmc and role",
 		Long: "Add or update nodes from a table of name, mac, address, bmc and role, with a header or\n" +
 			"without. One bad row stops all of it. - is standard input.", Args: cobra.ExactArgs(1)}
 	a.AddJSON(cmd, "print a JSON object for each node")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		name, file := "stdin", os.Stdin
-		if args[0] != "-" {
-			if file, err = os.Open(args[0]); err != nil {
-				return err
-			}
-			name = args[0]
-			defer file.Close()
+		name, file, err := openTable(args[0])
+		if err != nil {
+			return err
 		}
+		defer file.Close()
 		table, err := inventory.Read(name, file)
 		if err != nil {
 			return err

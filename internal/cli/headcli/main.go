@@ -29,6 +29,7 @@ func Main(args []string) int {
 			a.statusCommands(), a.machineCommands(), a.consoleCommands())...)
 		root.AddCommand(a.initCommand(), a.imageCommand(), a.serveCommand(), a.applyCommand(),
 			node, a.powerCommand(), a.packageCommand(), a.demoCommand())
+		root.AddCommand(a.userCommand())
 		return root
 	})
 }

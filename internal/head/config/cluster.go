@@ -17,6 +17,9 @@ type Cluster struct {
 	Networks     map[string]*Network
 	Images       map[string]*Image
 	Roles        []string
+	// Users are in the order of their names, and UserGroups has each group's gid.
+	Users      []User
+	UserGroups map[string]int
 	// Nodes are in the order of their node set.
 	Nodes []*Node
 	// Queues are in the order of their names. If there are any, Huddle runs Slurm.
@@ -27,6 +30,7 @@ type Cluster struct {
 
 	index *index
 	base  *Cluster
+	homes string
 }
 
 // The Head is the machine that runs serve.
@@ -48,6 +52,8 @@ type Head struct {
 	Deny []net.HardwareAddr
 	// RootKeys are lines for root's authorized_keys on the nodes, beside the head's own.
 	RootKeys []string
+	// Accounts is "true" or "false" if the file says whether users get accounts on the head too.
+	Accounts string
 }
 
 // A Part of serve can be switched off.

@@ -29,11 +29,13 @@ func SetMAC(node string, mac MAC) Edit {
 
 func (e Edit) isList() bool { return len(e.Add)+len(e.Remove) > 0 }
 
-// Has says whether the node or image that an edit is about exists.
+// Has says whether the node, user or image that an edit is about exists.
 func (c *Cluster) Has(e Edit) bool {
 	switch {
 	case len(e.Path) > 1 && e.Path[0] == "nodes":
 		return c.Node(e.Path[1]) != nil
+	case len(e.Path) > 1 && e.Path[0] == "users":
+		return c.User(e.Path[1]) != nil
 	case len(e.Path) > 1 && e.Path[0] == "images":
 		return c.Images[e.Path[1]] != nil
 	}

@@ -82,6 +82,7 @@ func (l *loader) whole() {
 	c.Networks, c.Images = map[string]*Network{}, map[string]*Image{}
 	l.networks()
 	l.head(l.get(l.top, "head"))
+	l.users()
 	l.monitoring(l.get(l.top, "monitor"))
 	for name, w := range l.each(l.get(l.top, "images")) {
 		c.Images[name] = l.image(name, w)

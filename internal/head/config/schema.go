@@ -104,6 +104,9 @@ var (
 	role = record(nodeFields)
 
 	schema = record(fields{
+		"users":       usersShape,
+		"user_groups": userGroupsShape,
+
 		"version": one(number(1, Version)),
 		"name":    one(label),
 		"domain":  one(domain),
@@ -121,6 +124,7 @@ var (
 			"resolvers": words(resolver),
 			"deny":      words(macPrefix),
 			"root_keys": lines(publicKey),
+			"accounts":  one(boolean),
 		}),
 		"networks": named(hostLabel, "boot: {range: 10.0.0.0/16}", record(fields{
 			"range":   one(networkRange),

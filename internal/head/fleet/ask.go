@@ -69,7 +69,7 @@ func (f *Fleet) Handle(calls control.Calls) {
 		f.mu.Unlock()
 		var asking sync.WaitGroup
 		for _, n := range nodes {
-			if state := n.state(); concerned[n.name] || state.hold != nil || state.described.Image == "" && len(state.described.Files) > 0 {
+			if state := n.state(); concerned[n.name] || state.hold != nil || state.described.Image == "" && len(state.described.Files)+len(state.described.Cluster.Users) > 0 {
 				asking.Go(func() {
 					if result := n.ask(ctx, wanted); ctx.Err() == nil {
 						_ = reply(result) // the caller may be gone

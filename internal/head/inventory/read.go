@@ -3,9 +3,6 @@
 package inventory
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
@@ -13,16 +10,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
-
-	"golang.org/x/text/encoding"
-	utf "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
 )
-
-const largest = 16 << 20
 
 // The columns.
 const (
@@ -60,11 +50,6 @@ type row struct {
 	cells map[string]string
 }
 
-type record struct {
-	line  int
-	cells []string
-}
-
 func (t *Table) fail(line int, format string, args ...any) {
 	t.mistakes = append(t.mistakes, fmt.Sprintf("%s:%d: ", t.file, line)+fmt.Sprintf(format, args...))
 }
@@ -78,32 +63,23 @@ func (t *Table) err() error {
 
 // Read checks all that can be checked without the configuration. file is the name for messages.
 func Read(file string, r io.Reader) (*Table, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, utf.BOMOverride(encoding.Nop.NewDecoder())), largest+1))
-	switch {
-	case err != nil:
-		return nil, err
-	case len(data) > largest:
-		return nil, fmt.Errorf("%s is larger than %d MiB", file, largest>>20)
-	case bytes.IndexByte(data, 0) >= 0:
-		return nil, fmt.Errorf("%s is not text; save it as CSV in UTF-8", file)
-	}
-	records, err := split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)))
+	records, err := Records(file, r, ' ')
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", file, err)
+		return nil, err
 	}
 	t := &Table{file: file}
 	var order []string
-	header := slices.IndexFunc(records, func(r record) bool { return headings(r.cells) != nil })
+	header := slices.IndexFunc(records, func(r Record) bool { return headings(r.Cells) != nil })
 	for i, r := range records {
-		switch heading := headings(r.cells); {
+		switch heading := headings(r.Cells); {
 		case heading != nil:
 			order = heading
 			t.noteHeadings(r, order)
-		case strings.HasPrefix(r.cells[0], "#"):
-			if order != nil && order[0] == "" && slices.ContainsFunc(r.cells[1:], isMachine) {
-				t.fail(r.line, "%.40q could start a comment or be a cell: take out the row, or the #", r.cells[0])
+		case strings.HasPrefix(r.Cells[0], "#"):
+			if order != nil && order[0] == "" && slices.ContainsFunc(r.Cells[1:], isMachine) {
+				t.fail(r.Line, "%.40q could start a comment or be a cell: take out the row, or the #", r.Cells[0])
 			}
-		case i < header && !slices.ContainsFunc(r.cells, isMachine): // a title
+		case i < header && !slices.ContainsFunc(r.Cells, isMachine): // a title
 		case order == nil:
 			t.add(r, t.byForm(r))
 		default:
@@ -117,60 +93,12 @@ func Read(file string, r io.Reader) (*Table, error) {
 	return t, t.err()
 }
 
-// split takes the separator that gives the most cells, or else white space.
-func split(text string) (records []record, _ error) {
-	if strings.HasPrefix(text, "sep=") { // Excel's hint
-		text = "#" + text
-	}
-	separator, most := ' ', 0
-	bare := regexp.MustCompile(`"[^"]*"|(?m:^#.*)`).ReplaceAllString(text, "")
-	for _, sign := range ",;\t|" {
-		lines := 0
-		for line := range strings.Lines(bare) {
-			if strings.ContainsRune(line, sign) {
-				lines++
-			}
-		}
-		if lines > most {
-			separator, most = sign, lines
-		}
-	}
-	// A comment may hold a lone quote, and a header may be written as a comment.
-	text = regexp.MustCompile(`(?m)^#.*`).ReplaceAllStringFunc(text, func(line string) string { return strings.ReplaceAll(line, `"`, "") })
-	reader := csv.NewReader(strings.NewReader(regexp.MustCompile(`(?m)" +(,|;|$)`).ReplaceAllString(text, `"$1`)))
-	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = separator, -1, separator != '\t'
-	for {
-		cells, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			return records, nil
-		} else if err != nil {
-			return nil, err
-		}
-		for i, cell := range cells {
-			if cells[i] = strings.TrimFunc(cell, func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) }); cells[i] == "-" {
-				cells[i] = ""
-			}
-		}
-		if line, _ := reader.FieldPos(0); cmp.Or(cells...) != "" {
-			records = append(records, record{line, cells})
-		}
-	}
-}
-
 // headings returns the column of each cell, or nil unless they head a name and something more.
 func headings(cells []string) []string {
-	order, known := make([]string, len(cells)), 0
-	for i, cell := range cells {
-		letters := strings.Map(func(r rune) rune {
-			if unicode.IsLetter(r) || unicode.IsDigit(r) {
-				return unicode.ToLower(r)
-			}
-			return -1
-		}, cell)
-		for column, title := range titles {
-			if title.MatchString(letters) {
-				order[i], known = column, known+1
-			}
+	order, known := Columns(cells, titles), 0
+	for _, column := range order {
+		if column != "" {
+			known++
 		}
 	}
 	if known < 2 || !slices.Contains(order, name) {
@@ -185,25 +113,25 @@ func isMachine(cell string) bool {
 	return notMAC == nil || notAddress == nil
 }
 
-func (t *Table) noteHeadings(r record, order []string) {
+func (t *Table) noteHeadings(r Record, order []string) {
 	for i, column := range order {
-		if first := slices.Index(order, column); column == "" && r.cells[i] != "" && !slices.Contains(t.Unused, r.cells[i]) {
-			t.Unused = append(t.Unused, r.cells[i])
+		if first := slices.Index(order, column); column == "" && r.Cells[i] != "" && !slices.Contains(t.Unused, r.Cells[i]) {
+			t.Unused = append(t.Unused, r.Cells[i])
 		} else if column != "" && first < i {
-			t.fail(r.line, "two columns hold the %s: %.40q and %.40q", column, r.cells[first], r.cells[i])
+			t.fail(r.Line, "two columns hold the %s: %.40q and %.40q", column, r.Cells[first], r.Cells[i])
 		}
 	}
 }
 
 // byForm returns the columns of a row that has no header.
-func (t *Table) byForm(r record) []string {
-	order := make([]string, len(r.cells))
-	for i, cell := range r.cells {
+func (t *Table) byForm(r Record) []string {
+	order := make([]string, len(r.Cells))
+	for i, cell := range r.Cells {
 		var choices []string
 		switch _, err := config.ParseMAC(cell); {
 		case cell == "":
-			if i > 1 && i+1 < len(r.cells) && !slices.Contains(order, address) && isNumeric(r.cells[i+1]) {
-				t.fail(r.line, "after an empty cell, %.40q could be the node's address or its BMC's: add a header", r.cells[i+1])
+			if i > 1 && i+1 < len(r.Cells) && !slices.Contains(order, address) && isNumeric(r.Cells[i+1]) {
+				t.fail(r.Line, "after an empty cell, %.40q could be the node's address or its BMC's: add a header", r.Cells[i+1])
 			}
 			continue
 		case err == nil || strings.Count(cell, ":") > 1:
@@ -214,7 +142,7 @@ func (t *Table) byForm(r record) []string {
 			choices = []string{name, role}
 		}
 		if choices = slices.DeleteFunc(choices, func(c string) bool { return slices.Contains(order, c) }); len(choices) == 0 {
-			t.fail(r.line, "cannot tell what %.40q is: add a header with some of %s", cell, strings.Join(columns, ", "))
+			t.fail(r.Line, "cannot tell what %.40q is: add a header with some of %s", cell, strings.Join(columns, ", "))
 			return nil
 		}
 		order[i] = choices[0]
@@ -224,31 +152,31 @@ func (t *Table) byForm(r record) []string {
 
 func isNumeric(cell string) bool { return cell != "" && strings.Trim(cell, "0123456789.:/") == "" }
 
-func (t *Table) add(r record, order []string) {
+func (t *Table) add(r Record, order []string) {
 	if order == nil {
 		return
 	}
 	cells, before := map[string]string{}, len(t.mistakes)
-	for i, cell := range r.cells {
+	for i, cell := range r.Cells {
 		switch {
 		case cell == "":
 		case i >= len(order):
-			t.fail(r.line, "%.40q has no heading", cell)
+			t.fail(r.Line, "%.40q has no heading", cell)
 		case order[i] != "":
 			var err error
 			if cells[order[i]], err = spell(order[i], cell); err != nil {
-				t.fail(r.line, "%.80q %v", cell[strings.LastIndexByte(cell, '@')+1:], err)
+				t.fail(r.Line, "%.80q %v", cell[strings.LastIndexByte(cell, '@')+1:], err)
 			}
 		}
 	}
 	switch {
 	case len(t.mistakes) > before:
 	case cells[name] == "":
-		t.fail(r.line, "this row has no name")
+		t.fail(r.Line, "this row has no name")
 	case len(cells) == 1:
-		t.fail(r.line, "this row has only the name %s", cells[name])
+		t.fail(r.Line, "this row has only the name %s", cells[name])
 	default:
-		t.rows = append(t.rows, row{r.line, cells})
+		t.rows = append(t.rows, row{r.Line, cells})
 	}
 }
 

@@ -36,6 +36,7 @@ type site struct {
 	keys      *keys.Keys
 	common    memo[image.Family, files]
 	facts     func() *facts
+	rosters   memo[bool, []byte]
 	templates memo[templateKey, *parsedTemplate]
 }
 
@@ -48,7 +49,7 @@ func (r *Renderer) site(c *config.Cluster) *site {
 }
 
 // Files returns all of a node's files. family is empty for a node with a system of its
-// own, which gets only the files that the configuration names.
+// own, which gets only the users and the files that the configuration names.
 func (r *Renderer) Files(n *config.Node, family image.Family) (bundle.Bundle, error) {
 	s := r.site(n.Cluster)
 	var all files
@@ -58,6 +59,7 @@ func (r *Renderer) Files(n *config.Node, family image.Family) (bundle.Bundle, er
 		}
 		all = s.systemFiles(n, family)
 	}
+	all.accounts(s, family)
 	for _, f := range n.Files {
 		if family != "" && slices.Contains([]string{boot.HostKeyPath, boot.HostPublicPath, boot.HostCertPath}, f.Path) {
 			return nil, fmt.Errorf("%s: a booted node makes its own %s", f.Origin, f.Path)

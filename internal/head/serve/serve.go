@@ -27,6 +27,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/paths"
 	"github.com/huddle-hpc/huddle/internal/head/render"
 	"github.com/huddle-hpc/huddle/internal/head/status"
+	"github.com/huddle-hpc/huddle/internal/head/users"
 )
 
 // Options are all that cluster.yaml does not say.
@@ -111,6 +112,12 @@ func Run(ctx context.Context, o Options) (err error) {
 	group.Go(func() error { s.monitor.Run(inner); return nil })
 	group.Go(func() error { s.desk.Run(inner); return nil })
 	group.Go(func() error { s.tend(inner); return nil })
+	group.Go(func() error {
+		if err := users.Settle(inner, s.Paths); err != nil && inner.Err() == nil {
+			s.Log(err.Error())
+		}
+		return nil
+	})
 	if err := group.Wait(); ctx.Err() == nil {
 		return err
 	}
@@ -159,6 +166,7 @@ func (s *server) calls(lifetime context.Context) control.Calls {
 		return reply(status.Live{Records: s.board.All(), Strangers: s.desk.Strangers()})
 	})
 	s.fleet.Handle(calls)
+	users.Handle(calls, s.fleet)
 	s.monitor.Handle(calls)
 	return calls
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/link"
 	"github.com/huddle-hpc/huddle/internal/service"
+	"github.com/huddle-hpc/huddle/internal/service/accounts"
 	"github.com/huddle-hpc/huddle/internal/service/exec"
 )
 
@@ -43,6 +44,8 @@ func (n Node) Serve(stream *link.Stream) error {
 	}
 	var report Report
 	changed, failures := update.Apply()
+	merged, conflicts := accounts.Merge(stream.Context(), n.Root)
+	changed, failures = append(changed, merged...), append(failures, conflicts...)
 	failures = append(failures, update.Commands(func(line string) error {
 		if err := stream.Send(kindCommand, nil); err != nil {
 			return err

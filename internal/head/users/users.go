@@ -1,0 +1,72 @@
+// Package users adds and removes the cluster's people.
+//
+// cluster.yaml says who they are. Add and Remove check all that they are asked, and then
+// edit it in one step or not at all. Settle brings the head's own accounts and the homes
+// to what is applied, and finishes whatever was cut short; Spread does so for the nodes.
+// A ledger keeps every number that was ever given, so that none is given again.
+package users
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/head/paths"
+	"github.com/huddle-hpc/huddle/internal/service/accounts"
+)
+
+const ledgerName = "users.json"
+
+// A ledger is what the head remembers beside cluster.yaml.
+type ledger struct {
+	Version int
+	accounts.Made
+	// Given has the name that each uid or gid last had.
+	Given map[int]string
+	// Furnished has, for each home, a hash of the user and the keys that it was last given.
+	Furnished map[string]string
+
+	path string
+}
+
+func readLedger(p paths.Paths) (*ledger, error) {
+	l := &ledger{Version: 1, Given: map[int]string{}, Furnished: map[string]string{}, path: p.InState(ledgerName)}
+	text, err := os.ReadFile(l.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return l, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return l, accounts.Unmarshal(l.path, text, l)
+}
+
+func (l *ledger) save() error {
+	text, _ := json.Marshal(l) // it has nothing that JSON cannot hold
+	return renameio.WriteFile(l.path, text, 0o600)
+}
+
+// lock makes others who would change the head's accounts wait until the file is closed.
+func lock(p paths.Paths) (*os.File, error) {
+	if err := os.MkdirAll(p.State, 0o700); err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(p.InState("users.lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	} else if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+// OnHead says whether the head's own accounts and the homes are Huddle's to change. With
+// --dir they are not, unless cluster.yaml says so.
+func OnHead(p paths.Paths, c *config.Cluster) bool {
+	return c.Head.Accounts == "true" || c.Head.Accounts == "" && p == paths.In("")
+}
