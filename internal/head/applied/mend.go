@@ -75,9 +75,10 @@ func mend(source config.Source, g *generation, fresh int) (*mending, error) {
 		return err
 	})
 	var restored []config.Edit
+	news := draft.States(editsFor(nil, g.Edits[len(g.Edits)-fresh:]))
 	for _, e := range editsFor(m.cluster, old) {
 		for key, state := range draft.States([]config.Edit{e}) {
-			if state != was[key] {
+			if _, isNews := news[key]; state != was[key] && !isNews {
 				restored = append(restored, e)
 			}
 		}
