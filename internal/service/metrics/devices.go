@@ -99,14 +99,14 @@ func findSensors(v *survey) {
 			v.follow(input, "node_hwmon_temp_celsius", celsius, chip, sensor)
 			v.fixed.add("node_hwmon_temp_max_celsius", celsius(v.text(stem+"_max")), chip, sensor)
 			v.fixed.add("node_hwmon_temp_crit_celsius", celsius(v.text(stem+"_crit")), chip, sensor)
-			if label := plain(v.text(stem + "_label")); label != "" {
+			if label := v.text(stem + "_label"); label != "" {
 				v.fixed.add("node_hwmon_sensor_label", 1, chip, Label{"label", label}, sensor)
 			}
 		}
 	}
 }
 
-// plain spells the name of a chip or sensor as node_exporter does.
+// plain spells the name of a chip as node_exporter does.
 func plain(name string) string {
 	return strings.Trim(strings.Map(func(r rune) rune {
 		if r == ':' || r >= '0' && r <= '9' || r >= 'a' && r <= 'z' {
