@@ -89,3 +89,17 @@ func TestNvidiaSMIHangs(t *testing.T) {
 		return p.count("huddle_gpu_info") == 1 && len(troubles) == 0
 	})
 }
+
+func TestANewWatchGetsNoOldFigures(t *testing.T) {
+	root := withGPUs(t, true, "while [ -e slow ]; do sleep 0.1; done; printf '"+a100+"'")
+	c := collectorOf(root)
+	p, _ := measure(t, c)
+	p.has(t, page{`huddle_gpu_temperature_celsius{gpu="0"}`: 64})
+	sshtest.WriteTo(t, root+"/slow")
+	c.timing.patience, c.devices[0].ended = time.Millisecond, time.Now().Add(-24*time.Hour)
+	var first *Reading
+	_ = watch(t, time.Hour, c.ServeWatch, func(r *Reading) bool { first = r; return false })
+	if _, found := first.Value("huddle_gpu_temperature_celsius"); found {
+		t.Error("yesterday's temperature was sent")
+	}
+}

@@ -25,7 +25,7 @@ type timing struct {
 	refresh  time.Duration // how often devices are looked for, and nvidia-smi is run
 }
 
-var usualTiming = timing{patience: 250 * time.Millisecond, limit: 5 * time.Second, gpuLimit: 20 * time.Second, refresh: 15 * time.Second}
+var usualTiming = timing{patience: 250 * time.Millisecond, limit: 4 * time.Second, gpuLimit: 20 * time.Second, refresh: 15 * time.Second}
 
 // A Collector measures the machine whose /proc the Table reads. It is safe for concurrent
 // use, and should be shared, since it remembers what hangs.
@@ -45,8 +45,20 @@ type Collector struct {
 
 // ServeWatch is the node's side of Watch.
 func (c *Collector) ServeWatch(stream *link.Stream) error {
+	c.forgetOld()
 	var r Reading
 	return Push(stream, func() *Reading { c.read(&r); return &r })
+}
+
+// forgetOld keeps what a slow errand brought for an earlier watch from passing as new.
+func (c *Collector) forgetOld() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, e := range slices.Concat(c.mounts.errands, c.devices) {
+		if e.settle(); time.Since(e.ended) > e.pause+e.limit {
+			e.last = sheet{}
+		}
+	}
 }
 
 func (c *Collector) read(r *Reading) {

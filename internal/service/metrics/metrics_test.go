@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/txtar"
+	"golang.org/x/sys/unix"
 
 	"github.com/huddle-hpc/huddle/internal/service/proc"
 	"github.com/huddle-hpc/huddle/internal/sshtest"
@@ -229,6 +230,25 @@ func TestAnOddMachineStillReports(t *testing.T) {
 			t.Errorf("%s: %d series, troubles %q", name, len(p), troubles)
 		}
 	}
+}
+
+func TestAHungSensorHidesNothingElse(t *testing.T) {
+	root := madeUp(t)
+	sensor := root + "/sys/class/hwmon/hwmon1/temp3_input"
+	check(t, unix.Mkfifo(sensor, 0o600)) // opening it waits for a writer
+	c := collectorOf(root)
+	c.timing.patience, c.timing.limit = time.Millisecond, 200*time.Millisecond
+	sshtest.Eventually(t, "the hang to be named", func() bool {
+		p, troubles := measure(t, c)
+		return slices.Equal(troubles, []string{"reading the temperatures hangs"}) && p.count("node_edac") == 2 && p.count("node_hwmon") == 0
+	})
+	writer, err := os.OpenFile(sensor, os.O_RDWR, 0)
+	check(t, err)
+	defer writer.Close()
+	sshtest.Eventually(t, "the other sensors", func() bool {
+		p, _ := measure(t, c)
+		return p.count("node_hwmon_temp_celsius") == 3
+	})
 }
 
 func TestKernelFilesAreReadWithoutAllocating(t *testing.T) {
