@@ -28,7 +28,7 @@ func Main(args []string) int {
 		node := group("node", "List, inspect, discover and replace nodes", slices.Concat(
 			a.statusCommands(), a.machineCommands(), a.consoleCommands())...)
 		root.AddCommand(a.initCommand(), a.imageCommand(), a.serveCommand(), a.applyCommand(),
-			node, a.powerCommand(), a.packageCommand(), a.demoCommand())
+			node, a.alarmCommand(), a.powerCommand(), a.packageCommand(), a.demoCommand())
 		root.AddCommand(a.userCommand())
 		return root
 	})

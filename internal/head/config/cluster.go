@@ -25,6 +25,9 @@ type Cluster struct {
 	// Queues are in the order of their names. If there are any, Huddle runs Slurm.
 	Queues []Queue
 	Slurm  Slurm
+	// Alarms are in the order of their names, and Notify is what they inherit.
+	Alarms []Rule
+	Notify Notify
 	// Source is all that it was read from.
 	Source Source
 

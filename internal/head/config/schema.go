@@ -114,6 +114,8 @@ var (
 		"queues":  queuesShape,
 		"slurm":   slurmShape,
 		"monitor": monitorShape,
+		"alarms":  alarmsShape,
+		"notify":  record(notifyFields),
 		"head": record(fields{
 			"name":      one(hostLabel),
 			"interface": one(interfaceName),

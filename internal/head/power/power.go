@@ -206,6 +206,7 @@ func names(machines []*machine) (all []string) {
 
 // Run carries the job out, once, and returns the results in the order of the nodes.
 func (j *Job) Run(ctx context.Context) []Result {
+	defer j.announce()()
 	for _, m := range j.machines {
 		if m.ended() && j.Done != nil {
 			j.Done(m.result)

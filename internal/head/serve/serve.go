@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/huddle-hpc/huddle/internal/head/admit"
+	"github.com/huddle-hpc/huddle/internal/head/alarm"
 	"github.com/huddle-hpc/huddle/internal/head/applied"
 	"github.com/huddle-hpc/huddle/internal/head/board"
 	"github.com/huddle-hpc/huddle/internal/head/config"
@@ -52,6 +53,7 @@ type server struct {
 	desk   *discovery.Desk
 
 	monitor *monitor.Monitor
+	alarms  *alarm.Keeper
 
 	// refreshing keeps an older configuration from overtaking a newer.
 	refreshing sync.Mutex
@@ -85,6 +87,9 @@ func Run(ctx context.Context, o Options) (err error) {
 	}
 	defer func() { err = errors.Join(err, s.board.Close()) }()
 	s.assemble()
+	if err := s.openAlarms(); err != nil {
+		return err
+	}
 	s.board.Follow(func(node string, old, now board.Record) {
 		if ctx.Err() == nil { // every login ends with serve, which is no news
 			s.tell(node, old, now)
@@ -110,6 +115,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	group.Go(func() error { return s.calls(inner).Serve(inner, socket) })
 	group.Go(func() error { return s.fleet.Run(inner) })
 	group.Go(func() error { s.monitor.Run(inner); return nil })
+	group.Go(func() error { s.alarms.Run(inner); return nil })
 	group.Go(func() error { s.desk.Run(inner); return nil })
 	group.Go(func() error { s.tend(inner); return nil })
 	group.Go(func() error {
@@ -166,6 +172,7 @@ func (s *server) calls(lifetime context.Context) control.Calls {
 		return reply(status.Live{Records: s.board.All(), Strangers: s.desk.Strangers()})
 	})
 	s.fleet.Handle(calls)
+	s.alarms.Handle(calls)
 	users.Handle(calls, s.fleet)
 	s.monitor.Handle(calls)
 	return calls

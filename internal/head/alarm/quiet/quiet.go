@@ -1,0 +1,131 @@
+// Package quiet keeps the reasons not to wake anybody: silences, and stops that were
+// ordered. Any process of the head may edit them, whether or not serve runs.
+package quiet
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/huddle-hpc/huddle/internal/head/paths"
+)
+
+const (
+	fileName = "quiet.json"
+	format   = 1
+)
+
+// Reasons are all that is stored.
+type Reasons struct {
+	Format      int
+	LastSilence int
+	Silences    []Silence
+	Stops       map[string]Stop
+}
+
+// Load reads a stored file of JSON that has a Format. One that is missing leaves into as it is.
+func Load(path string, known int, into any, loss string) error {
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	var stored struct{ Format int }
+	if err = json.Unmarshal(text, &stored); stored.Format > known {
+		return fmt.Errorf("%s has format %d, from a newer huddle-head; this one reads format %d", path, stored.Format, known)
+	} else if err != nil || stored.Format < 1 || json.Unmarshal(text, into) != nil {
+		return fmt.Errorf("%s is damaged: remove it, which forgets %s", path, loss)
+	}
+	return nil
+}
+
+// Save replaces such a file in one step.
+func Save(path string, content any) error {
+	text, err := json.Marshal(content)
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(path, text, 0o600)
+}
+
+// Read returns the reasons, without the silences that have ended.
+func Read(p paths.Paths) (*Reasons, error) {
+	r := &Reasons{Format: format}
+	if err := Load(p.InState(fileName), format, r, "the silences, and which nodes were shut down"); err != nil {
+		return nil, err
+	}
+	now := time.Now()
+	r.Silences = slices.DeleteFunc(r.Silences, func(s Silence) bool { return !now.Before(s.Until) })
+	if r.Stops == nil {
+		r.Stops = map[string]Stop{}
+	}
+	for i := range r.Silences {
+		if err := r.Silences[i].parse(); err != nil {
+			return nil, fmt.Errorf("%s: %w", p.InState(fileName), err)
+		}
+	}
+	return r, nil
+}
+
+func edit(p paths.Paths, change func(*Reasons) error) error {
+	if err := os.MkdirAll(p.State, 0o700); err != nil {
+		return err
+	}
+	lock, err := os.OpenFile(p.InState("quiet.lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return err
+	}
+	r, err := Read(p)
+	if err != nil {
+		return err
+	}
+	if err := change(r); err != nil {
+		return err
+	}
+	return Save(p.InState(fileName), r)
+}
+
+// A Follower has the reasons of the moment, at the cost of a stat.
+type Follower struct {
+	Reasons
+	read fs.FileInfo
+}
+
+// Refresh keeps what it had if it fails.
+func (f *Follower) Refresh(p paths.Paths) error {
+	info, err := os.Stat(p.InState(fileName))
+	if errors.Is(err, fs.ErrNotExist) {
+		*f = Follower{}
+		return nil
+	} else if err != nil || f.read != nil && os.SameFile(info, f.read) && info.ModTime().Equal(f.read.ModTime()) && info.Size() == f.read.Size() {
+		return err
+	}
+	r, err := Read(p)
+	if err == nil {
+		f.Reasons, f.read = *r, info
+	}
+	return err
+}
+
+// Forget drops stops that are over, unless they were ordered anew meanwhile.
+func (f *Follower) Forget(p paths.Paths, over map[string]Stop) error {
+	isOver := func(node string, s Stop) bool { return over[node].Ordered.Equal(s.Ordered) }
+	maps.DeleteFunc(f.Stops, isOver)
+	return edit(p, func(r *Reasons) error {
+		maps.DeleteFunc(r.Stops, isOver)
+		return nil
+	})
+}

@@ -1,0 +1,143 @@
+package alarm
+
+import (
+	"cmp"
+	"iter"
+	"math"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/huddle-hpc/huddle/internal/head/alarm/quiet"
+	"github.com/huddle-hpc/huddle/internal/head/board"
+	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/head/monitor"
+)
+
+const (
+	// Silent links are given up on a common beat of 2.5 s, so a rack's may span two.
+	lossWindow = 2750 * time.Millisecond
+	// A new serve has so long to reach the nodes, and longer for as long as more keep coming.
+	leastGrace, graceAfterLogin, mostGrace = 30 * time.Second, 15 * time.Second, 5 * time.Minute
+)
+
+// A reading is what was seen of a place. Between the two limits it is neither bad nor well.
+type reading struct {
+	place
+	bad, well bool
+	// began is no later than at, which is when it was seen.
+	began, at time.Time
+	value     float64
+	note      string
+}
+
+// roll returns the nodes that are not ready, each with its record if it is to blame for that.
+func (k *Keeper) roll(now time.Time) map[string]*board.Record {
+	down, over := map[string]*board.Record{}, map[string]quiet.Stop{}
+	for _, n := range k.followed.Nodes {
+		record := k.Board.Get(n.Name)
+		wasUp := record.Stage == board.Ready || record.Stage == board.Lost || k.WereUp[n.Name] && record.Stage != board.Unseen
+		if wasUp != k.WereUp[n.Name] {
+			k.WereUp[n.Name], k.changed = wasUp, true
+		}
+		stop, stopped := k.quiet.Stops[n.Name]
+		since, awaited := k.awaited[n.Name]
+		switch waited := now.Sub(since); {
+		case record.Stage == board.Ready:
+			if awaited {
+				delete(k.awaited, n.Name)
+				k.lastReached = now
+			}
+			if stopped && stop.IsOver(record.Since, now) {
+				over[n.Name] = stop
+			}
+		case !wasUp, stop.Excuses(now), awaited && waited < mostGrace && (waited < leastGrace || now.Sub(k.lastReached) < graceAfterLogin):
+			down[n.Name] = nil
+		default:
+			delete(k.awaited, n.Name)
+			down[n.Name] = new(record)
+		}
+	}
+	if len(over) > 0 {
+		k.note(trouble{action: "storing quiet.json"}, k.quiet.Forget(k.Paths, over))
+	}
+	return down
+}
+
+func (k *Keeper) presence(rule *config.Rule, down map[string]*board.Record, now time.Time) iter.Seq[reading] {
+	return func(yield func(reading) bool) {
+		for at := range k.Faults[rule.Name] {
+			if _, isDown := down[at.Node]; !isDown && !yield(reading{place: at, well: true, began: now, at: now, note: "up"}) {
+				return
+			}
+		}
+		for node, record := range down {
+			if record == nil || !rule.CoversNode(node) {
+				continue
+			}
+			r := reading{place: place{Node: node}, bad: true, began: now, at: now, note: cmp.Or(record.Trouble, "its stage is "+string(record.Stage))}
+			if lag := now.Sub(record.Since); lag > 0 && lag < 2*tick {
+				r.began = now.Add(-lag)
+			}
+			if !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+func (k *Keeper) gauges(rule *config.Rule) iter.Seq[reading] {
+	return func(yield func(reading) bool) {
+		for _, n := range k.followed.Nodes {
+			snapshot := k.Latest(n.Name)
+			if snapshot == nil || !rule.CoversNode(n.Name) {
+				continue
+			}
+			bad := 0
+			for _, g := range snapshot.Gauges {
+				if g.Name != rule.When.Gauge || math.IsNaN(g.Value) || math.IsInf(g.Value, 0) {
+					continue
+				}
+				r := reading{place: place{n.Name, printable(g.Item)}, began: snapshot.Time, at: snapshot.Time, value: g.Value,
+					bad: rule.When.Beyond(g.Value, rule.When.Limit), well: !rule.When.Beyond(g.Value, rule.Clear)}
+				if r.bad && k.Faults[rule.Name][r.place] == nil && (bad >= mostItems || !rule.CoversItem(r.Item)) {
+					continue
+				} else if r.bad {
+					bad++
+				}
+				if !yield(r) {
+					return
+				}
+			}
+		}
+		if rule.When.Kind().Item != "mount" {
+			return
+		}
+		for at, f := range k.Faults[rule.Name] {
+			if snapshot := k.Latest(at.Node); !f.known && snapshot != nil && isUnmounted(snapshot, at.Item) &&
+				!yield(reading{place: at, well: true, began: snapshot.Time, at: snapshot.Time, note: "no longer mounted"}) {
+				return
+			}
+		}
+	}
+}
+
+// isUnmounted tells a mount that is gone from one that does not answer, and from a node that says nothing of its mounts.
+func isUnmounted(s *monitor.Snapshot, mount string) bool {
+	return slices.ContainsFunc(s.Gauges, func(g monitor.Gauge) bool { return g.Name == "disk_used" || g.Name == "mount_hung" }) &&
+		!slices.ContainsFunc(s.Gauges, func(g monitor.Gauge) bool { return printable(g.Item) == mount })
+}
+
+// printable makes one short line of what a node or a program has said.
+func printable(text string) string {
+	const longest = 400
+	return strings.Map(func(r rune) rune {
+		if unicode.IsSpace(r) {
+			return ' '
+		} else if !unicode.IsPrint(r) {
+			return '?'
+		}
+		return r
+	}, text[:min(len(text), longest)])
+}
