@@ -15,6 +15,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/service/configure"
 	"github.com/huddle-hpc/huddle/internal/service/exec"
 	"github.com/huddle-hpc/huddle/internal/service/gdb"
+	"github.com/huddle-hpc/huddle/internal/service/inspect"
 	"github.com/huddle-hpc/huddle/internal/service/metrics"
 	"github.com/huddle-hpc/huddle/internal/service/proc"
 	"github.com/huddle-hpc/huddle/internal/service/ranks"
@@ -46,6 +47,7 @@ func Run() error {
 			ranks.Name:        shrink.after(from(home, ranks.Serve)),
 			stacks.Name:       shrink.after(stacks.Serve),
 			gdb.Name:          shrink.after(from(home, gdb.Serve)),
+			inspect.Name:      shrink.after((&inspect.Node{Root: "/"}).Serve),
 			tasks.Name:        shrink.after(from(home, tasks.Serve)),
 			configure.Name:    shrink.after(configure.Node{Root: "/", Limit: configure.CommandLimit}.Serve),
 			accounts.Name:     shrink.after(accounts.Surveyor{Table: table}.Serve),

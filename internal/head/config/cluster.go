@@ -133,6 +133,8 @@ type Node struct {
 	// Cores, as nproc counts them, MemoryMiB and GPUs are what it should have. Zero is unsaid.
 	Cores, GPUs int
 	MemoryMiB   int64
+	// Check is what else huddle check expects of it.
+	Check []Expectation
 
 	said view
 }

@@ -172,6 +172,7 @@ func (l *loader) fill(n *Node) {
 	n.Mounts = shared(l, w, "mounts", l.mounts)
 	n.Disks = shared(l, w, "disks", l.disks)
 	n.Files = shared(l, w, "files", l.nodeFiles)
+	n.Check = shared(l, w, "check", l.expectations)
 	n.BMC = l.bmc(n.Name, l.get(w, "bmc"))
 	l.resources(n)
 	l.checkNode(n)

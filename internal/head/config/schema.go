@@ -58,6 +58,7 @@ var (
 		"cores":       one(number(1, 65533)),
 		"memory":      one(memorySize),
 		"gpus":        one(number(0, 256)),
+		"check":       checkShape,
 		"vars":        named(variable, "rack: 2", literal(anyText)),
 		"interfaces": named(interfaceName, "ib0: {address: 10.1.1.1}", record(fields{
 			"type":    one(choice(Ethernet, Bond, VLAN, InfiniBand)),

@@ -74,6 +74,7 @@ func (n *Node) Values() (values []Value) {
 		n.storageValues(s)
 	}
 	n.resourceValues(s)
+	n.checkValues(s.in("check"))
 	for _, i := range n.Interfaces {
 		i.values(s.in("interfaces").in(cmp.Or(i.Name, "(boot)")))
 	}

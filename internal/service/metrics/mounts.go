@@ -38,9 +38,9 @@ func (m mount) watched() bool {
 		!slices.ContainsFunc(unwatchedFolders, func(folder string) bool { return strings.HasPrefix(m.point, folder) })
 }
 
-// parseMounts returns those that are watched, in the order of their paths. Of several on
+// parseMounts returns those that are watched or named, in the order of their paths. Of several on
 // one folder only the last can be seen.
-func parseMounts(text string) (all []mount) {
+func parseMounts(text string, also ...string) (all []mount) {
 	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`, `\043`, "#").Replace
 	byPoint := map[string]mount{}
 	for line := range strings.Lines(text) {
@@ -53,7 +53,7 @@ func parseMounts(text string) (all []mount) {
 		}
 	}
 	for _, m := range byPoint {
-		if m.watched() {
+		if m.watched() || slices.Contains(also, m.point) {
 			all = append(all, m)
 		}
 	}
