@@ -51,18 +51,17 @@ func (s Server) Serve(listener net.Listener) error {
 	if err := s.addHostKeys(config); err != nil {
 		return err
 	}
-	strangers := make(chan struct{}, loginsAtOnce)
+	var strangers lobby
 	for {
-		strangers <- struct{}{}
 		conn, err := listener.Accept()
 		if errors.Is(err, net.ErrClosed) {
 			return nil
 		} else if err != nil { // out of descriptors or memory, for now
 			time.Sleep(100 * time.Millisecond)
-			<-strangers
 			continue
 		}
-		go s.answer(conn, config, func() { <-strangers })
+		strangers.enter(conn)
+		go s.answer(conn, config, func() { strangers.leave(conn) })
 	}
 }
 

@@ -85,6 +85,20 @@ func TestOnlyRootGetsInAndOnlyByAPlainKey(t *testing.T) {
 	}
 }
 
+func TestIdleCallersKeepNobodyElseOut(t *testing.T) {
+	f := start(t)
+	for range 4 * loginsAtOnce {
+		conn, err := (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 2)}}).Dial("tcp", f.address)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+	}
+	if got := f.ssh("", "-o", "ConnectTimeout=120", "n1", "true"); got != "0||" {
+		t.Errorf("the login gave %q", got)
+	}
+}
+
 func (f fixture) session(prepare func(*ssh.Session) error, line string) (*ssh.Session, *bufio.Reader) {
 	signer, _ := ssh.ParsePrivateKey([]byte(sshtest.Read(f, f.key.Path)))
 	client, err := ssh.Dial("tcp", f.address, &ssh.ClientConfig{User: "root", Auth: []ssh.AuthMethod{ssh.PublicKeys(signer)}, HostKeyCallback: ssh.InsecureIgnoreHostKey()})
