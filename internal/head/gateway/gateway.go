@@ -2,8 +2,9 @@
 //
 // The outside is whatever lies behind an interface with a default route. Forwarding is switched
 // on for those and the boot interface alone, and a table of nftables holds it to the nodes'
-// connections. The table also records where it was off, so that what a killed serve left is
-// put right by the next. Routing that the site had switched on goes on as before, except
+// connections. A guard keeps that so through a flush of the rule set and the death of serve.
+// If both are killed, the table stays and tells the next serve where forwarding was off.
+// Routing that the site had switched on goes on as before, except
 // that the outside cannot open connections to the boot network.
 package gateway
 
@@ -63,6 +64,7 @@ type gateway struct {
 	network netip.Prefix
 	opened  []string // the interfaces that forward only because of us
 	rules   string   // as last installed
+	dismiss func()   // ends the guard, if there is one
 }
 
 // open installs the rules before anything is forwarded.
@@ -76,17 +78,24 @@ func (g *gateway) open(log func(string)) error {
 	}
 	closed := slices.DeleteFunc(append([]string{g.boot}, outside...), forwards)
 	g.opened = slices.Compact(slices.Sorted(slices.Values(append(g.opened, closed...))))
-	if rules := g.table(outside); rules != g.rules || g.recorded() == nil {
+	rules := g.table(g.name(), "", outside)
+	if rules != g.rules || g.recorded() == nil {
 		if _, err := nft(g.removal() + rules); err != nil {
+			return err
+		}
+	}
+	if rules != g.rules {
+		if err := g.guard(outside); err != nil {
 			return err
 		}
 		g.rules = rules
 		log("the nodes reach the outside through " + cmp.Or(strings.Join(outside, " and "), "nothing yet, since the head has no default route"))
 	}
-	return setForwarding(closed, "1")
+	return setForwarding(g.opened, "1")
 }
 
 func (g *gateway) close() error {
+	g.dismissGuard()
 	if !forwards("all") {
 		if err := setForwarding(g.opened, "0"); err != nil {
 			return err

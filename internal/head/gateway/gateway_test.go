@@ -81,19 +81,46 @@ func TestOnlyNodesGetOutAndNothingIsLeft(t *testing.T) {
 	}
 }
 
-func TestWhatAKilledServeLeftIsTakenBack(t *testing.T) {
+// opened is a gateway that nothing looks after.
+func opened(t *testing.T) *gateway {
+	shell(t, network)
+	g := &gateway{boot: "node", network: netip.MustParsePrefix("10.0.0.0/24")}
+	if err := g.open(func(string) {}); err != nil {
+		t.Fatal(err)
+	}
+	want(t, "node>outside")
+	return g
+}
+
+func TestNeitherAFlushNorDeathOpensAWay(t *testing.T) {
 	if sshtest.Need(t, "nft"); !sshtest.Secluded(t) {
 		return
 	}
-	shell(t, network)
-	killed := &gateway{boot: "node", network: netip.MustParsePrefix("10.0.0.0/24")}
-	for range 2 {
-		if err := killed.open(func(string) {}); err != nil {
-			t.Fatal(err)
-		}
-		want(t, "node>outside")
-		shell(t, "[ -e /run/flushed ] || nft flush ruleset; touch /run/flushed")
+	if _, err := nft("table ip trial { flags owner; }"); err != nil {
+		t.Skip("tables cannot be owned here: ", err)
 	}
+	g := opened(t)
+	sshtest.Eventually(t, "the guard", func() bool { return strings.Contains(shell(t, "nft list tables"), "/held") })
+	shell(t, "nft flush ruleset")
+	want(t, "node>outside")
+	if err := g.open(func(string) {}); err != nil || g.recorded() == nil {
+		t.Errorf("the table is not put back: %v", err)
+	}
+	g.dismiss() // the guard sees no more than this of a kill
+	shell(t, "nft flush ruleset")
+	want(t, "")
+}
+
+func TestWhatAKilledServeAndGuardLeftIsTakenBack(t *testing.T) {
+	if sshtest.Need(t, "nft"); !sshtest.Secluded(t) {
+		return
+	}
+	killed := opened(t)
+	killed.dismiss()
+	if err := setForwarding(killed.opened, "1"); err != nil { // as if it had had no time
+		t.Fatal(err)
+	}
+	want(t, "node>outside")
 	start(t, false)()
 	if forwards("node") || forwards("outside") || killed.recorded() != nil {
 		t.Error("it is still there")
@@ -107,6 +134,9 @@ func TestARoutersOwnWorkGoesOn(t *testing.T) {
 	shell(t, network+"; echo 1 >/proc/sys/net/ipv4/ip_forward")
 	stop := start(t, true)
 	want(t, "node>outside node>side outside>side side>node side>outside")
+	// Another network on the boot network's wire, as the controllers' often is.
+	shell(t, `ip address add 10.3.0.1/24 dev node; ip -n node address add 10.3.0.2/24 dev eth0
+		ip netns exec outside busybox ping -c 1 -W 60 10.3.0.2`)
 	stop()
 	want(t, "node>outside node>side outside>node outside>side side>node side>outside")
 }

@@ -20,7 +20,7 @@ var unfit = regexp.MustCompile(`[^\w.-]`)
 func (g *gateway) name() string { return "huddle-" + unfit.ReplaceAllString(g.boot, "_") }
 
 // Link-local addresses are left out, since services there, such as a cloud's, would take a node for the head.
-const table = `table ip %[5]s {
+const table = `table ip %[5]s {%[6]s
 	set opened { type ifname; %[1]s}
 	set outside { type ifname; %[2]s}
 	chain forward {
@@ -28,7 +28,7 @@ const table = `table ip %[5]s {
 		iifname "%[3]s" ip saddr %[4]s oifname @outside ip daddr != { %[4]s, 169.254.0.0/16 } accept
 		iifname @outside oifname "%[3]s" ip daddr %[4]s ct state established,related accept
 		iifname @outside oifname "%[3]s" ct status dnat accept
-		iifname @outside iifname != "%[3]s" oifname "%[3]s" drop
+		iifname @outside iifname != "%[3]s" oifname "%[3]s" ip daddr %[4]s drop
 		iifname @opened drop
 	}
 	chain postrouting {
@@ -38,8 +38,8 @@ const table = `table ip %[5]s {
 }
 `
 
-func (g *gateway) table(outside []string) string {
-	return fmt.Sprintf(table, elements(g.opened), elements(outside), g.boot, g.network, g.name())
+func (g *gateway) table(name, flags string, outside []string) string {
+	return fmt.Sprintf(table, elements(g.opened), elements(outside), g.boot, g.network, name, flags)
 }
 
 func elements(names []string) string {
@@ -64,13 +64,16 @@ func (g *gateway) recorded() []string {
 	return names
 }
 
+func nftPath() string {
+	if path, err := exec.LookPath("nft"); err == nil {
+		return path
+	}
+	return "/usr/sbin/nft"
+}
+
 // nft runs a script as one transaction.
 func nft(script string) (string, error) {
-	path, err := exec.LookPath("nft")
-	if err != nil {
-		path = "/usr/sbin/nft"
-	}
-	cmd := exec.Command(path, "-f", "-")
+	cmd := exec.Command(nftPath(), "-f", "-")
 	cmd.Stdin = strings.NewReader(script)
 	out, err := cmd.CombinedOutput()
 	if cmd.ProcessState == nil {
