@@ -2,6 +2,8 @@ package homes
 
 import (
 	"context"
+	"encoding/binary"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -84,6 +86,33 @@ func TestTheKernelsExportComesAndGoes(t *testing.T) {
 	}
 }
 
+// list asks to read a folder, as a user's own NFS client would, and returns the status. See RFC 7531.
+func list(t *testing.T, from netip.AddrPort, folder string) uint32 {
+	const putRoot, lookUp, readDir = 24, 15, 26
+	var call []byte
+	add := func(words ...uint32) { call, _ = binary.Append(call, binary.BigEndian, words) }
+	names, user := strings.Split(folder[1:], "/"), uint32(4242)
+	add(0, 1, 0, 2, 100003, 4, 1, 1, 20, 0, 0, user, user, 0, 0, 0) // the record's mark, and a call with AUTH_SYS
+	add(0, 0, uint32(len(names)+2), putRoot)
+	for _, name := range names {
+		add(lookUp, uint32(len(name)))
+		call = append(append(call, name...), make([]byte, -len(name)&3)...)
+	}
+	add(readDir, 0, 0, 0, 0, 4096, 4096, 0)
+	binary.BigEndian.PutUint32(call, 1<<31|uint32(len(call)-4))
+	conn, err := net.DialTCP("tcp", net.TCPAddrFromAddrPort(from), net.TCPAddrFromAddrPort(netip.AddrPortFrom(address(1), 2049)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	var reply [8]uint32
+	_, err = conn.Write(call)
+	if err = errors.Join(err, conn.SetLinger(0), binary.Read(conn, binary.BigEndian, &reply)); err != nil {
+		t.Fatal(err)
+	}
+	return reply[7]
+}
+
 func TestGaneshaRunsWhileServeDoes(t *testing.T) {
 	if sshtest.Need(t, "ganesha.nfsd"); !sshtest.Secluded(t) {
 		return
@@ -93,7 +122,7 @@ func TestGaneshaRunsWhileServeDoes(t *testing.T) {
 		conn, err := net.Dial("tcp", "127.0.0.1:2049")
 		return err == nil && conn.Close() == nil
 	}
-	p, c := paths.In(t.TempDir()), clusterOf(t.TempDir(), 4, 5, 6, 7, 9)
+	p, c := paths.In(t.TempDir()), clusterOf("/run", 4, 5, 6, 7, 9) // a tmpfs, since not every file system can be exported
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() {
@@ -103,7 +132,17 @@ func TestGaneshaRunsWhileServeDoes(t *testing.T) {
 			}
 		})
 	}()
-	sshtest.Eventually(t, "ganesha", answers)
+	sshtest.Eventually(t, "ganesha", func() bool { return answers() && list(t, netip.AddrPortFrom(address(4), 800), c.Head.Homes) == 0 })
+	for _, caller := range []struct {
+		last byte
+		port uint16
+		in   bool
+	}{{4, 900, true}, {9, 1023, true}, {4, 1024, false}, {8, 900, false}, {1, 900, false}} {
+		from := netip.AddrPortFrom(address(caller.last), caller.port)
+		if status := list(t, from, c.Head.Homes); (status == 0) != caller.in {
+			t.Errorf("%s got the status %d", from, status)
+		}
+	}
 	if err := Serve(ctx, p, c, nil); !strings.Contains(fmt.Sprint(err), "another NFS server has 127.0.0.1:2049") {
 		t.Errorf("a second one gave %v", err)
 	}
