@@ -27,11 +27,16 @@ until [ -b "$device" ]; do
 done
 [ "$(head -c 4096 "$device" | wc -c)" = 4096 ] || refuse "it cannot be read"
 found=$(probe TYPE) && table=$(probe PTTYPE) && label=$(probe LABEL) || refuse "blkid cannot tell what it holds"
-wipe="if that can go, run wipefs -a on it"
+wipe="if that can go, run: wipefs -a $device && dd if=/dev/zero of=$device bs=1M count=1"
 [ -z "$table" ] || refuse "it has a partition table ($table); $wipe"
-case $type:$found:$label in
-*:: | *:swap:huddle-swap | ext4:*:huddle-tmp | xfs:*:huddle-tmp) ;;
-*) refuse "it holds $found that Huddle did not make for this; $wipe" ;;
+case $found:$label in
+:) # blkid also finds nothing in raw or encrypted data, and where it cannot read
+	[ "$(head -c 1048576 "$device" | cksum)" = "$(head -c 1048576 /dev/zero | cksum)" ] ||
+		refuse "it holds data of an unknown kind; $wipe"
+	;;
+swap:huddle-swap) ;;
+ext4:huddle-tmp | xfs:huddle-tmp) [ "$type" != swap ] || refuse "it holds $found with scratch files; $wipe" ;;
+*) refuse "it holds $found that Huddle did not make; $wipe" ;;
 esac
 
 if [ "$found" != "$type" ]; then

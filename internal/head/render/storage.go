@@ -39,7 +39,7 @@ var remoteTypes = []string{"nfs", "nfs4", "cifs", "smb3", "lustre", "beegfs", "c
 
 var fstabEscapes = strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, "\r", `\015`, `\`, `\134`, "#", `\043`)
 
-// keepTrying mounts a server's folder. Users' logins wait for it a little, and root's not at all. An automount
+// keepTrying mounts a server's folder. Users are kept out a little while for it, and root not at all. An automount
 // will not do: a service that hides /home from itself sets one off, and fails with it.
 const keepTrying = `[Unit]
 Description=Mounting a server's folder
@@ -51,6 +51,31 @@ ExecStartPre=-/usr/bin/timeout 15 ` + untilStarted + `
 ExecStart=` + untilStarted
 
 const untilStarted = `/bin/sh -c 'pause=0; until systemctl -q start -- "$$0" 2>/dev/null; do sleep $$((pause += pause < 30 ? 3 : 0)); done' %[1]s`
+
+// sealing keeps even root from making files that the mount would hide. It reaches one level down,
+// for homes that are in the image, and runs beside sshd's start, which takes longer.
+// touch brings a folder up from the image, which has no flags, into the overlay.
+const sealing = `[Unit]
+Description=Closing a folder until it is mounted
+DefaultDependencies=no
+Before=local-fs-pre.target sysinit.target
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+StartupCPUWeight=2000
+ExecStart=-/bin/sh -c '[ -d "$$0" ] || mkdir -p "$$0"; exec find "$$0" -maxdepth 1 -type d -exec touch {} + -exec chattr +i {} +' %s`
+
+// systemFolders are written to while a node boots, so nothing in them is sealed.
+var systemFolders = []string{"dev", "etc", "run", "tmp", "var"}
+
+// seal returns the command that undoes it, to follow another. A mount that is added to a running node is not sealed.
+func (all *files) seal(folder string) (undo string) {
+	if top, _, _ := strings.Cut(folder[1:], "/"); slices.Contains(systemFolders, top) {
+		return ""
+	}
+	all.ownUnit("huddle-seal-"+unitName(folder)+".service", lines(fmt.Sprintf(sealing, unitWord(folder))), reload, "")
+	return " && { find " + shellWord(folder) + " -maxdepth 1 -type d -exec chattr -i {} + 2>/dev/null || :; }"
+}
 
 // mounts gives each entry a file that changes with it, so that a running node redoes that mount alone.
 func (all *files) mounts(mounts []config.Mount) {
@@ -69,7 +94,8 @@ func (all *files) mounts(mounts []config.Mount) {
 		carrier := unitFolder + unit + ".d/huddle.conf"
 		switch automount := name + ".automount"; {
 		case kept:
-			all.ownUnit(keeper, lines("# "+entry, fmt.Sprintf(keepTrying, unitWord(unit))), stop(keeper, unit)+start(keeper, unit), retire(keeper, unit))
+			all.ownUnit(keeper, lines("# "+entry, fmt.Sprintf(keepTrying, unitWord(unit))), stop(keeper, unit)+start(keeper, unit),
+				retire(keeper, unit)+all.seal(m.Path))
 		case hasOption(m, "x-systemd.automount"):
 			all.add(live(carrier, lines("# "+entry), stop(unit)+start(automount), retire(unit, automount)))
 		case !byHand:

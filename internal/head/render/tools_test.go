@@ -63,6 +63,25 @@ func TestDaemonsAcceptTheirFiles(t *testing.T) {
 	has(t, out, "!"+root, "!huddle-", "!ssh.service")
 }
 
+func TestNothingCanBeWrittenWhereAMountWillHideIt(t *testing.T) {
+	if !sshtest.Secluded(t) {
+		return
+	}
+	if exec.Command("chattr", "-i", "/run").Run() != nil {
+		t.Skip("this kernel's tmpfs has no flags")
+	}
+	// Like squashfs, ramfs has none.
+	sshtest.Run(t, "sh", "-ec", `cd /run; mkdir image changes work; mount -t ramfs image image; mkdir image/ana
+		mount -t overlay -o lowerdir=image,upperdir=changes,workdir=work root /mnt`)
+	b := newFixture(t).node(image.Debian, "mounts: {/mnt: {source: 'store:/a'}, /var/log: {source: 'store:/log'}}")
+	fileHas(t, b, unitFolder+"huddle-seal-var-log.service", "!chattr")
+	_, seal, _ := strings.Cut(string(find(b, unitFolder+"huddle-seal-mnt.service").Data), "ExecStart=-")
+	const write = "for f in /mnt/new /mnt/ana/new; do touch $f 2>/dev/null && echo $f; done; :"
+	has(t, sshtest.Run(t, "sh", "-c", strings.ReplaceAll(seal, "$$", "$")+write), "!new")
+	undo := "systemctl() { :; }; " + find(b, unitFolder+"huddle-mount-mnt.service").Gone + "; "
+	has(t, sshtest.Run(t, "sh", "-c", undo+write), "/mnt/new", "/mnt/ana/new")
+}
+
 // awkward is text that some file or shell would take for something else.
 var awkward = []string{"/a b", `/a'b"c`, "/a$HOME`id`", "/100%h", `/a\040b`, "/.a-b/#c", "/é;&"}
 
@@ -89,11 +108,15 @@ func TestOnlyABlankDiskOrOurOwnIsFormatted(t *testing.T) {
 		{"mkswap -L huddle-swap $0", "ext4", "1777 lost+found"},
 		{ours, "swap", "left alone: it holds ext4"},
 		{"mkfs.ext4 -q $0", "ext4", "left alone: it holds ext4"},
+		{"mkfs.ext2 -q -L : $0", "ext4", "left alone: it holds ext2"},
+		{"mkfs.ext2 -q -L x:huddle-tmp $0", "ext4", "left alone: it holds ext2"},
+		{"echo a database | dd of=$0 bs=1K seek=600 conv=notrunc", "ext4", "left alone: it holds data of an unknown kind"},
+		{"mkfs.ext4 -q $0 && wipefs -a $0 && dd if=/dev/zero of=$0 bs=1M count=1 conv=notrunc", "ext4", "1777 lost+found"},
 		{"mkswap $0", "swap", "left alone: it holds swap"},
 		{"printf 'n\\np\\n1\\n\\n\\nw\\n' | busybox fdisk $0; true", "ext4", "left alone: it has a partition table"},
 	} {
 		file := sshtest.Write(t)
-		if err := os.Truncate(file, 8<<20); err != nil {
+		if err := os.WriteFile(file, make([]byte, 8<<20), 0o600); err != nil {
 			t.Fatal(err)
 		}
 		sshtest.Run(t, "sh", "-c", c.prepare, file, filepath.Dir(sshtest.Write(t)))
