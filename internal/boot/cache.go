@@ -1,7 +1,6 @@
 package boot
 
 import (
-	"crypto/sha256"
 	"io"
 	"io/fs"
 	"slices"
@@ -81,16 +80,16 @@ func (c *cache) claim(first, end int) (pieces []*cachedPiece, runs [][]*cachedPi
 }
 
 func (c *cache) fill(run []*cachedPiece) {
-	hashes, buffers := make([]byte, len(run)*sha256.Size), make([][]byte, len(run))
+	hashes, buffers := make([]byte, len(run)*hashSize), make([][]byte, len(run))
 	for i, piece := range run {
 		buffers[i] = make([]byte, pieceSize(c.size, piece.index))
 	}
-	_, err := c.hashes.ReadAt(hashes, int64(run[0].index)*sha256.Size)
+	_, err := c.hashes.ReadAt(hashes, int64(run[0].index*hashSize))
 	if err == nil {
 		err = c.load(int64(run[0].index)*PieceSize, buffers)
 	}
 	for i, piece := range run {
-		sound := func() bool { return sha256.Sum256(buffers[i]) == swarm.Hash(hashes[i*sha256.Size:]) }
+		sound := func() bool { return Sum(buffers[i]) == swarm.Hash(hashes[i*hashSize:]) }
 		// The network may have damaged it, so it gets a second chance.
 		if piece.data, piece.err = buffers[i], err; err == nil && !sound() {
 			if piece.err = c.load(int64(piece.index)*PieceSize, buffers[i:i+1]); piece.err == nil && !sound() {

@@ -31,7 +31,7 @@ func (s *Session) Fetch(ctx context.Context, into *os.File) error {
 	}}
 	f := &fetch{
 		source: source, network: swarm.NewPlainNetwork(s.ticket.Token), orders: make(chan swarm.Order, 1), began: time.Now(),
-		holder: swarm.NewPackedHolder(manifest.Pieces(), store, func(int) bool { return true }),
+		holder: swarm.NewPackedHolder(manifest.Pieces(), Sum, store, func(int) bool { return true }),
 	}
 	defer f.network.Close()
 	defer f.workers.Wait()

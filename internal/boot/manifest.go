@@ -2,7 +2,6 @@ package boot
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -10,12 +9,15 @@ import (
 	"os"
 	"slices"
 
+	"golang.org/x/crypto/blake2b"
+
 	"github.com/huddle-hpc/huddle/internal/swarm"
 )
 
 const (
 	// PieceSize is the unit in which an image, and the list of its hashes, is verified.
 	PieceSize = swarm.BlockSize
+	hashSize  = len(swarm.Hash{})
 	// MaxImage lets the hashes of that list's pieces fit in one message.
 	MaxImage = 128 << 30
 
@@ -24,10 +26,14 @@ const (
 	manifestFormat = 1
 )
 
+// Sum is BLAKE2b-256. Where the processor has no instructions for SHA-256, as on small boards and
+// under emulation, that would take most of the time of a fetch.
+func Sum(piece []byte) swarm.Hash { return blake2b.Sum256(piece) }
+
 // A Manifest describes an image, or other bytes.
 type Manifest struct {
 	Size int64
-	// Hashes has the SHA-256 of each piece, end to end.
+	// Hashes has the Sum of each piece, end to end.
 	Hashes []byte
 }
 
@@ -37,13 +43,13 @@ func pieceSize(size int64, index int) int { return int(min(PieceSize, size-int64
 
 // describe reads so many bytes, and returns their manifest.
 func describe(data io.ReaderAt, size int64) (Manifest, error) {
-	m, piece := Manifest{size, make([]byte, 0, countPieces(size)*sha256.Size)}, make([]byte, PieceSize)
+	m, piece := Manifest{size, make([]byte, 0, countPieces(size)*hashSize)}, make([]byte, PieceSize)
 	for i := range countPieces(size) {
 		piece = piece[:pieceSize(size, i)]
 		if _, err := data.ReadAt(piece, int64(i)*PieceSize); err != nil {
 			return m, err
 		}
-		hash := sha256.Sum256(piece)
+		hash := Sum(piece)
 		m.Hashes = append(m.Hashes, hash[:]...)
 	}
 	return m, nil
@@ -62,7 +68,7 @@ func (m Manifest) Index() Manifest {
 func (m Manifest) Pieces() []swarm.Piece {
 	pieces := make([]swarm.Piece, m.Count())
 	for i := range pieces {
-		pieces[i] = swarm.Piece{Size: int32(pieceSize(m.Size, i)), Hash: swarm.Hash(m.Hashes[i*sha256.Size:])}
+		pieces[i] = swarm.Piece{Size: int32(pieceSize(m.Size, i)), Hash: swarm.Hash(m.Hashes[i*hashSize:])}
 	}
 	return pieces
 }
@@ -74,7 +80,7 @@ func (m Manifest) Check(image io.ReaderAt, index int) error {
 	if err != nil {
 		return fmt.Errorf("piece %d cannot be read: %w", index, err)
 	}
-	if !bytes.HasPrefix(m.Hashes[index*sha256.Size:], found.Hashes) {
+	if !bytes.HasPrefix(m.Hashes[index*hashSize:], found.Hashes) {
 		return &swarm.PieceError{Index: index, Wrong: true}
 	}
 	return nil
@@ -94,7 +100,7 @@ func WriteManifest(w io.Writer, image *os.File) error {
 		return err
 	}
 	stored := slices.Concat(binary.BigEndian.AppendUint64(fmt.Appendf(nil, manifestLine, manifestFormat), uint64(m.Size)), m.Hashes)
-	seal := sha256.Sum256(stored)
+	seal := Sum(stored)
 	_, err = w.Write(append(stored, seal[:]...))
 	return err
 }
@@ -102,15 +108,15 @@ func WriteManifest(w io.Writer, image *os.File) error {
 // ParseManifest reads what WriteManifest wrote.
 func ParseManifest(stored []byte) (Manifest, error) {
 	damaged, format, rest := errors.New("its manifest is damaged"), 0, bytes.NewBuffer(stored)
-	if _, err := fmt.Fscanf(rest, manifestLine, &format); err != nil || rest.Len() < 8+sha256.Size {
+	if _, err := fmt.Fscanf(rest, manifestLine, &format); err != nil || rest.Len() < 8+hashSize {
 		return Manifest{}, damaged
 	}
 	if format != manifestFormat {
 		return Manifest{}, fmt.Errorf("its manifest has format %d, and this program knows only %d", format, manifestFormat)
 	}
 	m := Manifest{Size: int64(binary.BigEndian.Uint64(rest.Next(8)))}
-	m.Hashes = rest.Next(rest.Len() - sha256.Size)
-	if sha256.Sum256(stored[:len(stored)-sha256.Size]) != swarm.Hash(rest.Bytes()) || len(m.Hashes) != m.Count()*sha256.Size {
+	m.Hashes = rest.Next(rest.Len() - hashSize)
+	if Sum(stored[:len(stored)-hashSize]) != swarm.Hash(rest.Bytes()) || len(m.Hashes) != m.Count()*hashSize {
 		return Manifest{}, damaged
 	}
 	return m, nil

@@ -2,7 +2,6 @@ package swarm
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -122,7 +121,7 @@ func (f *fetcher) receive(asked batch) (got batch, data []byte, err error) {
 	}
 	rest := data
 	for i := range got.pieces() {
-		if sha256.Sum256(rest[:f.pieces[i].Size]) != f.pieces[i].Hash {
+		if f.sum(rest[:f.pieces[i].Size]) != f.pieces[i].Hash {
 			return got, nil, &PieceError{Index: i, Wrong: true}
 		}
 		rest = rest[f.pieces[i].Size:]

@@ -25,7 +25,7 @@ const (
 	blockPieces = 64
 )
 
-// A Hash is a SHA-256.
+// A Hash is a SHA-256, unless a holder was given another function.
 type Hash = [sha256.Size]byte
 
 // A Piece is the unit that is verified.
@@ -84,6 +84,7 @@ type Holder struct {
 	pieces []Piece
 	store  Store
 	packed bool
+	sum    func([]byte) Hash
 
 	mu       sync.Mutex
 	states   []state
@@ -96,7 +97,7 @@ type Holder struct {
 
 // NewHolder returns a holder of all pieces but those that it wants. want may be nil.
 func NewHolder(pieces []Piece, store Store, want func(index int) bool) *Holder {
-	h := &Holder{pieces: pieces, store: store, states: make([]state, len(pieces)), complete: make(chan struct{})}
+	h := &Holder{pieces: pieces, store: store, sum: sha256.Sum256, states: make([]state, len(pieces)), complete: make(chan struct{})}
 	for i := 0; want != nil && i < len(pieces); i++ {
 		if want(i) {
 			h.states[i] = wanted
@@ -108,10 +109,10 @@ func NewHolder(pieces []Piece, store Store, want func(index int) bool) *Holder {
 	return h
 }
 
-// NewPackedHolder is NewHolder for data that is compressed already.
-func NewPackedHolder(pieces []Piece, store Store, want func(index int) bool) *Holder {
+// NewPackedHolder is NewHolder for data that is compressed already, and hashed by sum.
+func NewPackedHolder(pieces []Piece, sum func([]byte) Hash, store Store, want func(index int) bool) *Holder {
 	h := NewHolder(pieces, store, want)
-	h.packed = true
+	h.packed, h.sum = true, sum
 	return h
 }
 

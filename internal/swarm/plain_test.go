@@ -3,6 +3,7 @@ package swarm_test
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"io"
 	"net"
 	"net/netip"
@@ -16,7 +17,7 @@ func TestAPlainNetworkServesOnlyItsOwn(t *testing.T) {
 	pieces, store := swarm.Cut(data)
 	source := swarm.NewPlainNetwork(token)
 	defer source.Close()
-	source.Offer(0, swarm.NewPackedHolder(pieces, store, nil))
+	source.Offer(0, swarm.NewPackedHolder(pieces, sha256.Sum256, store, nil))
 	address, err := source.Listen(netip.MustParseAddr("127.0.0.1"))
 	if err != nil {
 		t.Fatal(err)

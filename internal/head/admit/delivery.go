@@ -91,7 +91,7 @@ func (s *Server) load(name versionName, v *image.Version) (*delivery, error) {
 	fmt.Fprintf(mac, "pieces of %v %x", name, d.index.Hashes)
 	d.token = swarm.Token(mac.Sum(nil))
 	d.origin = sync.OnceValue(func() *swarm.Holder {
-		return swarm.NewPackedHolder(d.manifest.Pieces(), boot.FileStore{File: d.file}, nil)
+		return swarm.NewPackedHolder(d.manifest.Pieces(), boot.Sum, boot.FileStore{File: d.file}, nil)
 	})
 	d.conductor = swarm.NewOpenConductor()
 	d.sound, d.condemn = context.WithCancelCause(context.Background())

@@ -3,7 +3,6 @@ package admit
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
@@ -219,9 +218,9 @@ func TestImagesOver4GB(t *testing.T) {
 	root := must(os.OpenFile(h.current().Root(), os.O_RDWR, 0))
 	defer root.Close()
 	must(root.WriteAt(last, size-boot.PieceSize))
-	hole, end := sha256.Sum256(make([]byte, boot.PieceSize)), sha256.Sum256(last)
+	hole, end := boot.Sum(make([]byte, boot.PieceSize)), boot.Sum(last)
 	manifest := slices.Concat(binary.BigEndian.AppendUint64([]byte("huddle manifest 1\n"), size), bytes.Repeat(hole[:], count-1), end[:])
-	seal := sha256.Sum256(manifest)
+	seal := boot.Sum(manifest)
 	check(os.WriteFile(h.current().Manifest(), append(manifest, seal[:]...), 0o600))
 
 	s := h.join("n2")
