@@ -54,10 +54,10 @@ func (b *bench) guests() {
 			if peer == nil {
 				peer = r.packPeer()
 			}
-			guest.PullPlug()
+			r.powerOff(guest)
 			peer.serve(func() {
 				guest, took := r.boot(1024)
-				defer guest.PullPlug()
+				defer r.powerOff(guest)
 				if root := r.sh("ssh n1 findmnt -no FSTYPE /"); root != "rootfs" {
 					log.Panicf("the peer's root is %s", root)
 				}
@@ -116,9 +116,6 @@ func (r testBed) configure(old, replacement string) {
 
 // boot returns the seconds from power-on until a command has run through ssh.
 func (r testBed) boot(memoryMiB int) (*demo.Guest, float64) {
-	for must(board.Read(r.Paths))["n1"].Stage == board.Ready { // the last guest
-		time.Sleep(time.Second)
-	}
 	began := time.Now()
 	guest := must(r.PowerOn(demo.Machine{MAC: demo.MAC(1), Arch: runtime.GOARCH, MemoryMiB: memoryMiB, Console: filepath.Join(r.folder, "console")}))
 	for time.Since(began) < guestPatience {
@@ -130,6 +127,13 @@ func (r testBed) boot(memoryMiB int) (*demo.Guest, float64) {
 	}
 	log.Panicf("a guest of %d MiB did not boot: %s", memoryMiB, r.sh("huddle-head node list; tail -n 20 console"))
 	return nil, 0
+}
+
+// powerOff waits until the head has noticed.
+func (r testBed) powerOff(guest *demo.Guest) {
+	for guest.PullPlug(); must(board.Read(r.Paths))["n1"].Stage == board.Ready; {
+		time.Sleep(time.Second)
+	}
 }
 
 func sshListens() error {
