@@ -99,10 +99,11 @@ func (d *dialogue) say(format string, args ...any) {
 }
 
 func (d *dialogue) run(login connect.Login, silence time.Duration) (Agent, error) {
+	defer context.AfterFunc(d.ctx, login.Close)() // nothing less ends a write to a node that has died
 	if err := d.begin(login); err != nil {
 		return Agent{}, err
 	}
-	defer context.AfterFunc(d.ctx, d.process.Close)()
+	defer context.AfterFunc(d.ctx, d.process.Close)() // it may have started just after that
 	complaints := connect.NewTail(d.process.Stderr())
 	out, lastNoise := bufio.NewReader(d.process.Stdout()), ""
 	for {
