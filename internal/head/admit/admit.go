@@ -3,7 +3,7 @@
 //
 // A node is known by its address. It is heard only from a privileged port, and a boot is
 // admitted only when the one before it is gone. Until that is settled, nothing that a
-// caller says or does reaches the board.
+// caller says reaches the board.
 package admit
 
 import (
@@ -24,6 +24,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/image"
 	"github.com/huddle-hpc/huddle/internal/head/keys"
+	"github.com/huddle-hpc/huddle/internal/head/listen"
 	"github.com/huddle-hpc/huddle/internal/head/render"
 	"github.com/huddle-hpc/huddle/internal/swarm"
 )
@@ -45,9 +46,8 @@ type Server struct {
 
 	quiet time.Duration // in place of quietPeriod
 
-	first       sync.Once
+	connections listen.Quota
 	mu          sync.Mutex
-	connections map[netip.Addr]int
 	deliveries  map[versionName]*delivery
 }
 
@@ -73,7 +73,6 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	if err != nil {
 		return err
 	}
-	s.first.Do(func() { s.connections, s.deliveries = map[netip.Addr]int{}, map[versionName]*delivery{} })
 	var handlers sync.WaitGroup
 	defer handlers.Wait()
 	serving, stop := context.WithCancel(ctx)
@@ -99,10 +98,11 @@ func (s *Server) answer(ctx context.Context, raw net.Conn, secure *tls.Config) {
 	if err != nil || from.Port() >= boot.PrivilegedPorts {
 		return
 	}
-	defer s.count(from.Addr(), -1)
-	if s.count(from.Addr(), 1) > maxConnections {
+	release := s.connections.Take(from.Addr(), maxConnections)
+	if release == nil {
 		return
 	}
+	defer release()
 	defer context.AfterFunc(ctx, func() { raw.Close() })()
 	patience := time.AfterFunc(boot.Silence, func() { raw.Close() })
 	defer patience.Stop()
@@ -119,15 +119,6 @@ func (s *Server) answer(ctx context.Context, raw net.Conn, secure *tls.Config) {
 		key := conn.ConnectionState().PeerCertificates[0].PublicKey.(ed25519.PublicKey)
 		(&caller{Server: s, address: from.Addr(), key: boot.KeyName(key)}).serve(conn)
 	}
-}
-
-func (s *Server) count(address netip.Addr, change int) int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.connections[address] += change; s.connections[address] == 0 {
-		delete(s.connections, address)
-	}
-	return s.connections[address]
 }
 
 type peeked struct {

@@ -125,7 +125,8 @@ func TestANodeWaitsForAnAbsentHeadAndForItsFiles(t *testing.T) {
 	}
 }
 
-// ask tries to be admitted until the console shows a cause, and expects no change on the board.
+// ask tries to be admitted until the console shows a cause. It expects no change on the board,
+// but that a boot which DHCP has seen shows the cause too.
 func (h *head) ask(line boot.Line, cause string, meanwhile func()) {
 	h.t.Helper()
 	h.said = nil
@@ -135,6 +136,9 @@ func (h *head) ask(line boot.Line, cause string, meanwhile func()) {
 	meanwhile()
 	h.awaitSaid(cause)
 	cancel()
+	if before.Stage == board.Kernel {
+		before.Trouble = "a system is running at the address of n2"
+	}
 	if err, r := joined(), h.Board.Get("n2"); !errors.Is(err, context.Canceled) || !reflect.DeepEqual(r, before) {
 		h.t.Fatalf("got %v, and the board has %+v", err, r)
 	}
@@ -182,6 +186,16 @@ func TestFilesAreGivenOnceABoot(t *testing.T) {
 	h.restart()
 	if secretOf(h.join("n2")) != "secret of n2" {
 		t.Error("a boot that DHCP did not see lacks its files")
+	}
+}
+
+func TestWhereTheLastTryStoppedOutlastsAdmission(t *testing.T) {
+	h := newHead(t, noise(1, 100))
+	for stage, want := range map[board.Stage]board.Stage{board.Kernel: board.Starting, board.Lost: board.Unseen} {
+		h.Board.Update("n2", func(r *board.Record) { r.Stage, r.Stopped = stage, board.Starting })
+		if h.join("n2").Finish(t.Context(), nil); h.Board.Get("n2").Stopped != want {
+			t.Errorf("after %s the board has %+v", stage, h.Board.Get("n2"))
+		}
 	}
 }
 
@@ -264,6 +278,9 @@ func TestNobodyIsAdmittedWhoCannotBeRecorded(t *testing.T) {
 	check(os.MkdirAll(h.paths.InState("board.json/in-the-way"), 0o700))
 	joined := background(func() error { _, err := boot.Join(t.Context(), h.line("n2"), h.say); return err })
 	h.awaitSaid("board.json")
+	if r := h.Board.Get("n2"); !strings.Contains(r.Trouble, "board.json") {
+		t.Errorf("the board has %+v", r)
+	}
 	check(os.RemoveAll(h.paths.InState("board.json")))
 	check(joined())
 }

@@ -45,6 +45,9 @@ type delivery struct {
 func (s *Server) open(name versionName, newBoot bool) (*delivery, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.deliveries == nil {
+		s.deliveries = map[versionName]*delivery{}
+	}
 	d := s.deliveries[name]
 	if d == nil || newBoot {
 		v, err := s.Images.Get(name.image, name.number)

@@ -50,6 +50,9 @@ func mayStillRun(r board.Record) bool {
 	return slices.Contains([]board.Stage{board.Image, board.Starting, board.Ready, board.Lost}, r.Stage)
 }
 
+// isBeginning is true between a boot's first request and its admission.
+func isBeginning(r board.Record) bool { return r.Stage != board.Unseen && !mayStillRun(r) }
+
 // knock returns nil if the node refuses a connection to ssh's port.
 func knock(ctx context.Context, n *config.Node) error {
 	conn, err := (&net.Dialer{Timeout: knockTimeout}).DialContext(ctx, "tcp", netip.AddrPortFrom(n.Address, sshPort).String())

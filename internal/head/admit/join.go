@@ -15,18 +15,10 @@ import (
 
 func (c *caller) join(stream *link.Stream, served *render.Renderer, n *config.Node, call boot.Call) error {
 	if err := c.admit(stream, n, call.Line); err != nil {
-		return err
+		return c.explain(stream, n, err)
 	}
 	offer, files, err := c.prepare(stream, served, n, call)
-	c.Board.Update(n.Name, func(r *board.Record) {
-		if r.Key != c.key {
-			return
-		}
-		if r.Trouble = ""; err != nil {
-			r.Trouble = printable(err.Error())
-		}
-	})
-	if err != nil {
+	if c.explain(stream, n, err) != nil {
 		return err
 	}
 	err = stream.SendJSON(boot.KindOffer, offer)
@@ -38,6 +30,22 @@ func (c *caller) join(stream *link.Stream, served *render.Renderer, n *config.No
 		}
 	}
 	return err
+}
+
+// explain puts an outcome on the board, if the caller is the boot that is under way there: the
+// admitted one, or any while one that DHCP began has yet to be admitted. It returns the outcome.
+func (c *caller) explain(stream *link.Stream, n *config.Node, outcome error) error {
+	if stream.Context().Err() != nil {
+		return outcome // the caller is gone, perhaps because the node was reset
+	}
+	c.Board.Update(n.Name, func(r *board.Record) {
+		if admitted := r.Key == c.key; admitted && !r.Finished || !admitted && isBeginning(*r) {
+			if r.Trouble = ""; outcome != nil {
+				r.Trouble = printable(outcome.Error())
+			}
+		}
+	})
+	return outcome
 }
 
 // admit makes the caller's key that of the node's one boot, and stores that.
@@ -58,8 +66,11 @@ func (c *caller) admit(stream *link.Stream, n *config.Node, line boot.Line) (err
 			err = stillRunning(n)
 			return
 		}
+		if !isBeginning(*r) {
+			r.Stopped, r.StoppedBy = board.Unseen, ""
+		}
 		*r = board.Record{
-			Stage: board.Image, Since: time.Now(), Key: c.key,
+			Stage: board.Image, Since: time.Now(), Key: c.key, Stopped: r.Stopped, StoppedBy: r.StoppedBy,
 			Image: printable(line.Image), Version: line.Version, Settings: printable(line.Settings),
 		}
 	})
