@@ -45,7 +45,8 @@ type request struct {
 }
 
 func parseRequest(datagram []byte, from netip.AddrPort) *request {
-	m, err := dhcpv4.FromBytes(datagram)
+	// The library insists on the option that ends the list, which a sender may leave out.
+	m, err := dhcpv4.FromBytes(append(slices.Clip(datagram), dhcpv4.OptionEnd.Code()))
 	if err != nil || from.Port() != clientPort || m.OpCode != dhcpv4.OpcodeBootRequest ||
 		m.HWType != iana.HWTypeEthernet || len(m.ClientHWAddr) != len(config.MAC{}) || !m.GatewayIPAddr.IsUnspecified() {
 		return nil

@@ -1,11 +1,16 @@
 package netboot
 
 import (
+	"bytes"
 	"fmt"
+	"net"
+	"net/netip"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/insomniacslk/dhcp/dhcpv4"
 	"pgregory.net/rapid"
 
 	"github.com/huddle-hpc/huddle/internal/sshtest"
@@ -28,6 +33,20 @@ func TestAnyTroubleIsOnlyEchoed(t *testing.T) {
 			t.Fatalf("%q", text)
 		}
 	})
+}
+
+func TestARequestMayEndAnyhow(t *testing.T) {
+	m, err := dhcpv4.NewDiscovery(net.HardwareAddr{2, 0, 0, 0, 0, 1}, dhcpv4.WithOption(dhcpv4.OptClassIdentifier("PXEClient")))
+	if err != nil {
+		t.Fatal(err)
+	}
+	options := bytes.TrimRight(m.ToBytes(), "\x00\xff")
+	for _, end := range []string{"", "\x00\x00", "\xff", "\xff\x00left over"} {
+		r := parseRequest(slices.Concat(options, []byte(end)), netip.AddrPortFrom(netip.IPv4Unspecified(), clientPort))
+		if r == nil || !r.booting {
+			t.Errorf("with %q it is %v", end, r)
+		}
+	}
 }
 
 func TestLoadersOfDebianAndRocky(t *testing.T) {

@@ -63,6 +63,9 @@ chain --replace --autofree `+ScriptURL(head)+" || goto again\n")
 }
 
 func (s *Server) steps(n *config.Node, head netip.Addr, arch string) (string, error) {
+	if n.MAC == (config.MAC{}) { // the site's DHCP gave it the address
+		return "", errors.New("it has no mac in cluster.yaml, by which to find its card")
+	}
 	v, err := s.Images.Current(n.Image)
 	if err != nil {
 		return "", err

@@ -15,7 +15,9 @@ import (
 )
 
 const (
-	transfersEach = 4
+	// transfersEach leaves room for requests that firmware repeats or abandons. Each holds its
+	// place for some 15 s, and firmware gives up the boot if it is refused.
+	transfersEach = 16
 	// largestBlock fills a plain Ethernet frame: firmware may not take more, whatever the head's MTU.
 	largestBlock = 1468
 )

@@ -2,11 +2,14 @@ package serve_test
 
 import (
 	"bytes"
+	"fmt"
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/insomniacslk/dhcp/dhcpv4"
 	"github.com/insomniacslk/dhcp/iana"
@@ -103,6 +106,29 @@ func TestWhatEachFirmwareIsSent(t *testing.T) {
 	if file := must(m.Lease(m.IPXE, cutDown)).BootFileName; file != scriptURL {
 		t.Errorf("the head's own iPXE was sent %q, which loops", file)
 	}
+}
+
+func TestFirmwareThatRepeatsAndAbandonsItsRequests(t *testing.T) {
+	s := serving(t, 1, 1, "")
+	m := s.node(1)
+	var conn *net.UDPConn
+	s.check(s.Machines.Do(func() (err error) {
+		conn, err = net.ListenUDP("udp4", &net.UDPAddr{IP: m.Address.AsSlice()})
+		return err
+	}))
+	defer conn.Close()
+	s.check(conn.SetDeadline(time.Now().Add(time.Minute)))
+	// It asks for the size alone, with an option that the head lacks, and never answers.
+	request := []byte("\x00\x01/undionly.kpxe\xff\x00octet\x00tsize\x000\x00windowsize\x004\x00")
+	size := fmt.Sprintf("\x00\x06tsize\x00%d\x00", must(os.Stat("/usr/lib/ipxe/undionly.kpxe")).Size())
+	for range 8 {
+		must(conn.WriteToUDPAddrPort(request, netip.AddrPortFrom(rack.Head.Addr(), netboot.TFTPPort)))
+		answer := make([]byte, 512)
+		if answer = answer[:must(conn.Read(answer))]; string(answer) != size {
+			t.Fatalf("the answer is %q", answer)
+		}
+	}
+	must(m.TFTP("undionly.kpxe"))
 }
 
 func TestDHCPsRules(t *testing.T) {

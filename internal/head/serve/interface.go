@@ -3,6 +3,7 @@ package serve
 import (
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 
 	"github.com/vishvananda/netlink"
@@ -28,11 +29,8 @@ func (s *server) prepareInterface(head config.Head) (index int, _ error) {
 		if all = append(all, each.Name); each.Name == head.Interface {
 			card = each
 		}
-		addresses, _ := each.Addrs() // an interface that has just gone holds nothing
-		for _, a := range addresses {
-			if held, ok := a.(*net.IPNet); ok && held.IP.Equal(wanted.IP) && holder != head.Interface {
-				holder = each.Name
-			}
+		if holder != head.Interface && holds(&each, head) {
+			holder = each.Name
 		}
 	}
 	link := &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: card.Index, Name: card.Name}}
@@ -54,4 +52,13 @@ func (s *server) prepareInterface(head config.Head) (index int, _ error) {
 		s.Log("brought " + card.Name + " up")
 	}
 	return card.Index, nil
+}
+
+// holds tells whether an interface has the head's address.
+func holds(card *net.Interface, head config.Head) bool {
+	addresses, _ := card.Addrs() // an interface that has just gone holds nothing
+	return slices.ContainsFunc(addresses, func(a net.Addr) bool {
+		held, ok := a.(*net.IPNet)
+		return ok && held.IP.Equal(head.Address.Addr().AsSlice())
+	})
 }

@@ -173,23 +173,25 @@ func (r *running) hasEnded() bool {
 	}
 }
 
-// tend follows an interface that is made anew, as when the head's network is restarted:
-// sockets stay bound to the old one.
+// tend follows what a restart of the head's network does: it may make the interface anew,
+// while sockets stay bound to the old one, or take the head's address away.
 func (s *server) tend(ctx context.Context) {
-	for tick := time.Tick(2 * time.Second); ; {
+	for tick, said := time.Tick(2*time.Second), ""; ; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-tick:
 		}
-		card, err := net.InterfaceByName(s.cluster().Head.Interface)
+		head := s.cluster().Head
+		card, err := net.InterfaceByName(head.Interface)
 		s.arranging.Lock()
-		isNew := err == nil && card.Index != s.card
+		changed := err == nil && (card.Index != s.card || card.Flags&net.FlagUp != 0 && !holds(card, head))
 		s.arranging.Unlock()
-		if isNew {
-			if err := s.arrange(ctx); err != nil {
-				s.Log(err.Error())
-			}
+		if !changed {
+			said = ""
+		} else if err := s.arrange(ctx); err != nil && err.Error() != said {
+			said = err.Error()
+			s.Log(said)
 		}
 	}
 }

@@ -35,7 +35,7 @@ func (s *site) occupy(address string) (conn net.PacketConn) {
 }
 
 func TestBesideASitesOwnServers(t *testing.T) {
-	s := newSite(t, 1, 1, "")
+	s := newSite(t, 2, 1, "")
 	s.check(s.AddImage("first"))
 	s.occupy(":123")
 	s.occupy("127.0.0.1:53")
@@ -49,6 +49,8 @@ func TestBesideASitesOwnServers(t *testing.T) {
 	s.contains(s.run(2, "serve"), "another huddle-head serve is running")
 	must(s.node(1).Get(scriptURL))
 	s.expect("n1", board.Script, "")
+	s.contains(must(s.node(2).Get(scriptURL)), "n2 cannot boot: it has no mac")
+	s.expect("n2", board.Script, "it has no mac")
 
 	s.contains(fmt.Sprint(s.edit("off: [dhcp]", "off: [http]")), "dhcp cannot have port 67")
 	dhcp.Close()
@@ -96,6 +98,23 @@ func TestAnInterfaceThatIsMadeAnew(t *testing.T) {
 		asked = append(asked, s.switchOn(1))
 		return slices.ContainsFunc(asked, func(replies <-chan rack.Reply) bool { return len(replies) > 0 })
 	})
+}
+
+func TestAnAddressThatIsTakenAway(t *testing.T) {
+	s := serving(t, 1, 1, "")
+	s.check(s.Head.Do(func() error {
+		return netlink.AddrDel(must(netlink.LinkByName(demo.Switch)), must(netlink.ParseAddr(rack.Head.String())))
+	}))
+	sshtest.Eventually(t, "the address to be back", func() bool {
+		var held []netlink.Addr
+		s.check(s.Head.Do(func() error {
+			held, _ = netlink.AddrList(must(netlink.LinkByName(demo.Switch)), netlink.FAMILY_V4) // a change may interrupt it
+			return nil
+		}))
+		return len(held) > 0
+	})
+	_, _, err := s.Machine(1).Boot()
+	s.check(err)
 }
 
 func TestNames(t *testing.T) {

@@ -112,7 +112,7 @@ var stalls = map[board.Stage]struct {
 	cause string
 }{
 	board.Address:  {time.Minute, "it was offered an address but never ran iPXE: does the head's firewall let TFTP in, and is Secure Boot off?"},
-	board.Loader:   {2 * time.Minute, fmt.Sprintf("it has iPXE but never asked for its script: does the head's firewall let port %d in, and is Secure Boot off?", boot.HTTPPort)},
+	board.Loader:   {2 * time.Minute, fmt.Sprintf("it has iPXE but never asked for its script: does its switch port forward at once, does the head's firewall let port %d in, and is Secure Boot off?", boot.HTTPPort)},
 	board.Script:   {5 * time.Minute, "it has its script but never got the kernel and initrd: has it too little memory, or a bad link?"},
 	board.Kernel:   {3 * time.Minute, fmt.Sprintf("it has the kernel but never called the head: does the image have its card's driver, and the head's firewall let port %d in? See its console", boot.AdmitPort)},
 	board.Image:    {10 * time.Minute, "it has not finished getting its image: see its console"},
@@ -138,16 +138,14 @@ func describe(n *config.Node, r board.Record, latest current, serving bool) Node
 			d.Reboot = append([]string{fmt.Sprintf("the image is now at version %d", v.Number)}, d.Reboot...)
 		}
 	}
-	if r.Stage == board.Ready || r.Stage == board.Lost {
-		if !serving {
-			d.Stage, d.Since = Unknown, time.Time{}
-		}
-		return d
+	wasReady := r.Stage == board.Ready || r.Stage == board.Lost
+	if wasReady && !serving {
+		d.Stage, d.Since = Unknown, time.Time{}
 	}
 	switch stall, can := stalls[r.Stage]; {
-	case n.Image != "" && d.MAC == "":
+	case n.Image != "" && d.MAC == "" && (r.Stage == board.Unseen || r.Stage == board.Lost):
 		d.Trouble = `no MAC yet: run "huddle-head node discover"`
-	case d.Trouble != "":
+	case d.Trouble != "" || wasReady:
 	case latest.err != nil && d.Version == 0:
 		d.Trouble = latest.err.Error()
 	case can && serving && time.Since(r.Since) > stall.after:

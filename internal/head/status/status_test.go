@@ -37,3 +37,10 @@ func TestWhatIsSaidOfANode(t *testing.T) {
 		}
 	}
 }
+
+func TestANodeThatWaitsForItsNextMachineSaysSo(t *testing.T) {
+	d := describe(&config.Node{Name: "n1", Image: "default"}, board.Record{Stage: board.Lost, Trouble: "silent"}, current{}, true)
+	if !strings.Contains(d.Trouble, "no MAC yet") {
+		t.Errorf("%+v", d)
+	}
+}
