@@ -46,27 +46,32 @@ func withTestBed(use func(testBed)) {
 func (b *bench) guests() {
 	withTestBed(func(r testBed) {
 		const rounds = 3
-		var ours, theirs, used []float64
+		var ours, theirs [2][]float64 // until ssh, and until all services run
+		var used []float64
 		var peer *unpacker
+		timeBoot := func(times *[2][]float64, root string) *demo.Guest {
+			began := time.Now()
+			guest := r.boot(1024)
+			times[0] = append(times[0], time.Since(began).Seconds())
+			state := r.settle()
+			times[1] = append(times[1], time.Since(began).Seconds())
+			if found := r.sh("ssh n1 findmnt -no FSTYPE /"); found != root || state != "running" {
+				log.Panicf("the node is %s, and its root is %s", state, found)
+			}
+			return guest
+		}
 		for range rounds {
-			guest, took := r.boot(1024)
-			ours, used = append(ours, took), append(used, r.memoryUsed())
-			if peer == nil {
+			guest := timeBoot(&ours, "overlay")
+			if used = append(used, r.memoryUsed()); peer == nil {
 				peer = r.packPeer()
 			}
 			r.powerOff(guest)
-			peer.serve(func() {
-				guest, took := r.boot(1024)
-				defer r.powerOff(guest)
-				if root := r.sh("ssh n1 findmnt -no FSTYPE /"); root != "rootfs" {
-					log.Panicf("the peer's root is %s", root)
-				}
-				theirs = append(theirs, took)
-			})
+			peer.serve(func() { r.powerOff(timeBoot(&theirs, "rootfs")) })
 		}
-		b.faster("power-on to ssh: a gzip cpio", median(ours), median(theirs), 1.5)
+		b.faster("power-on to ssh: a gzip cpio", median(ours[0]), median(theirs[0]), 1.5)
+		b.aside("  until all services run", median(ours[1]), median(theirs[1]))
 		b.below("memory used in a 1 GiB guest", slices.Max(used), 300, " MiB")
-		guest, _ := r.boot(320)
+		guest := r.boot(320)
 		defer guest.PullPlug()
 		state := r.settle()
 		b.row("a 320 MiB guest", state, "running", state == "running")
@@ -77,11 +82,12 @@ func (b *bench) sharedRoot() {
 	withTestBed(func(r testBed) {
 		r.sh("huddle-head image shell default -- sh -c 'head -c 4200M /dev/urandom >/bulk'")
 		r.configure("defaults:\n", "defaults:\n  root: shared\n")
-		guest, _ := r.boot(256)
+		guest := r.boot(256)
 		defer guest.PullPlug()
 		if state := r.settle(); state != "running" {
 			log.Panicf("the node is %s", state)
 		}
+		r.awaitAgent()
 		check(r.Do(func() error {
 			port, err := netlink.LinkByName(guest.Tap)
 			if err == nil {
@@ -114,19 +120,19 @@ func (r testBed) configure(old, replacement string) {
 	r.sh("huddle-head apply")
 }
 
-// boot returns the seconds from power-on until a command has run through ssh.
-func (r testBed) boot(memoryMiB int) (*demo.Guest, float64) {
+// boot returns once a command has run through ssh.
+func (r testBed) boot(memoryMiB int) *demo.Guest {
 	began := time.Now()
 	guest := must(r.PowerOn(demo.Machine{MAC: demo.MAC(1), Arch: runtime.GOARCH, MemoryMiB: memoryMiB, Console: filepath.Join(r.folder, "console")}))
 	for time.Since(began) < guestPatience {
 		if r.Do(sshListens) == nil {
 			r.sh("huddle run -n -w n1 --connect-timeout 60s true")
-			return guest, time.Since(began).Seconds()
+			return guest
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
 	log.Panicf("a guest of %d MiB did not boot: %s", memoryMiB, r.sh("huddle-head node list; tail -n 20 console"))
-	return nil, 0
+	return nil
 }
 
 // powerOff waits until the head has noticed.
@@ -144,14 +150,18 @@ func sshListens() error {
 	return conn.Close()
 }
 
-// settle waits until all services have started and the head's agent runs, and returns systemd's verdict.
+// settle waits until all services have started, and returns systemd's verdict.
 func (r testBed) settle() string {
+	return r.sh("ssh n1 'until [ -S /run/dbus/system_bus_socket ]; do sleep 0.5; done; systemctl is-system-running --wait; :' 2>/dev/null")
+}
+
+// awaitAgent is for the figures that must include the head's own login.
+func (r testBed) awaitAgent() {
 	r.sh("until huddle-head node list n1 | grep -qw ready; do sleep 1; done")
-	return r.sh("ssh n1 'systemctl is-system-running --wait; :'")
 }
 
 // memoryUsed is MemTotal less MemAvailable, in MiB.
 func (r testBed) memoryUsed() float64 {
-	r.settle()
+	r.awaitAgent()
 	return must(strconv.ParseFloat(r.sh(`ssh n1 cat /proc/meminfo | awk '/^MemTotal/ {t = $2} /^MemAvailable/ {print (t - $2) / 1024}'`), 64))
 }

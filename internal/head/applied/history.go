@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/google/renameio/v2"
 
@@ -51,6 +52,15 @@ func (p part) trial() nodeset.Set {
 }
 
 func hash(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
+
+// Stamp is cheap, and changes when anything is applied.
+func (s Store) Stamp() time.Time {
+	info, err := os.Stat(filepath.Join(s.Paths.InState("applied"), historyFile))
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
 
 // open makes nothing unless it is to write.
 func (s Store) open(write bool) (h *history, err error) {

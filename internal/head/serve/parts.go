@@ -182,6 +182,7 @@ func (s *server) tend(ctx context.Context) {
 			return
 		case <-tick:
 		}
+		s.catchUp(ctx)
 		head := s.cluster().Head
 		card, err := net.InterfaceByName(head.Interface)
 		s.arranging.Lock()

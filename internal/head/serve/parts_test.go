@@ -11,16 +11,19 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/insomniacslk/dhcp/dhcpv4"
 	"github.com/miekg/dns"
 	"github.com/vishvananda/netlink"
 
 	"github.com/huddle-hpc/huddle/internal/boot"
+	"github.com/huddle-hpc/huddle/internal/head/applied"
 	"github.com/huddle-hpc/huddle/internal/head/board"
 	"github.com/huddle-hpc/huddle/internal/head/demo"
 	"github.com/huddle-hpc/huddle/internal/head/rack"
 	"github.com/huddle-hpc/huddle/internal/sshtest"
+	"github.com/huddle-hpc/huddle/nodeset"
 )
 
 // occupy stands for one of the site's own servers.
@@ -83,6 +86,17 @@ func TestOnlyWhatIsAppliedIsServed(t *testing.T) {
 	if s.settle(); len(replies) > 0 {
 		t.Error("a machine was served from the file as saved")
 	}
+
+	// An apply that is killed before it tells serve.
+	s.check(must(applied.Store{Paths: s.Paths}.Propose(nodeset.Set{})).Commit())
+	sshtest.Eventually(t, "the new machine is answered", func() bool {
+		select {
+		case <-s.switchOn(2):
+			return true
+		case <-time.After(time.Second):
+			return false
+		}
+	})
 }
 
 func TestAnInterfaceThatIsMadeAnew(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -51,6 +52,7 @@ type server struct {
 
 	// refreshing keeps an older configuration from overtaking a newer.
 	refreshing sync.Mutex
+	stamp      time.Time // of what is served
 	arranging  sync.Mutex
 	card       int // the index of the interface that the parts are on
 	running    map[config.Part]*running
@@ -139,16 +141,7 @@ func (s *server) assemble() {
 }
 
 func (s *server) calls(lifetime context.Context) control.Calls {
-	calls := control.Calls{control.Reload: func(context.Context, []byte, func(any) error) error {
-		if err := s.refresh(); err != nil {
-			return err
-		}
-		if err := s.arrange(lifetime); err != nil {
-			s.Log(err.Error())
-			return fmt.Errorf("serve has taken the change up, but %w", err)
-		}
-		return nil
-	}}
+	calls := control.Calls{control.Reload: func(context.Context, []byte, func(any) error) error { return s.reload(lifetime) }}
 	control.Handle(calls, discovery.Call, s.desk.Discover)
 	control.Handle(calls, status.Call, func(_ context.Context, _ struct{}, reply func(status.Live) error) error {
 		return reply(status.Live{Records: s.board.All(), Strangers: s.desk.Strangers()})
@@ -157,10 +150,32 @@ func (s *server) calls(lifetime context.Context) control.Calls {
 	return calls
 }
 
+func (s *server) reload(lifetime context.Context) error {
+	if err := s.refresh(); err != nil {
+		return err
+	}
+	if err := s.arrange(lifetime); err != nil {
+		s.Log(err.Error())
+		return fmt.Errorf("serve has taken the change up, but %w", err)
+	}
+	return nil
+}
+
+// catchUp takes up a change whose command was killed before it could ask for that.
+func (s *server) catchUp(lifetime context.Context) {
+	s.refreshing.Lock()
+	missed := !s.stamp.Equal(s.store.Stamp())
+	s.refreshing.Unlock()
+	if missed {
+		_ = s.reload(lifetime) // the next command that reads the store says why not
+	}
+}
+
 // refresh serves what was last applied.
 func (s *server) refresh() error {
 	s.refreshing.Lock()
 	defer s.refreshing.Unlock()
+	s.stamp = s.store.Stamp()
 	c, err := s.store.Current()
 	if err != nil {
 		return err
