@@ -45,6 +45,9 @@ type delivery struct {
 func (s *Server) open(name versionName, newBoot bool) (*delivery, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.deliveries == nil {
+		s.deliveries = map[versionName]*delivery{}
+	}
 	d := s.deliveries[name]
 	if d == nil || newBoot {
 		v, err := s.Images.Get(name.image, name.number)
@@ -91,7 +94,7 @@ func (s *Server) load(name versionName, v *image.Version) (*delivery, error) {
 	fmt.Fprintf(mac, "pieces of %v %x", name, d.index.Hashes)
 	d.token = swarm.Token(mac.Sum(nil))
 	d.origin = sync.OnceValue(func() *swarm.Holder {
-		return swarm.NewPackedHolder(d.manifest.Pieces(), boot.FileStore{File: d.file}, nil)
+		return swarm.NewPackedHolder(d.manifest.Pieces(), boot.Sum, boot.FileStore{File: d.file}, nil)
 	})
 	d.conductor = swarm.NewOpenConductor()
 	d.sound, d.condemn = context.WithCancelCause(context.Background())

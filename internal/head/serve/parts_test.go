@@ -11,16 +11,19 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/insomniacslk/dhcp/dhcpv4"
 	"github.com/miekg/dns"
 	"github.com/vishvananda/netlink"
 
 	"github.com/huddle-hpc/huddle/internal/boot"
+	"github.com/huddle-hpc/huddle/internal/head/applied"
 	"github.com/huddle-hpc/huddle/internal/head/board"
 	"github.com/huddle-hpc/huddle/internal/head/demo"
 	"github.com/huddle-hpc/huddle/internal/head/rack"
 	"github.com/huddle-hpc/huddle/internal/sshtest"
+	"github.com/huddle-hpc/huddle/nodeset"
 )
 
 // occupy stands for one of the site's own servers.
@@ -35,7 +38,7 @@ func (s *site) occupy(address string) (conn net.PacketConn) {
 }
 
 func TestBesideASitesOwnServers(t *testing.T) {
-	s := newSite(t, 1, 1, "")
+	s := newSite(t, 2, 1, "")
 	s.check(s.AddImage("first"))
 	s.occupy(":123")
 	s.occupy("127.0.0.1:53")
@@ -49,6 +52,8 @@ func TestBesideASitesOwnServers(t *testing.T) {
 	s.contains(s.run(2, "serve"), "another huddle-head serve is running")
 	must(s.node(1).Get(scriptURL))
 	s.expect("n1", board.Script, "")
+	s.contains(must(s.node(2).Get(scriptURL)), "n2 cannot boot: it has no mac")
+	s.expect("n2", board.Script, "it has no mac")
 
 	s.contains(fmt.Sprint(s.edit("off: [dhcp]", "off: [http]")), "dhcp cannot have port 67")
 	dhcp.Close()
@@ -81,6 +86,17 @@ func TestOnlyWhatIsAppliedIsServed(t *testing.T) {
 	if s.settle(); len(replies) > 0 {
 		t.Error("a machine was served from the file as saved")
 	}
+
+	// An apply that is killed before it tells serve.
+	s.check(must(applied.Store{Paths: s.Paths}.Propose(nodeset.Set{})).Commit())
+	sshtest.Eventually(t, "the new machine is answered", func() bool {
+		select {
+		case <-s.switchOn(2):
+			return true
+		case <-time.After(time.Second):
+			return false
+		}
+	})
 }
 
 func TestAnInterfaceThatIsMadeAnew(t *testing.T) {
@@ -96,6 +112,23 @@ func TestAnInterfaceThatIsMadeAnew(t *testing.T) {
 		asked = append(asked, s.switchOn(1))
 		return slices.ContainsFunc(asked, func(replies <-chan rack.Reply) bool { return len(replies) > 0 })
 	})
+}
+
+func TestAnAddressThatIsTakenAway(t *testing.T) {
+	s := serving(t, 1, 1, "")
+	s.check(s.Head.Do(func() error {
+		return netlink.AddrDel(must(netlink.LinkByName(demo.Switch)), must(netlink.ParseAddr(rack.Head.String())))
+	}))
+	sshtest.Eventually(t, "the address to be back", func() bool {
+		var held []netlink.Addr
+		s.check(s.Head.Do(func() error {
+			held, _ = netlink.AddrList(must(netlink.LinkByName(demo.Switch)), netlink.FAMILY_V4) // a change may interrupt it
+			return nil
+		}))
+		return len(held) > 0
+	})
+	_, _, err := s.Machine(1).Boot()
+	s.check(err)
 }
 
 func TestNames(t *testing.T) {
