@@ -66,9 +66,9 @@ func NodeTable() *Table[watch.Node] {
 		figure("cores", "CORES", sampled(func(s *metrics.Sample) float64 { return float64(s.Cores) }), places(0)),
 		figure("cpu", "%CPU", rate(func(r *metrics.Rates) float64 { return r.CPU }), places(1)),
 		figure("mem", "%MEM", sampled(func(s *metrics.Sample) float64 { return s.MemoryPercent() }), places(1)),
-		figure("ram", "RAM", sampled(func(s *metrics.Sample) float64 { return float64(s.Memory.Total) }), inUnits),
-		figure("in", "IN/s", rate(func(r *metrics.Rates) float64 { return r.Received }), inUnits),
-		figure("out", "OUT/s", rate(func(r *metrics.Rates) float64 { return r.Sent }), inUnits),
+		figure("ram", "RAM", sampled(func(s *metrics.Sample) float64 { return float64(s.Memory.Total) }), InUnits),
+		figure("in", "IN/s", rate(func(r *metrics.Rates) float64 { return r.Received }), InUnits),
+		figure("out", "OUT/s", rate(func(r *metrics.Rates) float64 { return r.Sent }), InUnits),
 		figure("users", "USERS", sampled(func(s *metrics.Sample) float64 { return float64(len(s.Users)) }), places(0)),
 		{Key: "who", Title: "WHO", Text: who, Compare: func(a, b watch.Node) int { return cmp.Compare(who(a), who(b)) }},
 	}}

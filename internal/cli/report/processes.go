@@ -37,7 +37,7 @@ func ProcessTable() *Table[ps.Row] {
 		word("state", "S", 1, func(r ps.Row) string { return r.State }),
 		figure("cpu", "%CPU", 5, func(r ps.Row) float64 { return r.CPU }, tenths),
 		figure("mem", "%MEM", 4, func(r ps.Row) float64 { return r.Memory }, tenths),
-		figure("rss", "RSS", 5, func(r ps.Row) float64 { return float64(r.Resident) }, inUnits),
+		figure("rss", "RSS", 5, func(r ps.Row) float64 { return float64(r.Resident) }, InUnits),
 		figure("time", "TIME", 5, func(r ps.Row) float64 { return r.CPUSeconds() }, clock),
 		figure("elapsed", "ELAPSED", 8, func(r ps.Row) float64 { return r.Age }, clock),
 		{Key: "command", Title: "COMMAND", Text: func(r ps.Row) string { return string(r.Command) },

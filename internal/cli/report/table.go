@@ -110,8 +110,8 @@ func (ch *Channel) PrintTable(lines iter.Seq[string], fit bool) {
 	})
 }
 
-// inUnits writes bytes in powers of 1024, in five characters at most.
-func inUnits(bytes float64) string {
+// InUnits writes bytes in powers of 1024, in five characters at most.
+func InUnits(bytes float64) string {
 	unit := 0
 	for ; bytes >= 999.5 && unit < 6; unit++ {
 		bytes /= 1024

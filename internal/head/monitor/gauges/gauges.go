@@ -17,7 +17,6 @@ type Unit string
 const (
 	Number    Unit = ""
 	Percent   Unit = "%"
-	Bytes     Unit = "B"
 	ByteRate  Unit = "B/s"
 	PerSecond Unit = "/s"
 	Seconds   Unit = "s"
