@@ -65,7 +65,7 @@ func (c Client) run(ctx context.Context, input, program string, args ...string) 
 		return "", err
 	}
 	defer time.AfterFunc(pingAfter, func() {
-		if c.isDown(ctx) {
+		if errors.Is(c.Ping(ctx), ErrDown) {
 			cancel(ErrDown)
 		}
 	}).Stop()
@@ -84,13 +84,33 @@ func (c Client) run(ctx context.Context, input, program string, args ...string) 
 	}
 }
 
-func (c Client) isDown(ctx context.Context) bool {
+// Ping returns nil if a controller answers.
+func (c Client) Ping(ctx context.Context) error {
 	cmd, err := c.command(ctx, "scontrol", "ping")
 	if err != nil {
-		return false
+		return err
 	}
-	out, _ := cmd.Output() // its exit code differs between versions
-	return bytes.Contains(out, []byte(" DOWN")) && !bytes.Contains(out, []byte(" UP"))
+	switch out, err := cmd.CombinedOutput(); { // its exit code differs between versions
+	case bytes.Contains(out, []byte(" UP")):
+		return nil
+	case bytes.Contains(out, []byte(" DOWN")):
+		return ErrDown
+	default:
+		return fmt.Errorf("scontrol ping: %.300q: %w", out, cmp.Or(err, errors.ErrUnsupported))
+	}
+}
+
+// ReadConfig returns what Slurm has against its configuration file. It needs no controller.
+func (c Client) ReadConfig(ctx context.Context) error {
+	cmd, err := c.command(ctx, "scontrol", "show", "hostnames", "any")
+	if err != nil {
+		return err
+	}
+	if out, err := cmd.CombinedOutput(); err != nil {
+		first, _, _ := strings.Cut(string(out), "\n")
+		return errors.New(cmp.Or(strings.TrimPrefix(first, "scontrol: error: "), err.Error()))
+	}
+	return nil
 }
 
 // table has sinfo or squeue print the fields of some letters. Each ends with a

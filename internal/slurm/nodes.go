@@ -4,6 +4,7 @@ import (
 	"context"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // A Node is one that is in some queue.
@@ -50,4 +51,17 @@ func (c Client) Nodes(ctx context.Context, hosts string) (nodes []Node, _ error)
 func whole(text string) int {
 	n, _ := strconv.Atoi(text)
 	return n
+}
+
+// Busy says that jobs run on it, or are being cleared up.
+func (n Node) Busy() bool {
+	return n.UsedCPUs > 0 || strings.HasPrefix(n.State, "draining") || strings.HasPrefix(n.State, "completing")
+}
+
+// Started returns when a node's slurmd last started, which is zero until that has called the controller.
+func (c Client) Started(ctx context.Context, node string) (time.Time, error) {
+	out, err := c.run(ctx, "", "scontrol", "show", "node", node)
+	_, after, _ := strings.Cut(out, " SlurmdStartTime=")
+	text, _, _ := strings.Cut(after, "\n")
+	return moment(strings.TrimSpace(text)), err
 }

@@ -1,5 +1,6 @@
-// Package slurm knows how to start a job step that has all of an allocation's CPUs,
-// memory and GPUs on its nodes, with one task on each. It runs only scontrol itself.
+// Package slurm is all that speaks to Slurm. A Client submits, lists, cancels and drains
+// through Slurm's own commands. A Job knows how to start a step that has all of an
+// allocation's CPUs, memory and GPUs on its nodes, with one task on each.
 //
 // The step can run beside the job's others. Its tasks get no PMI from Slurm, are
 // confined to the allocation but not bound within it, and see the job's variables

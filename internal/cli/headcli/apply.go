@@ -12,6 +12,7 @@ import (
 
 	"github.com/huddle-hpc/huddle/internal/cli"
 	"github.com/huddle-hpc/huddle/internal/head/applied"
+	"github.com/huddle-hpc/huddle/internal/head/batch"
 	"github.com/huddle-hpc/huddle/internal/head/control"
 	"github.com/huddle-hpc/huddle/internal/head/fleet"
 	"github.com/huddle-hpc/huddle/internal/head/image"
@@ -107,6 +108,9 @@ func (f *applyFlags) apply(ctx context.Context) error {
 func (f *applyFlags) decide(ctx context.Context) (*applied.Change, *preview.Preview, *keys.Keys, error) {
 	for try := 1; ; try++ {
 		change, err := f.propose()
+		if err == nil {
+			err = batch.Vet(ctx, change.New)
+		}
 		if err != nil {
 			return nil, nil, nil, err
 		}

@@ -21,6 +21,16 @@ var services = map[Family][]string{
 		"iproute", "iputils", "e2fsprogs", "procps-ng", "kmod"},
 }
 
+// slurmPackages are in EPEL for the family of Red Hat.
+var slurmPackages = map[Family][]string{Debian: {"munge", "slurmd", "slurm-client"}, RedHat: {"munge", "slurm", "slurm-slurmd"}}
+
+func askedFor(spec *config.Image, family Family) []string {
+	if spec.Slurm {
+		return slices.Concat(spec.Packages, slurmPackages[family])
+	}
+	return spec.Packages
+}
+
 // unwanted keeps out what no node reads, now and when packages are added.
 const unwanted = `path-exclude=/usr/share/doc/*
 path-include=/usr/share/doc/*/copyright
@@ -46,7 +56,7 @@ func (t *Tree) buildDebian(ctx context.Context, spec *config.Image) error {
 	if err := errors.Join(t.addAgent(ctx), t.write("etc/dpkg/dpkg.cfg.d/huddle", unwanted, 0o644)); err != nil {
 		return err
 	}
-	packages := slices.Concat(services[Debian], []string{kernelPackage(spec, Debian, t.arch)}, spec.Packages)
+	packages := slices.Concat(services[Debian], []string{kernelPackage(spec, Debian, t.arch)}, askedFor(spec, Debian))
 	if err := t.bootstrap(ctx, spec, packages, "--variant=apt",
 		"--hook-dir=/usr/share/mmdebstrap/hooks/maybe-merged-usr", // or Debian 12 installs all of Perl to do that
 		`--essential-hook=chroot "$1" sh -c '`+noInitramfs+`'`); err != nil {

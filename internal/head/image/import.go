@@ -160,7 +160,7 @@ var installers = map[Family]struct{ program, script string }{
 
 // complete installs the packages that were asked for, and the services too if the tree could not boot.
 func (t *Tree) complete(ctx context.Context, spec *config.Image) error {
-	missing, packages := t.missing(), spec.Packages
+	missing, packages := t.missing(), askedFor(spec, t.Family)
 	if spec.Kernel != "" || t.newestKernel() == "" {
 		packages = append([]string{kernelPackage(spec, t.Family, t.arch)}, packages...)
 	}

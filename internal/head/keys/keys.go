@@ -1,5 +1,5 @@
-// Package keys holds the head's private keys, which are made at first use. Each is an
-// Ed25519 key in OpenSSH's format, in a folder for root alone, and is never replaced.
+// Package keys holds the head's private keys, which are made at first use. Each but munge's is an
+// Ed25519 key in OpenSSH's format. All are in a folder for root alone, and never replaced.
 package keys
 
 import (
@@ -31,6 +31,9 @@ type Keys struct {
 	// HeadKey is for boot.Line, and Boot is its private half.
 	HeadKey string
 	Boot    ed25519.PrivateKey
+	// Munge is what Slurm's machines know each other by, and MungeFile holds it.
+	Munge     []byte
+	MungeFile string
 
 	authority ssh.Signer
 }
@@ -62,7 +65,16 @@ func Open(p paths.Paths) (*Keys, error) {
 	}
 	k.Authority, k.Login = oneLine(k.authority.PublicKey()), oneLine(login.PublicKey())
 	k.HeadKey = boot.KeyName(k.Boot.Public().(ed25519.PublicKey))
-	return k, nil
+	return k, k.readOrMakeMunge(folder)
+}
+
+func (k *Keys) readOrMakeMunge(folder *os.File) (err error) {
+	k.MungeFile = filepath.Join(folder.Name(), "munge")
+	if k.Munge, err = os.ReadFile(k.MungeFile); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	k.Munge = []byte(rand.Text() + rand.Text())
+	return errors.Join(renameio.WriteFile(k.MungeFile, k.Munge, 0o600, renameio.WithTempDir(folder.Name())), folder.Sync())
 }
 
 func oneLine(key ssh.PublicKey) string {

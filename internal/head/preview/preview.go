@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/huddle-hpc/huddle/internal/bundle"
+	"github.com/huddle-hpc/huddle/internal/head/batch"
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/image"
 	"github.com/huddle-hpc/huddle/internal/head/keys"
@@ -111,7 +112,11 @@ func fold(names []string) string { return nodeset.Of(names...).String() }
 // filesOf takes an image that is not built yet to be what its definition suggests.
 func filesOf(c *config.Cluster, k *keys.Keys, images image.Store) func(*config.Node) (bundle.Bundle, error) {
 	renderer, families := render.New(c, k), map[string]image.Family{"": ""}
+	failure := batch.Attach(renderer, images.Paths, k)
 	return func(n *config.Node) (bundle.Bundle, error) {
+		if failure != nil {
+			return nil, failure
+		}
 		if _, known := families[n.Image]; !known {
 			families[n.Image] = image.Debian
 			if version, err := images.Current(n.Image); err == nil {

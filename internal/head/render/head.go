@@ -28,6 +28,9 @@ func (r *Renderer) WriteHead(p paths.Paths) error {
 // WriteOwn puts lines in a file of the head that everyone may read, unless somebody else made that file.
 func WriteOwn(path string, content ...string) error { return write(path, lines(content...)) }
 
+// Marked returns what WriteOwn would write.
+func Marked(content ...string) []byte { return lines(content...) }
+
 // IsOwn says whether WriteOwn made a file.
 func IsOwn(path string) bool {
 	content, _ := os.ReadFile(path) // what cannot be read is not ours

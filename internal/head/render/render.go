@@ -22,6 +22,8 @@ import (
 // equal for many nodes is made once, and their files share its bytes.
 type Renderer struct {
 	Cluster *config.Cluster
+	// More, if set before use, gives a node files that the configuration's own may replace.
+	More func(*config.Node) []bundle.File
 
 	keys  *keys.Keys
 	sites memo[*config.Cluster, *site]
@@ -61,6 +63,9 @@ func (r *Renderer) Files(n *config.Node, family image.Family) (bundle.Bundle, er
 	}
 	all.accounts(s, family)
 	all.expectations(s, n, family != "")
+	if r.More != nil {
+		all.add(r.More(n)...)
+	}
 	for _, f := range n.Files {
 		if family != "" && slices.Contains([]string{boot.HostKeyPath, boot.HostPublicPath, boot.HostCertPath}, f.Path) {
 			return nil, fmt.Errorf("%s: a booted node makes its own %s", f.Origin, f.Path)

@@ -17,6 +17,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/admit"
 	"github.com/huddle-hpc/huddle/internal/head/alarm"
 	"github.com/huddle-hpc/huddle/internal/head/applied"
+	"github.com/huddle-hpc/huddle/internal/head/batch"
 	"github.com/huddle-hpc/huddle/internal/head/board"
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/control"
@@ -126,6 +127,7 @@ func Run(ctx context.Context, o Options) (err error) {
 		}
 		return nil
 	})
+	group.Go(func() error { s.keepSlurm(inner); return nil })
 	if err := group.Wait(); ctx.Err() == nil {
 		return err
 	}
@@ -202,6 +204,9 @@ func (s *server) refresh() error {
 		return err
 	}
 	renderer := render.New(c, s.keys)
+	if err := batch.Attach(renderer, s.Paths, s.keys); err != nil {
+		return err
+	}
 	// First, since the fleet finds a node that has moved through these files.
 	if err := renderer.WriteHead(s.Paths); err != nil {
 		s.Log("users of the head may not reach the nodes: " + err.Error())

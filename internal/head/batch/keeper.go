@@ -1,0 +1,210 @@
+package batch
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/huddle-hpc/huddle/internal/head/board"
+	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/head/keys"
+	"github.com/huddle-hpc/huddle/internal/head/paths"
+	"github.com/huddle-hpc/huddle/internal/head/render"
+	"github.com/huddle-hpc/huddle/internal/link"
+	"github.com/huddle-hpc/huddle/internal/slurm"
+)
+
+const largestLog = 16 << 20
+
+// A Keeper is part of serve. It keeps munged and slurmctld running on the head, and learns the nodes' sizes.
+type Keeper struct {
+	Paths  paths.Paths
+	Keys   *keys.Keys
+	Board  *board.Board
+	Served func() *config.Cluster
+	// Reload has the nodes' files made anew, and Call reaches a service of a node.
+	Reload func() error
+	Call   func(ctx context.Context, node, service string, use func(*link.Stream)) error
+	Log    func(string)
+
+	// conf is for confOf and the machines as they were stored at confAt.
+	conf   []string
+	confOf *config.Cluster
+	confAt time.Time
+}
+
+// Run works until ctx ends, and leaves the daemons running.
+func (k *Keeper) Run(ctx context.Context) {
+	var learning sync.WaitGroup
+	defer learning.Wait()
+	learning.Go(func() { k.learn(ctx) })
+	var trouble string
+	var failed *config.Cluster
+	var again time.Time
+	for tick := time.Tick(time.Second); ctx.Err() == nil; await(ctx, tick) {
+		c := k.Served().Base()
+		if c == failed && time.Now().Before(again) {
+			continue
+		}
+		if err := k.tend(ctx, c); err == nil {
+			trouble = ""
+		} else if failed, again = c, time.Now().Add(10*time.Second); err.Error() != trouble && ctx.Err() == nil {
+			trouble = err.Error()
+			k.Log("Slurm is not served: " + trouble)
+		}
+	}
+}
+
+func (k *Keeper) inState(name string) string { return k.Paths.InState("slurm/" + name) }
+
+func (k *Keeper) headConf(c *config.Cluster) ([]string, error) {
+	var stored time.Time
+	if info, err := os.Stat(machinesPath(k.Paths)); err == nil {
+		stored = info.ModTime()
+	}
+	if c != k.confOf || !stored.Equal(k.confAt) {
+		known, err := readMachines(k.Paths)
+		if err != nil {
+			return nil, err
+		}
+		k.confOf, k.confAt = c, stored
+		k.conf = slurmConf(c, known, `StateSaveLocation="`+k.inState("saved")+`"`, `JobCompLoc="`+k.inState("history")+`"`,
+			`SlurmctldLogFile="`+k.inState("slurmctld.log")+`"`)
+	}
+	return k.conf, nil
+}
+
+func (k *Keeper) tend(ctx context.Context, c *config.Cluster) error {
+	// started is the configuration that slurmctld has read. It also marks the daemons as Huddle's.
+	started, path := k.inState("started.conf"), filepath.Join(k.Paths.Slurm, "slurm.conf")
+	if len(c.Queues) == 0 {
+		if _, err := os.Stat(started); err != nil {
+			return nil //nolint:nilerr // there never were queues
+		}
+		k.Log("stopping Slurm, since there are no queues")
+		err := errors.Join(stop(ctx, controllerPID), stop(ctx, mungeSocket+".lock"))
+		if err == nil && render.IsOwn(path) {
+			err = os.Remove(path)
+		}
+		return errors.Join(err, os.Remove(started))
+	}
+	munged, slurmctld := program("munged"), program("slurmctld")
+	if munged == "" || slurmctld == "" {
+		return errors.New("the head lacks munged or slurmctld: install munge, slurmctld and slurm-client")
+	}
+	conf, err := k.headConf(c)
+	if err == nil {
+		err = render.WriteOwn(path, conf...)
+	}
+	if err != nil {
+		return err
+	}
+	if holder(mungeSocket+".lock") == 0 {
+		if err := errors.Join(os.MkdirAll(runFolder, 0o755), os.Chmod(runFolder, 0o755)); err != nil {
+			return err
+		} else if err := launch(ctx, munged, mungedCommand(k.Keys.MungeFile)[1:]...); err != nil {
+			return err
+		}
+	}
+	text := render.Marked(conf...)
+	if read, _ := os.ReadFile(started); bytes.Equal(read, text) && holder(controllerPID) != 0 {
+		return k.trimLog()
+	}
+	// Slurm 22.05 takes new nodes only at a start. Its jobs are in the saved state.
+	err = errors.Join(render.WriteOwn(filepath.Join(k.Paths.Slurm, "cgroup.conf"), cgroupConf(c)...), os.MkdirAll(k.inState("saved"), 0o700))
+	if err == nil {
+		err = stop(ctx, controllerPID)
+	}
+	if err != nil {
+		return err
+	}
+	_ = os.Remove(k.inState("saved/clustername")) // or it would not start after the cluster is renamed
+	if err := errors.Join(os.WriteFile(started, text, 0o600), launch(ctx, slurmctld, "-f", path)); err != nil {
+		return err
+	}
+	return k.awaitController(ctx, Client(k.Paths, c))
+}
+
+func (k *Keeper) awaitController(ctx context.Context, client slurm.Client) (err error) {
+	tick := time.Tick(100 * time.Millisecond)
+	for began := time.Now(); await(ctx, tick); {
+		if err = client.Ping(ctx); !errors.Is(err, slurm.ErrDown) {
+			break
+		} else if waited := time.Since(began); waited > 5*time.Minute || waited > 10*time.Second && holder(controllerPID) == 0 {
+			return fmt.Errorf("slurmctld did not start: see %s", k.inState("slurmctld.log"))
+		}
+	}
+	return err
+}
+
+func (k *Keeper) trimLog() error {
+	path := k.inState("slurmctld.log")
+	if info, err := os.Stat(path); err == nil && info.Size() > largestLog {
+		if pid := holder(controllerPID); pid != 0 {
+			return errors.Join(os.Rename(path, path+".1"), syscall.Kill(pid, syscall.SIGUSR2))
+		}
+	}
+	return nil
+}
+
+func program(name string) string {
+	for _, folder := range []string{"", "/usr/local/sbin/", "/usr/sbin/"} {
+		if path, err := exec.LookPath(folder + name); err == nil {
+			return path
+		}
+	}
+	return ""
+}
+
+// launch runs a daemon, which detaches by itself.
+func launch(ctx context.Context, path string, args ...string) error {
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), path, args...)
+	cmd.Env, cmd.Dir, cmd.WaitDelay = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"}, "/", time.Second
+	if out, err := cmd.CombinedOutput(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return fmt.Errorf("%s: %w: %.500s", path, err, strings.Join(strings.Fields(string(out)), " "))
+	}
+	return nil
+}
+
+// holder returns the daemon that has locked a file, or 0. Unlike a stored pid, that is never stale.
+func holder(path string) int {
+	file, err := os.Open(path)
+	if err != nil {
+		return 0
+	}
+	defer file.Close()
+	lock := syscall.Flock_t{Type: syscall.F_WRLCK}
+	if syscall.FcntlFlock(file.Fd(), syscall.F_GETLK, &lock) != nil || lock.Type == syscall.F_UNLCK {
+		return 0
+	}
+	return max(0, int(lock.Pid))
+}
+
+func stop(ctx context.Context, lockFile string) error {
+	pid := holder(lockFile)
+	if pid == 0 {
+		return nil
+	}
+	// It lets go of the file before its ports.
+	runs := func() bool {
+		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+		return err == nil && !bytes.Contains(stat, []byte(") Z "))
+	}
+	_ = syscall.Kill(pid, syscall.SIGTERM) // it may have just ended
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Minute)
+	defer cancel()
+	for tick := time.Tick(50 * time.Millisecond); runs(); {
+		if !await(ctx, tick) {
+			return fmt.Errorf("process %d, which has %s, does not stop", pid, lockFile)
+		}
+	}
+	return nil
+}

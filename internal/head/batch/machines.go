@@ -1,0 +1,105 @@
+package batch
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/head/paths"
+)
+
+const machinesFormat = 1
+
+// A machine is the size that slurmd found a node to have.
+type machine struct {
+	// MAC tells it from one that takes its place.
+	MAC                           string
+	CPUs, Sockets, Cores, Threads int
+	MemoryMiB                     int64
+}
+
+// machines are by their nodes' names, and never changed once they are shared.
+type machines map[string]machine
+
+type machinesFile struct {
+	Format   int
+	Machines machines
+}
+
+func machinesPath(p paths.Paths) string { return p.InState("slurm/machines.json") }
+
+// readMachines returns what serve has learned.
+func readMachines(p paths.Paths) (machines, error) {
+	var stored machinesFile
+	text, err := os.ReadFile(machinesPath(p))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err == nil {
+		err = json.Unmarshal(text, &stored)
+	}
+	if stored.Format > machinesFormat {
+		err = fmt.Errorf("it has format %d, and this huddle-head reads %d: upgrade it", stored.Format, machinesFormat)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", machinesPath(p), err)
+	}
+	return stored.Machines, nil
+}
+
+func (all machines) write(p paths.Paths) error {
+	text, _ := json.Marshal(machinesFile{machinesFormat, all}) // it has nothing that JSON cannot hold
+	if err := os.MkdirAll(filepath.Dir(machinesPath(p)), 0o700); err != nil {
+		return err
+	}
+	return renameio.WriteFile(machinesPath(p), text, 0o600)
+}
+
+func (all machines) of(n *config.Node) (machine, bool) {
+	m, found := all[n.Name]
+	if !found || m.MAC != n.MAC.String() {
+		return machine{}, false
+	}
+	return m, true
+}
+
+// offered is what jobs may have of a node. Some memory is the system's, and the kernel
+// counts less than is fitted, so that is 95% of what was found, or 90% of what was said.
+func (all machines) offered(n *config.Node) machine {
+	m, _ := all.of(n)
+	if n.Cores > 0 && n.Cores != m.CPUs {
+		m.CPUs, m.Sockets = n.Cores, 0
+	}
+	m.MemoryMiB = cmp.Or(n.MemoryMiB*90/100, m.MemoryMiB*95/100)
+	return m
+}
+
+// outgrows is false for a machine that has lost anything, which Slurm then drains.
+func (m machine) outgrows(old machine) bool {
+	slack := old.MemoryMiB / 50
+	return m.CPUs >= old.CPUs && m.MemoryMiB >= old.MemoryMiB-slack && (m.CPUs > old.CPUs || m.MemoryMiB > old.MemoryMiB+slack)
+}
+
+// parseMachine reads what slurmd -C prints.
+func parseMachine(text string) (m machine, _ error) {
+	var name string
+	var boards int
+	_, err := fmt.Sscanf(text, "NodeName=%s CPUs=%d Boards=%d SocketsPerBoard=%d CoresPerSocket=%d ThreadsPerCore=%d RealMemory=%d",
+		&name, &m.CPUs, &boards, &m.Sockets, &m.Cores, &m.Threads, &m.MemoryMiB)
+	counts := []int{m.CPUs, boards, m.Sockets, m.Cores, m.Threads}
+	for _, count := range counts {
+		if err != nil || count < 1 || count > 65533 || m.MemoryMiB < 2 || m.MemoryMiB > 1<<30 {
+			return machine{}, fmt.Errorf("slurmd -C printed %.200q", text)
+		}
+	}
+	if m.Sockets *= boards; m.Sockets*m.Cores*m.Threads != m.CPUs { // as with cores of two kinds
+		m.Sockets = 0
+	}
+	return m, nil
+}
