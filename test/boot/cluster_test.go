@@ -1,12 +1,12 @@
 package boot
 
 import (
+	"context"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
-	"github.com/huddle-hpc/huddle/internal/head/board"
 	"github.com/huddle-hpc/huddle/internal/head/demo"
 )
 
@@ -31,12 +31,14 @@ func TestCluster(t *testing.T) {
 	h.sh(`sed -i -E 's/^  n\[[0-9-]+\]:/  n[1-2]:/' /etc/huddle/cluster.yaml`)
 	h.sh(`echo '  n1: {mac: ` + strings.ToUpper(strings.ReplaceAll(demo.MAC(1), ":", "-")) + `}' >>/etc/huddle/cluster.yaml`)
 	h.edit("kernel_args: [", "kernel_args: [no_timer_check, ")
+	h.edit("\nnodes:\n", "\nqueues:\n  batch: {roles: compute}\nslurm: {extra: [MessageTimeout=60]}\nnodes:\n")
 	h.sh("huddle-head image build")
 	h.keep()
 	h.serve()
+	t.Cleanup(h.stopSlurm)
 
 	discovered := h.start("huddle-head node discover")
-	n1 := h.powerOn("n1", demo.Machine{MAC: demo.MAC(1), Arch: "amd64", MemoryMiB: 320})
+	n1 := h.powerOn("n1", demo.Machine{MAC: demo.MAC(1), Arch: "amd64", MemoryMiB: 512})
 	n2 := h.powerOn("n2", demo.Machine{MAC: demo.MAC(2), Arch: "amd64", MemoryMiB: 768, UEFI: true})
 	if out, err := discovered(); err != nil || h.listed("n2").MAC != demo.MAC(2) {
 		t.Fatalf("discovery: %v: %s", err, out)
@@ -50,14 +52,15 @@ func TestCluster(t *testing.T) {
 	h.checkSpecialFiles("n1")
 	h.checkLiveChanges()
 	h.checkPackages()
+	h.checkJob()
 
 	h.edit("root: ram", "root: shared")
 	h.says("huddle-head apply", "reboot")
 	oldKey := h.sh(onNode("n1", "cat /etc/ssh/*.pub"))
 	n1.since = time.Now()
-	h.sh("huddle-head power reboot n1")
-	h.reaches(n1, func(r board.Record) bool { return r.Stage == board.Image })
+	h.says("huddle-head power reboot --rolling 1 n1", "n1: rebooted and checked")
 	h.ready(n1)
+	h.prints("sinfo -h -o %T", "idle")
 	if newKey := h.sh("ssh -o BatchMode=yes n1 'cat /etc/ssh/*.pub'"); newKey == oldKey || !strings.HasPrefix(newKey, "ssh-ed25519") {
 		t.Errorf("after a reboot, ssh printed: %s", newKey)
 	}
@@ -114,6 +117,24 @@ func (h *head) checkPackages() {
 	h.sh("huddle-head package add hello")
 	h.prints("huddle run -a -N hello -g installed", "installed\ninstalled")
 	h.says("cat /etc/huddle/cluster.yaml", "hello", "# The whole cluster")
+}
+
+// checkJob has Slurm confine a user's job on a guest, whose size nobody has told it.
+func (h *head) checkJob() {
+	h.eventually(`[ "$(sinfo -h -o '%T %D %c')" = 'idle 2 1' ]`)
+	h.sh(`install -d -o nobody /home/jobs; cd /home/jobs
+		setpriv --reuid nobody --regid nogroup --clear-groups sbatch -w n1 -o out --wrap 'hostname; id -un; grep -c /job_ /proc/self/cgroup'`)
+	h.eventually("grep JobState= /var/lib/huddle/slurm/history")
+	h.says("cat /var/lib/huddle/slurm/history /home/jobs/out", "JobState=COMPLETED", "\nn1\nnobody\n1")
+}
+
+// stopSlurm ends the daemons that outlive serve. The head's /run is its own.
+func (h *head) stopSlurm() {
+	h.server.Stop(syscall.SIGTERM)
+	cmd := h.Command(context.Background(), "sh", "-c", "cat /run/slurmctld.pid /run/huddle-slurm/munged.pid | xargs -r kill -KILL")
+	if err := h.Run(cmd); err != nil {
+		h.t.Error(err)
+	}
 }
 
 // n1 has a shared root by now, and n2 still holds its image.

@@ -77,7 +77,7 @@ func newHead(t *testing.T) *head {
 			mkdir -p upper/$top work/$top
 			mount -t overlay -o lowerdir=/$top,upperdir=upper/$top,workdir=work/$top overlay /$top
 		done
-		rm -rf /etc/huddle /root/.ssh /root/.config/huddle
+		rm -rf /etc/slurm/slurm.conf /etc/huddle /root/.ssh /root/.config/huddle
 		mkdir -p home /var/lib/huddle; mkdir -m 700 state
 		mount --bind state /var/lib/huddle
 		mount --bind home /home

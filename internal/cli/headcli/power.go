@@ -18,6 +18,7 @@ import (
 type powerFlags struct {
 	selection
 	power.Request
+	rolling power.Rolling
 }
 
 func (a *app) powerCommand() *cobra.Command {
@@ -46,6 +47,9 @@ func (a *app) powerAction(action power.Action, short, question string) *cobra.Co
 		f.Lookup("netboot").NoOptDefVal = string(power.Usual)
 		f.DurationVar(&p.Stagger, "stagger", p.Stagger, "leave this `TIME` between two nodes")
 		a.addYes(cmd, "do not ask before stopping several nodes")
+	}
+	if action == power.Reboot {
+		p.addRolling(cmd)
 	}
 	f.Var(cli.Duration(&p.Timeout), "timeout", "give up a node after this `TIME`")
 	a.AddJSON(cmd, "print one JSON object a node")
@@ -91,10 +95,13 @@ func (a *app) power(ctx context.Context, p *powerFlags, question string, args []
 	finished = progress.Done
 	var results []cluster.Result
 	outcomes := map[string]string{}
-	for _, r := range job.Run(ctx) {
+	ended, err := a.runPower(ctx, p, job)
+	for _, r := range ended {
 		results, outcomes[r.Node] = append(results, powerResult(r)), r.Outcome
 	}
-	progress.Stop()
+	if progress.Stop(); err != nil {
+		return err
+	}
 	return a.account(results, outcomes)
 }
 

@@ -29,12 +29,16 @@ func thisSystem() (string, error) {
 	return strings.TrimSpace(string(boot)) + " " + processes, errors.Join(bootErr, err)
 }
 
-func (j *Job) ssh(ctx context.Context, nodes []string, script string, done func(cluster.Result)) error {
+func (j *Job) open(nodes []string, oneOff bool) (*cluster.Cluster, error) {
 	config, err := j.paths.UsualSSHConfig()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	c, err := cluster.Open(cluster.Options{Nodes: nodes, User: "root", SSHConfig: config, OneOff: true})
+	return cluster.Open(cluster.Options{Nodes: nodes, User: "root", SSHConfig: config, OneOff: oneOff})
+}
+
+func (j *Job) ssh(ctx context.Context, nodes []string, script string, done func(cluster.Result)) error {
+	c, err := j.open(nodes, true)
 	if err != nil {
 		return err
 	}

@@ -222,6 +222,10 @@ func (j *Job) Run(ctx context.Context) []Result {
 	default:
 		j.halt(ctx, j.pending()...)
 	}
+	return j.results()
+}
+
+func (j *Job) results() []Result {
 	results := make([]Result, len(j.machines))
 	for i, m := range j.machines {
 		results[i] = m.result
@@ -244,7 +248,7 @@ func (j *Job) each(ctx context.Context, stagger time.Duration, work func(context
 		working.Go(func() {
 			defer func() { <-room }()
 			if ctx.Err() != nil {
-				j.end(m, cluster.Cancelled, "", errors.New("it was left as it is"))
+				j.end(m, cluster.Cancelled, "", errUntouched)
 			} else {
 				work(ctx, m)
 			}

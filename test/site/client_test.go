@@ -1,0 +1,131 @@
+package site
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/huddle-hpc/huddle/internal/slurm"
+)
+
+const insideVariable = "HUDDLE_TEST_ON_LAB_HEAD"
+
+func TestClient(t *testing.T) {
+	if os.Getenv(insideVariable) == "" {
+		t.Skip("TestSite runs this on its head")
+	}
+	t.Setenv("SQUEUE_USERS", "nobody") // a user's habits must not hide anything
+	c := client{slurm.Client{Config: conf}, t}
+	c.checkHolds()
+	c.checkJobs()
+
+	queues, err := c.Queues(t.Context())
+	if got := fmt.Sprint(queues, err); !strings.Contains(got, "{batch true up 1:00:00 n[1-3]}") || len(queues) != 3 {
+		t.Errorf("queues: %s", got)
+	}
+	if _, err := (slurm.Client{Config: "/nowhere"}).Jobs(t.Context()); !errors.Is(err, slurm.ErrAbsent) {
+		t.Errorf("with no configuration: %v", err)
+	}
+	c.scontrol("shutdown", "slurmctld")
+	c.until(func() bool { return c.Ping(t.Context()) != nil })
+	_, listing := c.Jobs(t.Context())
+	for _, err := range []error{listing, c.Drain(t.Context(), "n1", "check", "x")} {
+		if !errors.Is(err, slurm.ErrDown) {
+			t.Errorf("with no controller: %v", err)
+		}
+	}
+}
+
+type client struct {
+	slurm.Client
+	t *testing.T
+}
+
+func (c client) must(err error) {
+	c.t.Helper()
+	if err != nil {
+		c.t.Fatal(err)
+	}
+}
+
+func (c client) scontrol(args ...string) { c.must(exec.Command("scontrol", args...).Run()) }
+
+func (c client) until(done func() bool) {
+	c.t.Helper()
+	for began := time.Now(); !done(); time.Sleep(100 * time.Millisecond) {
+		if time.Since(began) > patience/2 {
+			c.t.Fatal("it never happened")
+		}
+	}
+}
+
+func (c client) checkHolds() {
+	ctx := c.t.Context()
+	drained := func(want string) {
+		c.t.Helper()
+		nodes, err := c.Nodes(ctx, "")
+		c.must(err)
+		var got []string
+		for _, n := range nodes {
+			if n.Drained() {
+				got = append(got, n.Name+" "+n.Reason)
+			}
+		}
+		if strings.Join(got, ", ") != want {
+			c.t.Errorf("drained: %q, want %q", got, want)
+		}
+	}
+	c.scontrol("update", "nodename=n3", "state=drain", "reason=new fan")
+	c.must(c.Drain(ctx, "n[1-4],r[1-2]n[1-2]-ib", "alarm full", "\"a\" | b: c\n<i>State=RESUME"))
+	c.must(c.Drain(ctx, "n1", "other", ""))
+	const full = "huddle: alarm full: a b: c <i>State=RESUME"
+	drained("n1 " + full + " | other:, n2 " + full + ", n3 new fan")
+	c.must(c.Release(ctx, "n[1-3]", "alarm full"))
+	drained("n1 huddle: other:, n3 new fan")
+	c.must(c.Release(ctx, "n[1-3]", "other"))
+	drained("n3 new fan")
+}
+
+func (c client) checkJobs() {
+	ctx := c.t.Context()
+	names := map[string]string{}
+	for _, name := range []string{"a|b,c;d\te\x1f", "two\nlines\n", "<b>&amp;%j", " --hold ", "x JobState=FAILED y\nJobId=1 UserId=z", strings.Repeat("é", 300)} {
+		id, err := c.Submit(ctx, slurm.Submission{Script: "#!/bin/sh\n#SBATCH --hold\n", Name: name, Folder: "/tmp", Limit: 90 * time.Second})
+		c.must(err)
+		names[id] = name
+	}
+	jobs, err := c.Jobs(ctx)
+	c.must(err)
+	for id, name := range names {
+		if !slices.ContainsFunc(jobs, func(j slurm.Listed) bool {
+			return j.ID == id && j.Name == name && j.State == "PENDING" && j.User == "root"
+		}) {
+			c.t.Errorf("%q is not in %q", name, fmt.Sprint(jobs))
+		}
+		c.must(c.Cancel(ctx, id))
+	}
+	var history []slurm.Ended
+	c.until(func() bool {
+		history, err = c.History(ctx, len(names))
+		c.must(err)
+		return !slices.ContainsFunc(history, func(j slurm.Ended) bool { return names[j.ID] == "" })
+	})
+	for _, job := range history {
+		if job.Name != names[job.ID] || job.State != "CANCELLED" || job.Folder != "/tmp" || job.Submitted.IsZero() || len(history) != len(names) {
+			c.t.Errorf("%q ended as %+v", names[job.ID], job)
+		}
+	}
+	for _, id := range []string{"", "--user=root", "99999"} {
+		if c.Cancel(ctx, id) == nil {
+			c.t.Errorf("%q was cancelled", id)
+		}
+	}
+	if _, err := c.Submit(ctx, slurm.Submission{Script: "#!/bin/sh\n", Queue: "none"}); err == nil || !strings.Contains(err.Error(), "nvalid partition") {
+		c.t.Errorf("to no queue: %v", err)
+	}
+}
