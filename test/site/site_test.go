@@ -22,9 +22,17 @@ func TestSite(t *testing.T) {
 	s.until(states, "n1 idle n2 idle")
 	s.says("sinfo -h -o '%c %l'", s.on("n1", "getconf _NPROCESSORS_ONLN")+" 1:00:00")
 
+	s.checkUsersJob()
 	s.checkGrowth()
 	s.checkRollingReboot()
 	s.checkClient()
+}
+
+func (s *site) checkUsersJob() {
+	s.on("head", "huddle-head user add ann")
+	s.on("head", "cd ~ann; runuser -u ann -- sbatch -J mpi -N 2 -o out --wrap 'huddle mpi id -un; huddle mpi /mnt/bin/ticking /'")
+	s.until("grep -o 'UserId=.*Name=mpi JobState' $HUDDLE_DIR/state/slurm/history | cut -d'(' -f1", "UserId=ann")
+	s.says("cat ~ann/out $HUDDLE_DIR/state/slurm/history", "ann\nann\n2 ranks are at turn 1\n", "JobState=COMPLETED", "NodeList=n[1-2]")
 }
 
 // checkGrowth changes all that can be changed under a running job.
@@ -41,7 +49,7 @@ func (s *site) checkGrowth() {
 	s.until("sinfo -h -n n3 -o %T", "idle")
 	s.says("srun -p short hostname", "n3")
 	s.says("exits 1 sbatch -p short -t 6 --wrap true", "time limit")
-	s.says("exits 1 runuser -u lab -- sbatch -p closed --wrap true", "group not permitted")
+	s.says("exits 1 runuser -u ann -- sbatch -p closed --wrap true", "group not permitted")
 
 	// serve starts a controller that has died, and leaves one that runs.
 	old := s.on("head", "kill -KILL $(cat serve.pid); cat /run/slurmctld.pid; scontrol shutdown slurmctld")
