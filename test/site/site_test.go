@@ -8,7 +8,8 @@ import (
 )
 
 const (
-	states = "sinfo -h -N -o '%N %T' | sort -u | xargs"
+	states  = "sinfo -h -N -o '%N %T' | sort -u | xargs"
+	reasons = "sinfo -h -N -p batch -o '%N %T %E' | grep -v none | xargs"
 	// waiter is a job that needs a new step, and so all of Slurm, once /mnt/go is there.
 	waiter = `rm -f go; sbatch -J waiter -w n1 -o /mnt/waiter.out --no-requeue --wrap 'until [ -e /mnt/go ]; do sleep 0.2; done; srun hostname'`
 	ended  = "grep -o 'Name=waiter JobState=[A-Z_]*' $HUDDLE_DIR/state/slurm/history | cut -d= -f3 | xargs"
@@ -23,6 +24,7 @@ func TestSite(t *testing.T) {
 	s.says("sinfo -h -o '%c %l'", s.on("n1", "getconf _NPROCESSORS_ONLN")+" 1:00:00")
 
 	s.checkUsersJob()
+	s.checkFullDisk()
 	s.checkGrowth()
 	s.checkRollingReboot()
 	s.checkClient()
@@ -33,6 +35,17 @@ func (s *site) checkUsersJob() {
 	s.on("head", "cd ~ann; runuser -u ann -- sbatch -J mpi -N 2 -o out --wrap 'huddle mpi id -un; huddle mpi /mnt/bin/ticking /'")
 	s.until("grep -o 'UserId=.*Name=mpi JobState' $HUDDLE_DIR/state/slurm/history | cut -d'(' -f1", "UserId=ann")
 	s.says("cat ~ann/out $HUDDLE_DIR/state/slurm/history", "ann\nann\n2 ranks are at turn 1\n", "JobState=COMPLETED", "NodeList=n[1-2]")
+}
+
+func (s *site) checkFullDisk() {
+	const firing = `huddle-head alarm list --json | grep '"state":"firing"' | grep '"rule":"disk-full"' | grep -o '"nodes":"[^"]*"'`
+	s.on("n2", "exits 1 cp /dev/zero /var/tmp/scratch/all")
+	s.until(firing, `"nodes":"n2"`)
+	s.until(reasons, "n2 drained huddle: alarm disk-full: disk_used > 90")
+	s.says("srun hostname", "n1")
+	s.on("n2", "rm /var/tmp/scratch/all")
+	s.until(firing+"; "+states, "n1 idle n2 idle")
+	s.says("srun -w n2 hostname", "n2")
 }
 
 // checkGrowth changes all that can be changed under a running job.
@@ -62,7 +75,6 @@ func (s *site) checkGrowth() {
 }
 
 func (s *site) checkRollingReboot() {
-	const reasons = "sinfo -h -N -p batch -o '%N %T %E' | grep -v none | xargs"
 	s.on("head", waiter)
 	s.until("squeue -h -o %T", "RUNNING")
 
