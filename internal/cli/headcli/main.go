@@ -30,6 +30,7 @@ func Main(args []string) int {
 		root.AddCommand(a.initCommand(), a.imageCommand(), a.serveCommand(), a.applyCommand(),
 			node, a.alarmCommand(), a.powerCommand(), a.packageCommand(), a.demoCommand())
 		root.AddCommand(a.userCommand())
+		root.AddCommand(a.metricsCommand())
 		return root
 	})
 }

@@ -5,10 +5,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/history"
 	"github.com/huddle-hpc/huddle/internal/head/monitor"
 	"github.com/huddle-hpc/huddle/internal/head/monitor/gauges"
@@ -20,16 +20,9 @@ const gapMark = '·'
 var bars = []rune("▁▂▃▄▅▆▇█")
 
 func parseSince(text string) (time.Duration, error) {
-	span, err := time.ParseDuration(text)
-	for suffix, days := range map[string]float64{"d": 1, "w": 7, "y": 365} {
-		if number, has := strings.CutSuffix(text, suffix); has {
-			var count float64
-			count, err = strconv.ParseFloat(number, 64)
-			span = time.Duration(min(count*days, 1000) * float64(24*time.Hour))
-		}
-	}
+	span, err := config.ParseSpan(strings.Replace(text, "1y", "365d", 1))
 	if err != nil || span <= 0 || span > history.Longest {
-		return 0, fmt.Errorf("--since %.40q is not a time of up to a year, such as 90m, 24h or 7d", text)
+		return 0, fmt.Errorf("--since %.40q is not a time of up to a year, such as 90m, 24h, 7d or 1y", text)
 	}
 	return span, nil
 }

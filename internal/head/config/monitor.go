@@ -20,15 +20,7 @@ type Monitoring struct {
 
 const metricsPort = "9873"
 
-var monitorShape = record(fields{"every": one(interval), "listen": one(listenAddress)})
-
-func interval(text string) (string, error) {
-	d, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
-	if err != nil || d < time.Second || d > 5*time.Minute {
-		return "", errors.New("is not a time from 1s to 5m")
-	}
-	return d.String(), nil
-}
+var monitorShape = record(fields{"every": one(span(time.Second, 5*time.Minute)), "listen": one(listenAddress)})
 
 func listenAddress(text string) (string, error) {
 	if _, err := strconv.Atoi(text); err == nil {

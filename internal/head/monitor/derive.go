@@ -35,13 +35,15 @@ func (s *span) sum(at places) (sum float64) {
 	return sum
 }
 
-// rate leaves out counters that are new or have gone back.
+// rate leaves out counters that are new, or have gone back a little, as iowait does.
 func (s *span) rate(at places) float64 {
 	sum, known := 0.0, false
 	if s.before != nil {
 		for _, i := range at {
 			if step := s.now[i] - s.before[i]; step >= 0 {
 				sum, known = sum+step, true
+			} else if step < -s.seconds {
+				return math.NaN()
 			}
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,20 +44,14 @@ func layoutOf(series []metrics.Series, spell func(string) string) layout {
 	return l
 }
 
-var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
-
-func snakeCase(name string) string {
-	if strings.ToLower(name) == name {
-		return name
-	}
-	return strings.ToLower(wordStart.ReplaceAllString(name, "${1}_$2"))
-}
+// lowerCase spells the kernel's names for memory as Prometheus likes them. HugePages_Total is no counter.
+func lowerCase(name string) string { return strings.ToLower(strings.TrimSuffix(name, "_Total")) }
 
 // expose writes Prometheus's text format, in which the lines of one name stand together.
-func (m *Monitor) expose(to io.Writer, inSnakeCase bool) error {
+func (m *Monitor) expose(to io.Writer, inLowerCase bool) error {
 	spell := func(name string) string { return name }
-	if inSnakeCase {
-		spell = snakeCase
+	if inLowerCase {
+		spell = lowerCase
 	}
 	out := bufio.NewWriterSize(to, 64<<10)
 	fmt.Fprintf(out, "# HELP %s Whether the node is being sampled.\n# TYPE %[1]s gauge\n", upSeries)
@@ -88,7 +81,7 @@ func (m *Monitor) expose(to io.Writer, inSnakeCase bool) error {
 
 func writeFamily(out *bufio.Writer, name string, nodes []exposed) error {
 	kind := "gauge" // by the name, on which nodes cannot disagree
-	if strings.HasSuffix(name, "_total") && !strings.HasPrefix(name, "node_memory_") {
+	if strings.HasSuffix(name, "_total") {
 		kind = "counter"
 	}
 	fmt.Fprintf(out, "# HELP %s As each node measures it.\n# TYPE %[1]s %s\n", name, kind)

@@ -71,8 +71,8 @@ func (m *Monitor) scrapes() http.HandlerFunc {
 	turns := make(chan struct{}, scrapesAtOnce)
 	return func(w http.ResponseWriter, request *http.Request) {
 		names := request.URL.Query().Get("names")
-		if names != "" && names != "snake_case" {
-			http.Error(w, "names can only be snake_case", http.StatusBadRequest)
+		if names != "" && names != "lower" {
+			http.Error(w, "names can only be lower", http.StatusBadRequest)
 			return
 		}
 		select {

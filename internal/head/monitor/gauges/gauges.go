@@ -34,6 +34,7 @@ type Kind struct {
 
 // Names lists every kind, in the order in which they are shown.
 var Names = []Kind{
+	{"uptime", Seconds, ""},
 	{"cpu_used", Percent, ""},
 	{"cpu_iowait", Percent, ""},
 	{"load", Number, ""},
@@ -45,7 +46,6 @@ var Names = []Kind{
 	{"pressure_memory", Percent, ""},
 	{"pressure_io", Percent, ""},
 	{"temperature", Celsius, ""},
-	{"uptime", Seconds, ""},
 	{"disk_used", Percent, "mount"},
 	{"inodes_used", Percent, "mount"},
 	{"mount_hung", Number, "mount"},
