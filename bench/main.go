@@ -43,6 +43,7 @@ var benchmarks = []struct {
 	{"boot/delivery", (*bench).imageDelivery},
 	{"boot/apply", (*bench).apply},
 	{"boot/storm", (*bench).bootStorm},
+	{"monitor/alarm", (*bench).alarm},
 	{"monitor/head", (*bench).monitorHead},
 	{"monitor/check", (*bench).healthCheck},
 	{"monitor/exporter", (*bench).exporter},

@@ -120,26 +120,27 @@ func post(ctx context.Context, to config.Notify, body io.Reader) error {
 			return fmt.Errorf("%s: %w", to.WebhookFile, err)
 		}
 	}
-	var response *http.Response
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, body)
-	if err == nil {
-		request.Header.Set("Content-Type", "application/json")
-		request.Close = true
-		response, err = client.Do(request)
-	}
+	response, err := send(ctx, address, body)
 	if withURL, is := errors.AsType[*url.Error](err); is {
-		err = withURL.Err
-		if path := strings.Trim(request.URL.Path, "/"); path != "" && strings.Contains(err.Error(), path) {
-			err = errors.New("the server's answer is malformed")
-		}
-	}
-	if err != nil {
+		cause, _, _ := strings.Cut(withURL.Err.Error(), `"`) // before what it quotes
+		return errors.New(strings.TrimRight(cause, ": "))
+	} else if err != nil {
 		return err
 	}
 	if response.Body.Close(); response.StatusCode/100 != 2 {
 		return fmt.Errorf("the server answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
 	}
 	return nil
+}
+
+func send(ctx context.Context, address string, body io.Reader) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, body)
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	request.Close = true
+	return client.Do(request)
 }
 
 // mail has only the file's own checked words in its headers.

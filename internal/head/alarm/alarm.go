@@ -9,6 +9,7 @@ package alarm
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"time"
 
@@ -113,13 +114,12 @@ func (k *Keeper) follow(c *config.Cluster, now time.Time) {
 			k.awaited[n.Name] = now
 		}
 	}
-	for node := range k.WereUp {
-		if c.Node(node) == nil {
-			delete(k.WereUp, node)
-			k.changed = true
-		}
-	}
-	k.followed = c
+	maps.DeleteFunc(k.WereUp, func(node string, _ bool) bool { return c.Node(node) == nil })
+	maps.DeleteFunc(k.awaited, func(node string, _ time.Time) bool { return c.Node(node) == nil })
+	removed := maps.Clone(k.quiet.Stops)
+	maps.DeleteFunc(removed, func(node string, _ quiet.Stop) bool { return c.Node(node) != nil })
+	k.forget(removed)
+	k.followed, k.changed = c, true
 	for name, faults := range k.Faults {
 		rule, err := c.Rule(name)
 		var gone []*fault

@@ -58,7 +58,7 @@ func (k *Keeper) planDrains() (changes []drainChange) {
 		change, unwanted := drainChange{rule: name}, maps.Clone(held)
 		if rule, err := k.followed.Rule(name); err == nil && rule.Drain {
 			change.reason = rule.When.String()
-			for _, f := range pick(k.Faults[name], func(f *fault) bool { return f.Alarm != 0 }) {
+			for _, f := range pick(k.Faults[name], func(f *fault) bool { return f.Alarm != 0 && !f.Spared }) {
 				if delete(unwanted, f.Node); f.Told && !k.quiet.Silenced(name, f.Node, now) {
 					k.changed = k.changed || !held[f.Node]
 					change.drain, held[f.Node] = append(change.drain, f.Node), true

@@ -32,6 +32,8 @@ type fault struct {
 	// Told says that its notice was made, which a silence puts off.
 	Told     bool
 	Relapses int `json:",omitempty"`
+	// Spared says that it is no reason to drain its node.
+	Spared bool `json:",omitempty"`
 
 	// known says that the last look saw it, and seen when one last did.
 	known bool
@@ -111,7 +113,7 @@ func observe(faults map[place]*fault, rule *config.Rule, r reading) {
 	}
 	f.known, f.seen, f.Value, f.Note = true, r.at, r.value, r.note
 	if r.bad {
-		f.When = rule.When.String()
+		f.When, f.Spared = rule.When.String(), r.spared
 	}
 }
 

@@ -3,7 +3,6 @@ package alarm
 import (
 	"cmp"
 	"iter"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -25,7 +24,7 @@ const (
 // A reading is what was seen of a place. Between the two limits it is neither bad nor well.
 type reading struct {
 	place
-	bad, well bool
+	bad, well, spared bool
 	// began is no later than at, which is when it was seen.
 	began, at time.Time
 	value     float64
@@ -59,10 +58,14 @@ func (k *Keeper) roll(now time.Time) map[string]*board.Record {
 			down[n.Name] = new(record)
 		}
 	}
-	if len(over) > 0 {
-		k.note(trouble{action: "storing quiet.json"}, k.quiet.Forget(k.Paths, over))
-	}
+	k.forget(over)
 	return down
+}
+
+func (k *Keeper) forget(stops map[string]quiet.Stop) {
+	if len(stops) > 0 {
+		k.note(trouble{action: "storing quiet.json"}, k.quiet.Forget(k.Paths, stops))
+	}
 }
 
 func (k *Keeper) presence(rule *config.Rule, down map[string]*board.Record, now time.Time) iter.Seq[reading] {
@@ -89,22 +92,26 @@ func (k *Keeper) presence(rule *config.Rule, down map[string]*board.Record, now 
 
 func (k *Keeper) gauges(rule *config.Rule) iter.Seq[reading] {
 	return func(yield func(reading) bool) {
+		faults, counts := k.Faults[rule.Name], map[string]int{}
+		for at := range faults {
+			counts[at.Node]++
+		}
 		for _, n := range k.followed.Nodes {
 			snapshot := k.Latest(n.Name)
 			if snapshot == nil || !rule.CoversNode(n.Name) {
 				continue
 			}
-			bad := 0
 			for _, g := range snapshot.Gauges {
-				if g.Name != rule.When.Gauge || math.IsNaN(g.Value) || math.IsInf(g.Value, 0) {
+				if g.Name != rule.When.Gauge {
 					continue
 				}
 				r := reading{place: place{n.Name, printable(g.Item)}, began: snapshot.Time, at: snapshot.Time, value: g.Value,
-					bad: rule.When.Beyond(g.Value, rule.When.Limit), well: !rule.When.Beyond(g.Value, rule.Clear)}
-				if r.bad && k.Faults[rule.Name][r.place] == nil && (bad >= mostItems || !rule.CoversItem(r.Item)) {
-					continue
-				} else if r.bad {
-					bad++
+					bad: rule.When.Beyond(g.Value, rule.When.Limit), well: !rule.When.Beyond(g.Value, rule.Clear), spared: isSpared(rule, g)}
+				if faults[r.place] == nil {
+					if !r.bad || counts[n.Name] >= mostItems || !rule.CoversItem(r.Item) {
+						continue
+					}
+					counts[n.Name]++
 				}
 				if !yield(r) {
 					return
@@ -114,13 +121,18 @@ func (k *Keeper) gauges(rule *config.Rule) iter.Seq[reading] {
 		if rule.When.Kind().Item != "mount" {
 			return
 		}
-		for at, f := range k.Faults[rule.Name] {
+		for at, f := range faults {
 			if snapshot := k.Latest(at.Node); !f.known && snapshot != nil && isUnmounted(snapshot, at.Item) &&
 				!yield(reading{place: at, well: true, began: snapshot.Time, at: snapshot.Time, note: "no longer mounted"}) {
 				return
 			}
 		}
 	}
+}
+
+// isSpared keeps a full file server, or equal /boot partitions, from draining a whole cluster.
+func isSpared(rule *config.Rule, g monitor.Gauge) bool {
+	return rule.Only == nil && g.Name != "mount_hung" && (g.Shared || strings.HasPrefix(g.Item+"/", "/boot/"))
 }
 
 // isUnmounted tells a mount that is gone from one that does not answer, and from a node that says nothing of its mounts.

@@ -221,6 +221,9 @@ func (l *loader) ruleNodes(r *Rule, said view) {
 	sets := l.list(said)
 	var err error
 	if r.nodes, err = l.cluster.union(sets); err != nil {
+		if at := slices.IndexFunc(sets, func(set string) bool { return slices.Contains(l.cluster.Roles, set) }); at >= 0 {
+			err = fmt.Errorf(`%w; a role is written "@%s"`, err, sets[at])
+		}
 		l.fail(said.last(), "nodes: %v", err)
 	} else if sets == nil {
 		l.fail(said[len(said)-1], "nodes is empty; leave it out for all nodes")

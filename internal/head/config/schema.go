@@ -196,6 +196,8 @@ func (l *loader) conformMember(v *value, s *shape, parent string) {
 	switch inner := s.fields[key]; {
 	case s.each != nil && s.each.fields[key] != nil && v.kind == scalar && v.text != "none":
 		l.fail(v, "%s stands directly under %s: indent it under the name that it belongs to", key, parent)
+	case s == alarmsShape && v.kind == scalar && v.text != "none":
+		l.fail(v, "a rule holds keys, as in %.64s: {when: load > 8}; %.64[1]s: none switches a usual one off", key)
 	case s.each != nil:
 		v.key = l.checked(v, s.check, parent, key)
 		l.conform(v, s.each, v.key)

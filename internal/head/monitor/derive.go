@@ -144,6 +144,7 @@ type recipe struct {
 	name, item string
 	formula    formula
 	inputs     []places
+	shared     bool
 }
 
 // A deriver turns one node's readings into gauges.
@@ -164,7 +165,7 @@ func (d *deriver) derive(r *metrics.Reading) []Gauge {
 	all := append(make([]Gauge, 0, len(d.recipes)+1), Gauge{Name: "uptime", Value: r.Uptime})
 	for _, each := range d.recipes {
 		if value := each.formula(s, each.inputs); math.Abs(value) <= math.MaxFloat32 { // which NaN is not
-			all = append(all, Gauge{Name: each.name, Item: each.item, Value: value})
+			all = append(all, Gauge{Name: each.name, Item: each.item, Value: value, Shared: each.shared})
 		}
 	}
 	return all
@@ -209,7 +210,7 @@ func recipesFor(r *metrics.Reading) (all []recipe) {
 					item, counts := itemOf(kind.Item, r.Series[i], physical)
 					at := first + slices.IndexFunc(all[first:], func(r recipe) bool { return r.item == item })
 					if at < first && counts && len(all)-first < mostItems {
-						at, all = len(all), append(all, recipe{kind.Name, item, rule.formula, make([]places, len(rule.inputs))})
+						at, all = len(all), append(all, recipe{kind.Name, item, rule.formula, make([]places, len(rule.inputs)), isShared(r.Series[i])})
 					}
 					if at >= first {
 						all[at].inputs[input] = append(all[at].inputs[input], i)
@@ -219,6 +220,14 @@ func recipesFor(r *metrics.Reading) (all []recipe) {
 		}
 	}
 	return all
+}
+
+// localTypes are file systems that only one machine has mounted. Of the other sort there are too many to list.
+var localTypes = strings.Fields("ext2 ext3 ext4 xfs btrfs zfs f2fs bcachefs jfs vfat exfat tmpfs ramfs rootfs overlay")
+
+func isShared(s metrics.Series) bool {
+	kind := s.Label("fstype")
+	return kind != "" && !slices.Contains(localTypes, kind)
 }
 
 // itemOf does not count the devices that are built on others, which have the same bytes again.

@@ -8,6 +8,8 @@ type Gauge struct {
 	// Item is the mount, interface, port or GPU, for a gauge that has several.
 	Item  string  `json:"item,omitempty"`
 	Value float64 `json:"value"`
+	// Shared marks a mount that may not be the node's own, such as one by NFS.
+	Shared bool `json:"shared,omitempty"`
 }
 
 // A Unit is what a gauge is measured in.
