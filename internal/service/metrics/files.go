@@ -63,6 +63,16 @@ func (f *files) fill(fd int) error {
 	}
 }
 
+// signals tells whether a file that tells of its changes may have had one.
+func (f *files) signals(name string) bool {
+	fd, kept := f.open[name]
+	if !kept {
+		return true
+	}
+	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLPRI}}, 0) // -1 on an error
+	return n != 0
+}
+
 func (f *files) close() {
 	for _, fd := range f.open {
 		unix.Close(fd)

@@ -28,6 +28,14 @@ func withGPUs(t *testing.T, card bool, script string) (root string) {
 	return root
 }
 
+// awaitRun keeps a run from writing to a folder that is being removed.
+func awaitRun(t *testing.T, c *Collector) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	gpus := c.devices[0]
+	sshtest.Eventually(t, "nvidia-smi to end", func() bool { gpus.settle(); return !gpus.busy })
+}
+
 func TestGPUs(t *testing.T) {
 	root := withGPUs(t, true, "printf '"+a100+geforce+"'")
 	c := collectorOf(root)
@@ -88,6 +96,7 @@ func TestNvidiaSMIHangs(t *testing.T) {
 		p, troubles := measure(t, c)
 		return p.count("huddle_gpu_info") == 1 && len(troubles) == 0
 	})
+	awaitRun(t, c)
 }
 
 func TestANewWatchGetsNoOldFigures(t *testing.T) {
@@ -102,4 +111,6 @@ func TestANewWatchGetsNoOldFigures(t *testing.T) {
 	if _, found := first.Value("huddle_gpu_temperature_celsius"); found {
 		t.Error("yesterday's temperature was sent")
 	}
+	check(t, os.Remove(root+"/slow"))
+	awaitRun(t, c)
 }

@@ -97,7 +97,7 @@ func (c *Collector) read(r *Reading) {
 
 func (c *Collector) prepare() {
 	c.timing = cmp.Or(c.timing, usualTiming)
-	c.boot, c.kernel.root, c.mounts.limit = asText(c.Table.BootID()), c.Table.Root, c.timing.limit
+	c.boot, c.kernel.root, c.mounts.timing = asText(c.Table.BootID()), c.Table.Root, c.timing
 	c.devices = []*errand{
 		gpuErrand(c.Sys, c.timing),
 		sysErrand("memory errors", c.Sys, findMemoryControllers, c.timing),

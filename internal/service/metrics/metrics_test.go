@@ -166,14 +166,14 @@ func TestThisMachineAgreesWithNodeExporter(t *testing.T) {
 		case !starts("node_") || !lasted || starts("node_filesystem") && !strings.Contains(series, `"still"`) || !found && starts("node_network"):
 		case !found:
 			t.Errorf("node_exporter has no %s", series)
-		case strings.Contains(series, "iowait"): // it steps back
+		case strings.Contains(series, `"iowait"`) || strings.Contains(series, `"idle"`): // they step back
 		case strings.Contains(series, "_total") || slices.ContainsFunc([]string{"node_filesystem", "node_memory_MemTotal", "node_time_seconds"}, starts):
 			if compared[series] = value; value < early*(1-1e-12) || value > late*(1+1e-12) {
 				t.Errorf("%s went from %v to %v, and in between node_exporter had %v", series, early, late, value)
 			}
 		}
 	}
-	if compared.count("node_filesystem") != 7 || compared.count("node_cpu") < 7 || compared.count("node_memory") == 0 {
+	if compared.count("node_filesystem") != 7 || compared.count("node_cpu") < 6 || compared.count("node_memory") == 0 {
 		t.Errorf("too little was compared: %v", compared)
 	}
 }

@@ -63,7 +63,8 @@ func parseMounts(text string, also ...string) (all []mount) {
 
 // mounts has an errand for each, so that one that hangs hides no other.
 type mounts struct {
-	limit   time.Duration
+	timing  timing
+	read    time.Time
 	text    string // that the rest comes from
 	known   map[mount]*errand
 	errands []*errand
@@ -71,12 +72,19 @@ type mounts struct {
 }
 
 func (ms *mounts) update(k *kernel) error {
-	text, err := k.read(k.root, "self/mountinfo")
+	// The table is slow to read. The kernel tells of changes, except that errors have
+	// made a file system read-only.
+	const table = "self/mountinfo"
+	if !k.signals(table) && time.Since(ms.read) < ms.timing.refresh {
+		return ms.excess
+	}
+	ms.read = time.Now()
+	text, err := k.read(k.root, table)
 	if err != nil || text == ms.text {
 		return cmp.Or(err, ms.excess)
 	}
 	before := ms.known
-	*ms = mounts{limit: ms.limit, text: strings.Clone(text), known: map[mount]*errand{}}
+	*ms = mounts{timing: ms.timing, read: ms.read, text: strings.Clone(text), known: map[mount]*errand{}}
 	all := parseMounts(ms.text)
 	if len(all) > maxMounts {
 		ms.excess = fmt.Errorf("only %d of %d mounts are measured", maxMounts, len(all))
@@ -84,7 +92,7 @@ func (ms *mounts) update(k *kernel) error {
 		all = all[:maxMounts]
 	}
 	for _, m := range all {
-		ms.known[m] = cmp.Or(before[m], &errand{read: m.read, hung: m.hung, limit: ms.limit})
+		ms.known[m] = cmp.Or(before[m], &errand{read: m.read, hung: m.hung, limit: ms.timing.limit})
 		ms.errands = append(ms.errands, ms.known[m])
 	}
 	return ms.excess

@@ -97,7 +97,7 @@ func TestAHungMount(t *testing.T) {
 	away := mountRemote(t, remote)
 	mountFor(t, "local", local, "tmpfs", "size=1m")
 	c := collectorOf("")
-	c.timing.patience, c.timing.limit = 5*time.Millisecond, 200*time.Millisecond
+	c.timing.patience, c.timing.limit, c.timing.refresh = 5*time.Millisecond, 200*time.Millisecond, time.Hour
 	ofRemote := fmt.Sprintf(`{device="remote",fstype="fuse",mountpoint=%q}`, remote)
 	localFree := fmt.Sprintf(`node_filesystem_free_bytes{device="local",fstype="tmpfs",mountpoint=%q}`, local)
 	var p page

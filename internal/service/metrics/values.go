@@ -23,7 +23,7 @@ func stepped(from float64, how, step int64) float64 {
 	if how == byOnes {
 		return from + float64(step)
 	}
-	return (math.Round(from*100) + float64(step)) / 100
+	return (math.RoundToEven(from*100) + float64(step)) / 100
 }
 
 func appendFloat(out []byte, value float64) []byte {
@@ -38,7 +38,7 @@ func appendValues(out []byte, uptime float64, before, now []float64) []byte {
 			i++
 		}
 		if i > first {
-			out = binary.AppendVarint(out, int64(i-first)<<2|unchanged)
+			out = binary.AppendVarint(out, int64(i-first)<<2+unchanged)
 		} else {
 			out = appendChange(out, before[i], now[i])
 			i++
@@ -50,10 +50,10 @@ func appendValues(out []byte, uptime float64, before, now []float64) []byte {
 func appendChange(out []byte, from, to float64) []byte {
 	if change := to - from; math.Abs(change) < 1<<46 {
 		if step := int64(change); stepped(from, byOnes, step) == to {
-			return binary.AppendVarint(out, step<<2|byOnes)
+			return binary.AppendVarint(out, step<<2+byOnes)
 		}
 		if step := int64(math.Round(change * 100)); stepped(from, byHundredths, step) == to {
-			return binary.AppendVarint(out, step<<2|byHundredths)
+			return binary.AppendVarint(out, step<<2+byHundredths)
 		}
 	}
 	return appendFloat(binary.AppendVarint(out, inFull), to)
