@@ -171,6 +171,9 @@ func TestAClockThatIsFarOffCostsNoHistory(t *testing.T) {
 }
 
 func TestSpaceIsBoundedAsNodesAndItemsComeAndGo(t *testing.T) {
+	const year = 32 * day // which is quicker
+	tiers[coarsest].span = year
+	defer func() { tiers[coarsest].span = Longest }()
 	r, step := open(t, t.TempDir()), tiers[coarsest].step
 	steps := time.Duration(len(r.rings[coarsest].marks))
 	for i := range steps + 5 {
@@ -193,9 +196,9 @@ func TestSpaceIsBoundedAsNodesAndItemsComeAndGo(t *testing.T) {
 		t.Fatalf("n2 has %d columns, and the node that is gone has %d", len(r.nodes["n2"]), len(r.nodes["gone"]))
 	}
 	now := (steps + 4) * step
-	r.expect(strings.TrimSpace(strings.Repeat("1/1 ", int(Longest/step)+1)), "n1", coarsest, now-Longest, now)
-	if info, err := r.sheets[0].file.Stat(); err != nil || len(r.sheets) != 1 || info.Size()/width > 33e3 {
-		t.Fatal("a series takes more than the manual says", err)
+	r.expect(strings.TrimSpace(strings.Repeat("1/1 ", int(year/step)+1)), "n1", coarsest, now-year, now)
+	if info, err := r.sheets[0].file.Stat(); err != nil || len(r.sheets) != 1 || info.Size() != int64(r.rings[coarsest].first+int(steps))*rowSize {
+		t.Fatal("the store has outgrown its rings", err)
 	}
 }
 
