@@ -23,6 +23,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/boot"
 	"github.com/huddle-hpc/huddle/internal/bundle"
 	"github.com/huddle-hpc/huddle/internal/kmod"
+	"github.com/huddle-hpc/huddle/internal/service/accounts"
 )
 
 func check(t *testing.T, errs ...error) {
@@ -163,7 +164,12 @@ func TestTheOverlay(t *testing.T) {
 	}
 
 	plan := &boot.Plan{Overlay: "1m", HostKey: []byte("key"), HostPublic: []byte("public"), Files: bundle.Bundle{{Path: "/etc/motd", Mode: 0o644}}}
+	roster := accounts.Roster{Users: []accounts.User{{Name: "ann", UID: 2000, GID: 2000, Group: "ann"}}}
+	plan.Files = append(plan.Files, bundle.File{Path: accounts.Path, Data: roster.Encode(), Mode: 0o644})
 	check(t, furnish(root, plan, "/sbin/init"))
+	if passwd, err := os.ReadFile(root + "/usr/etc/passwd"); !bytes.Contains(passwd, []byte("ann:*:2000:2000:")) {
+		t.Errorf("the users are %q: %v", passwd, err)
+	}
 	if info, err := os.Stat(root + "/usr" + boot.HostKeyPath); err != nil || info.Mode() != 0o600 || info.Size() != 3 {
 		t.Errorf("the host key is %v: %v", info, err)
 	}

@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,13 +17,11 @@ import (
 	"github.com/huddle-hpc/huddle/internal/tty"
 )
 
-const shell = "/bin/sh"
-
 // A session runs one command. The messages are those of RFC 4254, section 6.
 type session struct {
 	channel ssh.Channel
-	home    string
-	env     []string
+	account
+	env []string
 
 	size     *unix.Winsize // if a terminal was asked for
 	terminal *os.File
@@ -61,9 +60,9 @@ func (s *session) grant(kind string, payload []byte) bool {
 		s.env = append(s.env, "TERM="+terminal.Term)
 		s.size = &unix.Winsize{Col: uint16(terminal.Columns), Row: uint16(terminal.Rows)}
 	case idle && kind == "shell":
-		return s.start("-sh") == nil
+		return s.start("-"+path.Base(s.shell)) == nil
 	case idle && is("exec", &word):
-		return s.start("sh", "-c", word.Text) == nil
+		return s.start(path.Base(s.shell), "-c", word.Text) == nil
 	case s.size != nil && is("window-change", &window):
 		if s.size.Col, s.size.Row = uint16(window.Columns), uint16(window.Rows); !idle {
 			tty.Resize(s.terminal, s.size.Row, s.size.Col)
@@ -81,8 +80,13 @@ func (s *session) start(args ...string) error {
 	theirs, err := s.openFiles()
 	defer closeAll(theirs)
 	if err == nil {
-		cmd := &exec.Cmd{Path: shell, Args: args, Env: s.env, Dir: "/", Stdin: theirs[0], Stdout: theirs[1], Stderr: theirs[2],
-			SysProcAttr: &syscall.SysProcAttr{Setsid: true, Setctty: s.size != nil}}
+		cmd := &exec.Cmd{Path: s.shell, Args: args, Env: s.env, Dir: "/", Stdin: theirs[0], Stdout: theirs[1], Stderr: theirs[2],
+			SysProcAttr: &syscall.SysProcAttr{Setsid: true, Setctty: s.size != nil, Credential: s.credential}}
+		if s.credential != nil {
+			for _, file := range theirs {
+				_ = file.Chown(int(s.credential.Uid), -1) // or else only opening /dev/stdout fails
+			}
+		}
 		if _, err := os.Stat(s.home); err == nil {
 			cmd.Dir = s.home
 		}

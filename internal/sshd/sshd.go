@@ -1,6 +1,6 @@
 // Package sshd is the ssh server of the minimal image.
 //
-// It lets in root alone, by key alone, and runs commands and shells as whoever started it.
+// It lets in root and people, by key alone, and runs root's commands as whoever started it.
 // It forwards nothing and has no subsystems. The authorized keys are read at each login, and
 // a line with options lets nobody in, since they would not be enforced. As with OpenSSH,
 // a command outlives its connection unless it has a terminal.
@@ -32,8 +32,11 @@ const (
 // A Server names its files.
 type Server struct {
 	HostKey, HostCert string
-	AuthorizedKeys    []string
-	Home              string
+	// AuthorizedKeys and Home are root's.
+	AuthorizedKeys []string
+	Home           string
+	// Root holds the etc/passwd and etc/group of the others.
+	Root string
 }
 
 // Run serves port 22 for good.
@@ -42,7 +45,7 @@ func Run(hostKey, hostCert string) error {
 	if err != nil {
 		return err
 	}
-	return Server{hostKey, hostCert, []string{KeysFolder + "/root", "/root/.ssh/authorized_keys"}, "/root"}.Serve(listener)
+	return Server{hostKey, hostCert, []string{KeysFolder + "/root", "/root/.ssh/authorized_keys"}, "/root", "/"}.Serve(listener)
 }
 
 // Serve answers until the listener is closed.
@@ -90,29 +93,34 @@ func (s Server) addHostKeys(config *ssh.ServerConfig) error {
 }
 
 func (s Server) authorize(conn ssh.ConnMetadata, offered ssh.PublicKey) (*ssh.Permissions, error) {
-	for _, path := range s.AuthorizedKeys {
-		content, _ := os.ReadFile(path) // a file that is missing lets nobody in
-		for line := range bytes.Lines(content) {
-			key, _, options, _, err := ssh.ParseAuthorizedKey(line)
-			if err == nil && len(options) == 0 && conn.User() == "root" && bytes.Equal(key.Marshal(), offered.Marshal()) {
-				return nil, nil
-			}
+	a, err := s.account(conn.User())
+	if err != nil {
+		return nil, err
+	}
+	for line := range bytes.Lines(s.keys(a)) {
+		key, _, options, _, err := ssh.ParseAuthorizedKey(line)
+		if err == nil && len(options) == 0 && bytes.Equal(key.Marshal(), offered.Marshal()) {
+			return nil, nil
 		}
 	}
-	return nil, errors.New("not authorized")
+	return nil, errNotAuthorized
 }
 
 func (s Server) answer(conn net.Conn, config *ssh.ServerConfig, known func()) {
 	defer conn.Close()
 	late := time.AfterFunc(loginTime, func() { conn.Close() })
-	_, channels, requests, err := ssh.NewServerConn(conn, config)
+	login, channels, requests, err := ssh.NewServerConn(conn, config)
 	late.Stop()
 	if known(); err != nil {
 		return
 	}
+	a, err := s.account(login.User())
+	if err != nil {
+		return
+	}
 	go ssh.DiscardRequests(requests)
 	env := []string{
-		"HOME=" + s.Home, "USER=root", "LOGNAME=root", "SHELL=" + shell,
+		"HOME=" + a.home, "USER=" + a.name, "LOGNAME=" + a.name, "SHELL=" + a.shell,
 		"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
 		"SSH_CONNECTION=" + endpoint(conn.RemoteAddr()) + " " + endpoint(conn.LocalAddr()),
 	}
@@ -120,7 +128,7 @@ func (s Server) answer(conn net.Conn, config *ssh.ServerConfig, known func()) {
 		if asked.ChannelType() != "session" {
 			_ = asked.Reject(ssh.Prohibited, "the minimal image's ssh server forwards nothing") // or the client has gone
 		} else if channel, requests, err := asked.Accept(); err == nil {
-			go (&session{channel: channel, home: s.Home, env: slices.Clone(env)}).serve(requests)
+			go (&session{channel: channel, account: a, env: slices.Clone(env)}).serve(requests)
 		}
 	}
 }

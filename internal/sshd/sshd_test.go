@@ -26,7 +26,7 @@ type fixture struct {
 
 func start(t *testing.T) fixture {
 	authority, host, key := sshtest.NewKey(t), sshtest.NewKey(t), sshtest.NewKey(t)
-	s := Server{host.Path, authority.Certify(t, host, "-h", "-n", "n1"), []string{"/none", sshtest.Write(t, "# a key", key.Public)}, sshtest.Dir(t)}
+	s := Server{host.Path, authority.Certify(t, host, "-h", "-n", "n1"), []string{"/none", sshtest.Write(t, "# a key", key.Public)}, sshtest.Dir(t), sshtest.Dir(t)}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -69,7 +69,7 @@ func TestCommands(t *testing.T) {
 	}
 }
 
-func TestOnlyRootGetsInAndOnlyByAPlainKey(t *testing.T) {
+func TestRootGetsInOnlyByAPlainKey(t *testing.T) {
 	f := start(t)
 	for _, c := range []struct{ user, keys, want string }{
 		{"root", f.key.Public, "0|"},
@@ -96,6 +96,31 @@ func TestIdleCallersKeepNobodyElseOut(t *testing.T) {
 	}
 	if got := f.ssh("", "-o", "ConnectTimeout=120", "n1", "true"); got != "0||" {
 		t.Errorf("the login gave %q", got)
+	}
+}
+
+func TestPeopleLogInAsThemselves(t *testing.T) {
+	sshtest.NeedRoot(t)
+	f := start(t)
+	home, err := os.MkdirTemp("/tmp", "home") // which, unlike a test's folder, others can reach
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { os.RemoveAll(home) })
+	keys := home + "/.ssh/authorized_keys"
+	sshtest.WriteTo(t, keys, f.key.Public)
+	sshtest.Run(t, "chown", "-R", "4001", home)
+	sshtest.WriteTo(t, f.Root+"/etc/group", "lab:*:4100:bob,ann", "other:*:4101:bob")
+	sshtest.WriteTo(t, f.Root+"/etc/passwd", "ann:*:4001:4001::"+home+":/bin/sh", "bob:*:4002:4002::"+home+":/bin/sh")
+	if got, want := f.ssh("", "-l", "ann", "n1", "echo $(id -u) $(id -G) $USER $PWD >/dev/stdout"), "0|4001 4001 4100 ann "+home+"\n|"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if got := f.ssh("", "-l", "bob", "n1", "true"); !strings.HasPrefix(got, "255|") {
+		t.Errorf("keys that bob cannot read let him in: %q", got)
+	}
+	sshtest.WriteTo(t, f.Root+"/etc/passwd", "")
+	if got := f.ssh("", "-l", "ann", "n1", "true"); !strings.HasPrefix(got, "255|") {
+		t.Errorf("ann is gone, and got %q", got)
 	}
 }
 

@@ -51,7 +51,7 @@ func ReadClass(file string, r io.Reader) (requests []Request, unused []string, _
 		}
 	}
 	for _, record := range records[header+1:] {
-		if strings.HasPrefix(record.Cells[0], "#") || header >= 0 && slices.Equal(record.Cells, records[header].Cells) {
+		if strings.HasPrefix(record.Cells[0], "#") || header >= 0 && slices.EqualFunc(record.Cells, records[header].Cells, strings.EqualFold) {
 			continue
 		}
 		cells := map[string]string{}
