@@ -176,8 +176,12 @@ func (a *app) spreadUsers(ctx context.Context, results []users.Result, doomed []
 		names = append(names, n.Name)
 	}
 	// Nothing is printed first, since a reader that stalls or leaves must not keep an account alive.
-	served := control.Call[struct{}](ctx, p, control.Reload, nil, nil)
-	failure := users.Settle(ctx, p)
+	var served, failure error
+	if results[0].Removed { // logins end first; a new home comes before the logins to it
+		served, failure = control.Call[struct{}](ctx, p, control.Reload, nil, nil), users.Settle(ctx, p)
+	} else {
+		failure, served = users.Settle(ctx, p), control.Call[struct{}](ctx, p, control.Reload, nil, nil)
+	}
 	var nodes []users.Node
 	if served == nil {
 		nodes, served = users.Spread(ctx, p, since, names, results)

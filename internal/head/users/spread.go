@@ -33,7 +33,7 @@ type surveyRequest struct {
 func Spread(ctx context.Context, p paths.Paths, since time.Time, names []string, results []Result) (nodes []Node, _ error) {
 	request, at := surveyRequest{Questions: questions(results)}, map[string]int{}
 	if err := fleet.Update(ctx, p, since, names, func(r fleet.Result) error {
-		if at[r.Node], nodes = len(nodes), append(nodes, Node{Result: r}); r.State == fleet.Updated || r.State == fleet.Current {
+		if at[r.Node], nodes = len(nodes), append(nodes, Node{Result: r}); r.State == fleet.Updated || r.State == fleet.Current || r.State == fleet.Failed {
 			request.Nodes = append(request.Nodes, r.Node)
 		}
 		return nil

@@ -49,7 +49,7 @@ func (s Surveyor) Remarks(q Question) (remarks []string, _ error) {
 	listing, err := s.Table.List(proc.Query{})
 	for _, u := range q.Removed {
 		if row := users.ByName[u.Name]; row != nil && row.ID == u.UID {
-			remarks = append(remarks, u.Name+" can still log in: the account was not made by Huddle, and stays")
+			remarks = append(remarks, u.Name+" can still log in: the account is not one that Huddle made, or could not be removed")
 		}
 		var programs []string
 		for _, p := range listing.Processes {
