@@ -36,7 +36,7 @@ type User struct {
 
 var (
 	loginPattern = matching(`[a-z_]([a-z0-9_.-]{0,30}[a-z0-9_])?`, "must be at most 32 small letters, digits and inner . _ -, and start with a letter")
-	fullName     = matching(`[^\pC\x{2028}\x{2029}:]{1,200}`, "must be one line of at most 200 characters, with no colon")
+	fullName     = matching(`([^\pC\x{2028}\x{2029}:]|[\x{200c}\x{200d}]){1,200}`, "must be one line of at most 200 characters, with no colon")
 
 	usersShape = named(userName, "ann: {uid: 10000}", record(fields{
 		"uid":       one(idNumber(FirstUID)),

@@ -51,7 +51,11 @@ func ReadClass(file string, r io.Reader) (requests []Request, unused []string, _
 		}
 	}
 	for _, record := range records[header+1:] {
-		if strings.HasPrefix(record.Cells[0], "#") || header >= 0 && slices.EqualFunc(record.Cells, records[header].Cells, strings.EqualFold) {
+		isComment := strings.HasPrefix(record.Cells[0], "#")
+		if isComment && order[0] == "" && strings.Join(record.Cells[1:], "") != "" {
+			fail(record, "%.40q could start a comment or be a cell: take out the row, or the #", record.Cells[0])
+		}
+		if isComment || header >= 0 && slices.EqualFunc(record.Cells, records[header].Cells, strings.EqualFold) {
 			continue
 		}
 		cells := map[string]string{}

@@ -61,15 +61,11 @@ func CheckDeletable(p paths.Paths, c *config.Cluster, users []config.User) error
 
 // DeleteHomes deletes the homes of users who were removed. It follows no link.
 func DeleteHomes(p paths.Paths, names []string) error {
-	held, err := lock(p)
+	c, held, err := hold(p)
 	if err != nil {
 		return err
 	}
 	defer held.Close()
-	c, err := applied.Store{Paths: p}.Current()
-	if err != nil {
-		return err
-	}
 	users, err := Find(c, names)
 	if err != nil {
 		return err

@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/huddle-hpc/huddle/internal/head/applied"
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/keys"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
@@ -21,15 +20,11 @@ import (
 
 // Settle brings the head to the applied configuration. A user who fails stops no other.
 func Settle(ctx context.Context, p paths.Paths) error {
-	held, err := lock(p)
+	c, held, err := hold(p)
 	if err != nil {
 		return err
 	}
 	defer held.Close()
-	c, err := applied.Store{Paths: p}.Current()
-	if err != nil {
-		return err
-	}
 	l, err := readLedger(p)
 	if err != nil || len(c.Users)+len(c.UserGroups)+len(l.Given) == 0 {
 		return err

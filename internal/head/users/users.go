@@ -15,6 +15,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/huddle-hpc/huddle/internal/head/applied"
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
 	"github.com/huddle-hpc/huddle/internal/service/accounts"
@@ -50,19 +51,22 @@ func (l *ledger) save() error {
 	return renameio.WriteFile(l.path, text, 0o600)
 }
 
-// lock makes others who would change the head's accounts wait until the file is closed.
-func lock(p paths.Paths) (*os.File, error) {
+// hold returns what is applied, and makes others who would change the head wait until the file is closed.
+func hold(p paths.Paths) (c *config.Cluster, _ *os.File, _ error) {
 	if err := os.MkdirAll(p.State, 0o700); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	file, err := os.OpenFile(p.InState("users.lock"), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
-		return nil, err
-	} else if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err != nil {
-		file.Close()
-		return nil, err
+		return nil, nil, err
 	}
-	return file, nil
+	if err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err == nil {
+		c, err = applied.Store{Paths: p}.Current()
+	}
+	if err != nil {
+		file.Close()
+	}
+	return c, file, err
 }
 
 // OnHead says whether the head's own accounts and the homes are Huddle's to change. With

@@ -40,6 +40,7 @@ func TestClassesAsPeopleSaveThem(t *testing.T) {
 		"login,name\nann,Lee, Ann\n":                    `f:2: "Ann" has no heading`,
 		"login,name\n,Ann\n":                            "f:2: this row has no login",
 		"login,user\nann,bo\n":                          "f:1: two columns hold the login",
+		"no.,login\n#1,ann\n2,bo\n":                     `f:2: "#1" could start a comment`,
 		"login\n":                                       "f lists nobody",
 	} {
 		requests, _, err := ReadClass("f", strings.NewReader(text))
