@@ -41,8 +41,14 @@ func (a *App) checkCommand() *cobra.Command {
 			options, err := f.checkOptions(cmd.Flags())
 			if err != nil {
 				return err
+			}
+			if f.expect != "" {
+				options.Expect, err = inspect.Load(f.expect)
+			}
+			if err != nil && !f.slurm {
+				return err
 			} else if f.here {
-				return a.checkHere(cmd.Context(), options, f.slurm)
+				return a.checkHere(cmd.Context(), options, err, f.slurm)
 			}
 			c, err := f.open(cmd.Context(), a.console)
 			if err != nil {
@@ -86,14 +92,11 @@ func (f *checkFlags) checkOptions(flags *pflag.FlagSet) (o check.Options, err er
 			err = fmt.Errorf("--here checks only this machine, and cannot go with --%s", flag.Name)
 		}
 	})
-	o = check.Options{Compare: f.compare, Ignore: f.ignored.Ignore, Fanout: f.fanout}
-	if err == nil && f.expect != "" {
-		o.Expect, err = inspect.Load(f.expect)
-	}
-	return o, err
+	return check.Options{Compare: f.compare, Ignore: f.ignored.Ignore, Fanout: f.fanout}, err
 }
 
-func (a *App) checkHere(ctx context.Context, options check.Options, tell bool) error {
+// checkHere takes a file that was unread for a finding, so that the drain ends when it is mended.
+func (a *App) checkHere(ctx context.Context, options check.Options, unread error, tell bool) error {
 	a.CatchSignals()
 	if os.Getenv("PATH") == "" { // as under slurmd
 		_ = os.Setenv("PATH", inspect.SearchPath)
@@ -106,7 +109,12 @@ func (a *App) checkHere(ctx context.Context, options check.Options, tell bool) e
 		}
 		name, _, _ = strings.Cut(host, ".")
 	}
-	reports := []check.Report{check.Here(ctx, name, options)}
+	var reports []check.Report
+	if unread != nil {
+		reports = append(reports, check.Unread(name, unread))
+	} else {
+		reports = append(reports, check.Here(ctx, name, options))
+	}
 	err := check.Failures(reports)
 	var untold error
 	hook := check.HookOf(os.Getenv)

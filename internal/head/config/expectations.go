@@ -33,16 +33,16 @@ func (l *loader) expectations(w view) (all []Expectation) {
 	var whole inspect.Expect
 	for _, key := range inspect.Keys {
 		add := func(name, text string) {
-			if text == "" {
-				return
-			} else if err := whole.Set(key.Name, name, text); err != nil {
+			if err := whole.Set(key.Name, name, text); err != nil {
 				l.fail(w.get(key.Name).last(), "%s: %.80q %v", key.Name, text, err)
 			}
 			all = append(all, Expectation{key.Name, name, text})
 		}
 		switch key.Form {
 		case inspect.Single:
-			add("", l.text(w, key.Name, ""))
+			if text := l.text(w, key.Name, ""); text != "" {
+				add("", text)
+			}
 		case inspect.List:
 			for _, text := range l.list(l.get(w, key.Name)) {
 				add("", text)

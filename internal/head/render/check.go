@@ -5,12 +5,13 @@ import (
 	"slices"
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/head/image"
 	"github.com/huddle-hpc/huddle/internal/service/inspect"
 )
 
 // expectations adds the file for huddle check, if there is anything to expect. Mounts, disks
 // and services count only on a node that is booted, since no other is given them.
-func (all *files) expectations(s *site, n *config.Node, booted bool) {
+func (all *files) expectations(s *site, n *config.Node, family image.Family) {
 	wanted := slices.Clone(n.Check)
 	add := func(key, text string) {
 		if e := (config.Expectation{Key: key, Text: text}); !slices.Contains(wanted, e) {
@@ -26,7 +27,7 @@ func (all *files) expectations(s *site, n *config.Node, booted bool) {
 	if n.GPUs > 0 {
 		add("gpus", fmt.Sprint(n.GPUs))
 	}
-	if booted {
+	if family != "" {
 		for _, m := range s.mountsOf(n) {
 			if !hasOption(m, "noauto") {
 				add("mounts", m.Path)
@@ -38,7 +39,7 @@ func (all *files) expectations(s *site, n *config.Node, booted bool) {
 			}
 		}
 		for _, unit := range n.Services {
-			add("services", unit)
+			add("services", layouts[family].unit(unit))
 		}
 	}
 	if len(wanted) > 0 {

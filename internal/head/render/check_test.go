@@ -11,7 +11,7 @@ import (
 func TestExpectations(t *testing.T) {
 	r := newFixture(t).load(`
 defaults:
-  services: [cron]
+  services: [sshd]
   mounts: {/data: {source: "s:/d"}, /rare: {source: "s:/r", options: noauto}}
 nodes:
   n[1-2]:
@@ -26,7 +26,7 @@ nodes:
   n2: {check: {scripts: none, links: {mlx5_0/1: none}}}
 `)
 	for name, want := range map[string]*inspect.Expect{
-		"n1": {Cores: 4, Memory: 2 << 30, Mounts: []string{"/data", "/home", "/scratch"}, Services: []string{"cron"},
+		"n1": {Cores: 4, Memory: 2 << 30, Mounts: []string{"/data", "/home", "/scratch"}, Services: []string{"ssh.service"},
 			Disks: map[string]int{"all": 90}, Links: map[string]int{"mlx5_0/1": 0}, Scripts: []string{`/a#"b`}},
 		"n2": {Cores: 4, Links: map[string]int{"eth0": 10000}, FailedUnits: new(0)},
 		"n3": nil,

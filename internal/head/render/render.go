@@ -62,10 +62,10 @@ func (r *Renderer) Files(n *config.Node, family image.Family) (bundle.Bundle, er
 		all = s.systemFiles(n, family)
 	}
 	all.accounts(s, family)
-	all.expectations(s, n, family != "")
 	if r.More != nil {
 		all.add(r.More(n)...)
 	}
+	all.expectations(s, n, family)
 	for _, f := range n.Files {
 		if family != "" && slices.Contains([]string{boot.HostKeyPath, boot.HostPublicPath, boot.HostCertPath}, f.Path) {
 			return nil, fmt.Errorf("%s: a booted node makes its own %s", f.Origin, f.Path)

@@ -91,16 +91,22 @@ include(file="/etc/rsyslog.d/*.conf" mode="optional")`
 
 var unitTypes = []string{".service", ".socket", ".timer", ".target", ".path", ".mount", ".automount", ".swap"}
 
+// unit returns a service's full name. Either family's name for it will do.
+func (l layout) unit(name string) string {
+	if !slices.Contains(unitTypes, path.Ext(name)) {
+		name += ".service"
+	}
+	for _, other := range layouts {
+		name = cmp.Or(map[string]string{other.ssh: l.ssh, other.chrony: l.chrony}[name], name)
+	}
+	return name
+}
+
 // services enables the node's own units beside ours, and masks what is needless unless it is among them.
 func (all *files) services(n *config.Node, l layout, ours []string) {
 	var wanted []string
 	for _, unit := range n.Services {
-		if !slices.Contains(unitTypes, path.Ext(unit)) {
-			unit += ".service"
-		}
-		for _, other := range layouts { // either family's name will do
-			unit = cmp.Or(map[string]string{other.ssh: l.ssh, other.chrony: l.chrony}[unit], unit)
-		}
+		unit = l.unit(unit)
 		if wanted = append(wanted, unit); !slices.Contains(ours, unit) {
 			link := enable(unit)
 			link.Then, link.Gone = reload+start(unit), retire(unit)

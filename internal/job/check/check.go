@@ -6,7 +6,6 @@
 package check
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -71,7 +70,7 @@ type Options struct {
 }
 
 func (o Options) question() inspect.Question {
-	return inspect.Question{Expect: o.Expect, Everything: o.Compare}
+	return inspect.Question{Expect: o.Expect, Everything: o.Compare, Ignore: o.Ignore}
 }
 
 // A Report is one node's. If it has findings, they are its Err too.
@@ -90,23 +89,15 @@ type examination struct {
 	expected bool
 	compared bool
 	offset   inspect.Offset
-	ignored  []string
 	findings Findings
 }
 
 func (o Options) examination(facts inspect.Facts) *examination {
-	e := cmp.Or(o.Expect, facts.Own, &inspect.Expect{})
-	return &examination{Facts: facts, expect: e, expected: o.Expect != nil || facts.Own != nil, ignored: slices.Concat(o.Ignore, e.Ignore)}
-}
-
-func (x *examination) ignores(check, item string) bool {
-	return slices.ContainsFunc(x.ignored, func(name string) bool {
-		return name == check || item != "" && (name == item || name+".service" == item || name == item+".service")
-	})
+	return &examination{Facts: facts, expect: o.question().Expects(facts.Own), expected: o.Expect != nil || facts.Own != nil}
 }
 
 func (x *examination) add(kind Kind, check, item, format string, args ...any) {
-	if !x.ignores(check, item) {
+	if !x.expect.Ignores(check, item) {
 		x.findings = append(x.findings, Finding{kind, check, item, fmt.Sprintf(format, args...)})
 	}
 }
@@ -171,6 +162,13 @@ func Here(ctx context.Context, name string, o Options) Report {
 	}
 	x.judge()
 	return x.report(cluster.Result{Node: name, State: cluster.OK, Started: true, Duration: time.Since(began)})
+}
+
+// Unread is the report of a node whose file of expectations could not be used.
+func Unread(name string, err error) Report {
+	x := Options{}.examination(inspect.Facts{Unknown: map[string]string{inspect.File: err.Error()}})
+	x.judge()
+	return x.report(cluster.Result{Node: name})
 }
 
 func (x *examination) report(result cluster.Result) Report {

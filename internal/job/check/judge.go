@@ -39,7 +39,7 @@ func (x *examination) judge() {
 	for _, name := range slices.Sorted(maps.Keys(x.Stopped)) {
 		x.add(Fault, inspect.Services, name, "is %s", x.Stopped[name])
 	}
-	failed := slices.DeleteFunc(slices.Clone(x.FailedUnits), func(unit string) bool { return x.ignores(inspect.Units, unit) })
+	failed := slices.DeleteFunc(slices.Clone(x.FailedUnits), func(unit string) bool { return x.expect.Ignores(inspect.Units, unit) })
 	if e.FailedUnits != nil && len(failed) > *e.FailedUnits {
 		for _, unit := range failed {
 			x.add(Fault, inspect.Units, unit, "has failed")
@@ -55,14 +55,14 @@ func (x *examination) knows(subject string) bool {
 		subject = inspect.GPUs
 	}
 	_, unknown := x.Unknown[subject]
-	return !unknown
+	return !unknown && !x.expect.Ignores(subject, "")
 }
 
 func (x *examination) clockLimit() time.Duration { return cmp.Or(x.expect.Clock, usualClock) }
 
 // clockInDoubt says that the round trip leaves room for an offset on either side of the limit.
 func (x *examination) clockInDoubt() bool {
-	return !x.ignores(inspect.Clock, "") && (x.offset.Ahead.Abs()-x.clockLimit()).Abs() < x.offset.Doubt
+	return !x.expect.Ignores(inspect.Clock, "") && (x.offset.Ahead.Abs()-x.clockLimit()).Abs() < x.offset.Doubt
 }
 
 func (x *examination) judgeClock() {

@@ -47,6 +47,13 @@ type Expect struct {
 	Ignore []string
 }
 
+// Ignores says whether a check is passed over, in whole or for one item.
+func (e *Expect) Ignores(check, item string) bool {
+	return slices.ContainsFunc(e.Ignore, func(name string) bool {
+		return name == check || item != "" && strings.TrimSuffix(name, ".service") == strings.TrimSuffix(item, ".service")
+	})
+}
+
 // A Form is how a key's value is written.
 type Form int
 

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -55,8 +56,17 @@ type Question struct {
 	Expect *Expect
 	// Everything asks for facts of which nothing is expected too. A node without expectations always gives them.
 	Everything bool
+	// Ignore adds to that of the expectations.
+	Ignore []string
 	// ClockOnly asks for nothing but the time.
 	ClockOnly bool
+}
+
+// Expects returns what counts for a node with this file of its own, which may be nil.
+func (q Question) Expects(own *Expect) *Expect {
+	e := *cmp.Or(q.Expect, own, &Expect{})
+	e.Ignore = slices.Concat(e.Ignore, q.Ignore)
+	return &e
 }
 
 // Facts are a node at one moment.
@@ -122,13 +132,13 @@ func (n *Node) Gather(ctx context.Context, q Question) Facts {
 		f.Own, err = n.ownFile()
 		note(err, File)
 	}
-	everything, e := q.Everything || cmp.Or(q.Expect, f.Own) == nil, cmp.Or(q.Expect, f.Own, &Expect{})
+	everything, e := q.Everything || cmp.Or(q.Expect, f.Own) == nil, q.Expects(f.Own)
 	asking, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 
 	var slow sync.WaitGroup
 	slow.Go(func() { note(n.readMounts(&f, e), Mounts, Disks) })
-	if everything || e.GPUs > 0 {
+	if (everything || e.GPUs > 0) && !e.Ignores(GPUs, "") {
 		slow.Go(func() { note(n.readGPUs(asking, &f), GPUs) })
 	}
 	if len(e.Services) > 0 {
@@ -137,8 +147,8 @@ func (n *Node) Gather(ctx context.Context, q Question) Facts {
 	if e.FailedUnits != nil || everything && n.hasSystemd() {
 		slow.Go(func() { note(n.readFailedUnits(asking, &f), Units) })
 	}
-	if len(e.Scripts) > 0 {
-		slow.Go(func() { f.Scripts = n.runScripts(ctx, e.Scripts, cmp.Or(e.ScriptLimit, usualScriptLimit)) })
+	if len(e.Scripts) > 0 && !e.Ignores(Scripts, "") {
+		slow.Go(func() { f.Scripts = n.runScripts(ctx, e) })
 	}
 	if everything || len(e.Links) > 0 {
 		note(n.readLinks(asking, &f, e.Links), Links)

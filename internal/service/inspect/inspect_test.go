@@ -55,7 +55,7 @@ func TestScriptsRunOnlyFromSafePlaces(t *testing.T) {
 	} {
 		dir := sshtest.Dir(t)
 		sshtest.Run(t, "sh", "-ec", "cd "+dir+"; umask 022; mkdir -p a/b; echo touch $PWD/ran >a/b/s; chmod 755 a/b/s; "+change)
-		failed := new(Node).runScripts(t.Context(), []string{dir + "/a/b"}, time.Minute)
+		failed := new(Node).runScripts(t.Context(), &Expect{Scripts: []string{dir + "/a/b"}})
 		if _, err := os.Stat(dir + "/ran"); (err == nil) != runs || (len(failed) == 0) != runs {
 			t.Errorf("after %s: %v, %v", change, failed, err)
 		}

@@ -52,7 +52,9 @@ func (n *Node) readMounts(f *Facts, e *Expect) error {
 			return err
 		}
 	}
-	found := slices.DeleteFunc(metrics.MountsIn(string(table), named...), func(m metrics.Mount) bool { return m.Kind == "autofs" })
+	found := slices.DeleteFunc(metrics.MountsIn(string(table), named...), func(m metrics.Mount) bool {
+		return m.Kind == "autofs" || slices.Contains(e.Ignore, m.Point)
+	})
 	if len(found) > 2*mostItems {
 		return fmt.Errorf("there are more than %d", 2*mostItems)
 	}

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,7 +32,8 @@ const (
 type Script struct{ Path, Failure string }
 
 // runScripts runs all at once, so that they share one time limit.
-func (n *Node) runScripts(ctx context.Context, places []string, limit time.Duration) (failed []Script) {
+func (n *Node) runScripts(ctx context.Context, e *Expect) (failed []Script) {
+	limit := cmp.Or(e.ScriptLimit, usualScriptLimit)
 	stopping, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	var mu sync.Mutex
@@ -43,11 +45,17 @@ func (n *Node) runScripts(ctx context.Context, places []string, limit time.Durat
 			failed = append(failed, Script{path, clip(err.Error())})
 		}
 	}
-	for _, place := range places {
+	for _, place := range e.Scripts {
+		if e.Ignores(Scripts, place) {
+			continue
+		}
 		running.Go(func() {
 			programs, err := patiently(stopping, n, "scripts "+place, func() ([]program, error) { return programsAt(place) })
 			note(place, err)
 			for _, p := range programs {
+				if e.Ignores(Scripts, p.path) {
+					continue
+				}
 				running.Go(func() {
 					if p.refusal == nil {
 						p.refusal = runScript(stopping, p.path, limit)
