@@ -83,9 +83,10 @@ func TestInTheLab(t *testing.T) {
 	on("head", "scontrol update NodeName=n2 State=RESUME")
 
 	// The epilogue finds what a job has left, and Slurm's own health check brings the node back.
+	// An interval of a second would leave the controller no turn to ping it.
 	on("head", "srun -w n2 --chdir=/ sh -c 'head -c 65536 /dev/zero >/srv/fill'")
 	await(full)
 	on("n2", "rm /srv/fill")
-	on("head", `printf '%s\n' HealthCheckProgram=/mnt/hook HealthCheckInterval=1 >>/etc/slurm/slurm.conf; scontrol reconfigure`)
+	on("head", `printf '%s\n' HealthCheckProgram=/mnt/hook HealthCheckInterval=3 >>/etc/slurm/slurm.conf; scontrol reconfigure`)
 	await("idle none")
 }
