@@ -125,12 +125,13 @@ func TestEachWayOfBeingWrong(t *testing.T) {
 func TestDisks(t *testing.T) {
 	for want, m := range map[string]inspect.Mount{
 		"":                                   {Path: "/home", Used: 100},
-		"disks: /tmp is 91% full, limit 90%": {Path: "/tmp", Local: true, Used: 91},
+		"disks: /tmp is 91% full, limit 90%": {Path: "/tmp", Local: true, Used: 91, Device: "a"},
 		"disks: /tmp has used 99% of its inodes, limit 90%": {Path: "/tmp", Local: true, InodesUsed: 99},
 		"disks: /data is 51% full, limit 50%":               {Path: "/data", Used: 51},
 		"disks: /data is read-only":                         {Path: "/data", ReadOnly: true},
 	} {
-		mounts := []inspect.Mount{m, {Path: "/image", Local: true, ReadOnly: true, Used: 100}, {Path: "/data", Used: 50}}
+		mounts := []inspect.Mount{m, {Path: "/image", Local: true, ReadOnly: true, Used: 100}, {Path: "/data", Used: 50, Device: "b"},
+			{Path: "/bound", Local: true, Used: 95, Device: cmp.Or(m.Device, "b")}}
 		x := Options{Expect: &inspect.Expect{Disks: map[string]int{"all": 90, "/data": 50}}}.examination(inspect.Facts{Mounts: mounts})
 		if x.judge(); x.findings.Error() != want {
 			t.Errorf("found %q, want %q", x.findings, want)

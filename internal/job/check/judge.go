@@ -46,7 +46,7 @@ func (x *examination) judge() {
 		}
 	}
 	for _, script := range x.Scripts {
-		x.add(Fault, inspect.Scripts, script.Path, "failed: %s", script.Failure)
+		x.add(Fault, inspect.Scripts, script.Path, "%s", script.Failure)
 	}
 }
 
@@ -95,10 +95,15 @@ func (x *examination) judgeMounts() {
 			x.add(Unknown, inspect.Disks, path, "not examined: nothing is mounted there")
 		}
 	}
+	// A disk that is mounted in several places is judged where it has a limit of its own, or else at the first.
+	judged := map[string]bool{}
+	for _, m := range x.Mounts {
+		judged[m.Device] = judged[m.Device] || x.expect.Disks[m.Path] > 0
+	}
 	for _, m := range x.Mounts {
 		limit := x.expect.Disks[m.Path]
-		if limit == 0 && m.Local && !m.ReadOnly {
-			limit = cmp.Or(x.expect.Disks[inspect.AllDisks], usualFull)
+		if limit == 0 && m.Local && !m.ReadOnly && (m.Device == "" || !judged[m.Device]) {
+			limit, judged[m.Device] = cmp.Or(x.expect.Disks[inspect.AllDisks], usualFull), true
 		}
 		switch {
 		case m.Trouble != "":

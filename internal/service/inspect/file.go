@@ -40,11 +40,13 @@ func Parse(name, text string) (*Expect, error) {
 	} else if strings.Contains(text, "\x00") {
 		return nil, fmt.Errorf("%s: not UTF-8 text (it may be UTF-16)", name)
 	}
-	text = strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n").Replace(text)
+	text = strings.NewReplacer("\ufeff", "", "\r\n", "\n", "\r", "\n", "\u00a0", " ").Replace(text)
 	r := reader{name: name}
 	for i, line := range strings.Split(text, "\n") {
 		if line, _, _ = strings.Cut(line, "#"); !utf8.ValidString(line) {
 			return nil, fmt.Errorf("%s:%d: this line is not UTF-8 text", name, i+1)
+		} else if strings.HasPrefix(strings.TrimLeft(line, " "), "\t") && strings.TrimSpace(line) != "" {
+			return nil, fmt.Errorf("%s:%d: this line is indented with a tab; YAML takes only spaces", name, i+1)
 		}
 	}
 	// The syntax tree keeps values as they were typed, and spares the program the library's decoder.
@@ -65,6 +67,9 @@ func Parse(name, text string) (*Expect, error) {
 		if err != nil {
 			return nil, err
 		}
+	}
+	if !r.begun {
+		return nil, fmt.Errorf("%s: it is empty; to expect only the defaults, write version: %d", name, Version)
 	}
 	return &r.expect, nil
 }

@@ -30,8 +30,11 @@ func TestSpellings(t *testing.T) {
 }
 
 func TestMistakes(t *testing.T) {
+	if _, err := Parse("f", "# nothing\n"); err == nil {
+		t.Error("an empty file would pass every node")
+	}
 	for text, want := range map[string]string{
-		"core: 4": "no key", "cores: 0": "whole number", "cores:": "plain value", "cores: [4]": "plain value", "gpus: 2": "already defined",
+		"core: 4": "no key", "\tcores: 4": "a tab", "cores: 0": "whole number", "cores:": "plain value", "cores: [4]": "plain value", "gpus: 2": "already defined",
 		"memory: 256": "its unit", "memory: 1,5g": "its unit", "clock: 2": "its unit", "script_limit: 2m": "at most 40s",
 		"mounts: [home]": "path from /", "mounts: /a, /b": "several", "mounts: {/a: nfs}": "plain value", "services: [-x]": "service's name",
 		"disks: 90%": "names with", "disks: {tmp: 9%}": "path from /", "disks: {all: 0.9}": "percentage",

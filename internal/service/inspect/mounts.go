@@ -20,6 +20,8 @@ import (
 type Mount struct {
 	Path, Type string
 	ReadOnly   bool `json:",omitempty"`
+	// Device is its block device, if it has one.
+	Device string `json:",omitempty"`
 	// Local says that it is on the node's own disks or in its memory.
 	Local bool `json:",omitempty"`
 	// OnDemand says that an automounter brings it and takes it away.
@@ -95,9 +97,11 @@ func (n *Node) statfs(id, path string) (unix.Statfs_t, error) {
 }
 
 func (n *Node) measure(from metrics.Mount, named bool) Mount {
-	m := Mount{Path: from.Point, Type: from.Kind, ReadOnly: from.ReadOnly,
-		Local: strings.HasPrefix(from.Device, "/dev/") && !strings.HasPrefix(from.Kind, "fuse.") ||
-			slices.Contains([]string{"tmpfs", "overlay", "rootfs", "zfs"}, from.Kind)}
+	m := Mount{Path: from.Point, Type: from.Kind, ReadOnly: from.ReadOnly}
+	if strings.HasPrefix(from.Device, "/dev/") && m.Type != "fuse" && !strings.HasPrefix(m.Type, "fuse.") {
+		m.Device = from.Device
+	}
+	m.Local = m.Device != "" || slices.Contains([]string{"tmpfs", "overlay", "rootfs", "zfs"}, m.Type)
 	switch stat, err := n.statfs(from.ID, m.Path); {
 	case errors.Is(err, errSilent):
 		m.Trouble = fmt.Sprint("hangs: no answer in ", hangsAfter)

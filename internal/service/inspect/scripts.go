@@ -38,11 +38,11 @@ func (n *Node) runScripts(ctx context.Context, e *Expect) (failed []Script) {
 	defer cancel()
 	var mu sync.Mutex
 	var running sync.WaitGroup
-	note := func(path string, err error) {
+	note := func(path, outcome string, err error) {
 		if err != nil {
 			mu.Lock()
 			defer mu.Unlock()
-			failed = append(failed, Script{path, clip(err.Error())})
+			failed = append(failed, Script{path, clip(outcome + ": " + err.Error())})
 		}
 	}
 	for _, place := range e.Scripts {
@@ -51,16 +51,15 @@ func (n *Node) runScripts(ctx context.Context, e *Expect) (failed []Script) {
 		}
 		running.Go(func() {
 			programs, err := patiently(stopping, n, "scripts "+place, func() ([]program, error) { return programsAt(place) })
-			note(place, err)
+			note(place, "was not run", err)
 			for _, p := range programs {
 				if e.Ignores(Scripts, p.path) {
 					continue
 				}
 				running.Go(func() {
-					if p.refusal == nil {
-						p.refusal = runScript(stopping, p.path, limit)
+					if note(p.path, "was not run", p.refusal); p.refusal == nil {
+						note(p.path, "failed", runScript(stopping, p.path, limit))
 					}
-					note(p.path, p.refusal)
 				})
 			}
 		})
@@ -78,7 +77,7 @@ type program struct {
 // programsAt returns a file, or a folder's files but for those that editors and package managers leave.
 func programsAt(place string) (programs []program, err error) {
 	if err := trusted(place); err != nil {
-		return nil, fmt.Errorf("not run: %w", err)
+		return nil, err
 	}
 	if info, err := os.Stat(place); err != nil || !info.IsDir() {
 		return []program{{place, err}}, nil
@@ -89,14 +88,11 @@ func programsAt(place string) (programs []program, err error) {
 		if entry.IsDir() || strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~") || strings.Contains(name, ".dpkg-") || strings.Contains(name, ".rpm") {
 			continue
 		}
-		p := program{path: filepath.Join(place, name)}
-		if err := trusted(p.path); err != nil {
-			p.refusal = fmt.Errorf("not run: %w", err)
-		}
-		programs = append(programs, p)
+		path := filepath.Join(place, name)
+		programs = append(programs, program{path, trusted(path)})
 	}
 	if len(programs) > mostScripts {
-		return nil, fmt.Errorf("not run: it has more than %d scripts", mostScripts)
+		return nil, fmt.Errorf("it has more than %d scripts", mostScripts)
 	}
 	return programs, err
 }
