@@ -47,7 +47,8 @@ func TestInTheLab(t *testing.T) {
 		sed -i 's/^SchedulerParameters=/&nohold_on_prolog_fail,/' /etc/slurm/slurm.conf
 		printf '%s\n' Prolog=/mnt/hook Epilog=/mnt/hook >>/etc/slurm/slurm.conf; scontrol reconfigure`)
 	const full = "drained huddle: check: disks: /srv is 100% full, limit 50%"
-	state := func() string { return on("head", "sinfo -h -n n2 -o '%T %E'") }
+	// A star only says that the node has not been pinged since it was resumed.
+	state := func() string { return on("head", "sinfo -h -n n2 -o '%T %E' | tr -d '*'") }
 	await := func(want string) {
 		t.Helper()
 		sshtest.Eventually(t, fmt.Sprintf("n2 is %q", want), func() bool { return state() == want })
@@ -83,10 +84,9 @@ func TestInTheLab(t *testing.T) {
 	on("head", "scontrol update NodeName=n2 State=RESUME")
 
 	// The epilogue finds what a job has left, and Slurm's own health check brings the node back.
-	// An interval of a second would leave the controller no turn to ping it.
 	on("head", "srun -w n2 --chdir=/ sh -c 'head -c 65536 /dev/zero >/srv/fill'")
 	await(full)
 	on("n2", "rm /srv/fill")
-	on("head", `printf '%s\n' HealthCheckProgram=/mnt/hook HealthCheckInterval=3 >>/etc/slurm/slurm.conf; scontrol reconfigure`)
+	on("head", `printf '%s\n' HealthCheckProgram=/mnt/hook HealthCheckInterval=2 >>/etc/slurm/slurm.conf; scontrol reconfigure`)
 	await("idle none")
 }
