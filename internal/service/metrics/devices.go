@@ -60,12 +60,11 @@ func (v *survey) glob(pattern string) []string {
 	return found
 }
 
-// text is empty if the file cannot be read.
+// text is for the survey itself, and is empty if the file cannot be read.
 func (v *survey) text(file string) string {
-	var once files
-	defer once.close()
-	text, _ := once.read(v.sys, file)
-	return strings.TrimSpace(text)
+	defer v.close()
+	text, _ := v.read(v.sys, file)
+	return strings.Clone(strings.TrimSpace(text))
 }
 
 func (v *survey) follow(file, name string, parse func(string) float64, labels ...Label) {

@@ -108,7 +108,7 @@ func TestANewWatchGetsNoOldFigures(t *testing.T) {
 	c.timing.patience, c.devices[0].ended = time.Millisecond, time.Now().Add(-24*time.Hour)
 	var first *Reading
 	_ = watch(t, time.Hour, c.ServeWatch, func(r *Reading) bool { first = r; return false })
-	if _, found := first.Value("huddle_gpu_temperature_celsius"); found {
+	if pageOf(first).count("huddle_gpu") > 0 {
 		t.Error("yesterday's temperature was sent")
 	}
 	check(t, os.Remove(root+"/slow"))

@@ -60,6 +60,10 @@ func measure(t *testing.T, c *Collector) (page, []string) {
 	c.read(&r)
 	_, err := decodeSeries(encodeSeries(r.Series))
 	check(t, err)
+	return pageOf(&r), r.Troubles
+}
+
+func pageOf(r *Reading) page {
 	p := page{}
 	for i, s := range r.Series {
 		var labels []string
@@ -68,7 +72,7 @@ func measure(t *testing.T, c *Collector) (page, []string) {
 		}
 		p[strings.TrimSuffix(s.Name+"{"+strings.Join(labels, ",")+"}", "{}")] = r.Values[i]
 	}
-	return p, r.Troubles
+	return p
 }
 
 func (p page) count(prefix string) (n int) {
@@ -196,7 +200,7 @@ func TestSeriesChangeOnlyWithTheMachine(t *testing.T) {
 	kept := fmt.Sprint(first.Series)
 	sshtest.WriteTo(t, root+"/sys/devices/system/edac/mc/mc1/ce_count", "18")
 	c.read(&r)
-	if errors, _ := r.Value("node_edac_correctable_errors_total"); errors != 18 || !Same(first.Series, r.Series) {
+	if errors := pageOf(&r)[`node_edac_correctable_errors_total{controller="1"}`]; errors != 18 || !Same(first.Series, r.Series) {
 		t.Errorf("%v errors; the same series: %v", errors, Same(first.Series, r.Series))
 	}
 	check(t, os.RemoveAll(root+"/sys/class/infiniband"))

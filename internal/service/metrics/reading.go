@@ -1,7 +1,5 @@
 package metrics
 
-import "slices"
-
 // The most that a Reading holds. A node leaves out the rest, and the root refuses it.
 const (
 	MaxSeries   = 16384
@@ -40,16 +38,6 @@ type Reading struct {
 	Series   []Series
 	Values   []float64 // one for each series
 	Troubles []string  // what could not be measured, and why
-}
-
-// Value returns that of the first series with this name and at least these labels.
-func (r *Reading) Value(name string, labels ...Label) (value float64, found bool) {
-	for i, s := range r.Series {
-		if s.Name == name && !slices.ContainsFunc(labels, func(l Label) bool { return !slices.Contains(s.Labels, l) }) {
-			return r.Values[i], true
-		}
-	}
-	return 0, false
 }
 
 // Same tells whether two readings' Series are one slice.
