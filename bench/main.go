@@ -45,6 +45,7 @@ var benchmarks = []struct {
 	{"boot/storm", (*bench).bootStorm},
 	{"monitor/alarm", (*bench).alarm},
 	{"monitor/head", (*bench).monitorHead},
+	{"monitor/links", (*bench).links},
 	{"monitor/check", (*bench).healthCheck},
 	{"monitor/exporter", (*bench).exporter},
 }

@@ -179,6 +179,9 @@ func selectNodes(options Options) ([]hosts.Node, error) {
 // Nodes returns the nodes' names, in the order of their ranks.
 func (c *Cluster) Nodes() []string { return slices.Clone(c.nodes) }
 
+// Network returns the network on which nodes reach each other, or "" for the one that ssh came in by.
+func (c *Cluster) Network() string { return c.network }
+
 // Only returns a view of the nodes that keep accepts. It shares the cluster's logins,
 // and closing either closes both.
 func (c *Cluster) Only(keep func(node string) bool) *Cluster {

@@ -14,6 +14,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/service/accounts"
 	"github.com/huddle-hpc/huddle/internal/service/configure"
 	"github.com/huddle-hpc/huddle/internal/service/exec"
+	"github.com/huddle-hpc/huddle/internal/service/gauge"
 	"github.com/huddle-hpc/huddle/internal/service/gdb"
 	"github.com/huddle-hpc/huddle/internal/service/inspect"
 	"github.com/huddle-hpc/huddle/internal/service/metrics"
@@ -47,6 +48,7 @@ func Run() error {
 			ranks.Name:        shrink.after(from(home, ranks.Serve)),
 			stacks.Name:       shrink.after(stacks.Serve),
 			gdb.Name:          shrink.after(from(home, gdb.Serve)),
+			gauge.Name:        shrink.after(from(home, gauge.Serve)),
 			inspect.Name:      shrink.after((&inspect.Node{Root: "/"}).Serve),
 			tasks.Name:        shrink.after(from(home, tasks.Serve)),
 			configure.Name:    shrink.after(configure.Node{Root: "/", Limit: configure.CommandLimit}.Serve),

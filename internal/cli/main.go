@@ -78,7 +78,7 @@ func Main(args []string) int {
 	return Run(args, func(a *App) *cobra.Command {
 		root := &cobra.Command{Use: "huddle", Short: "Make a set of Linux machines work as one cluster"}
 		root.AddCommand(slices.Concat(
-			[]*cobra.Command{a.runCommand(), a.pingCommand(), a.nodesCommand(), a.checkCommand()},
+			[]*cobra.Command{a.runCommand(), a.pingCommand(), a.benchCommand(), a.nodesCommand(), a.checkCommand()},
 			a.standingCommands(), a.copyCommands(), a.processCommands(), a.shellCommands(),
 			a.mpiCommands(), a.stacksCommands(), a.debugCommands(), a.farmCommands())...)
 		return root
