@@ -102,7 +102,7 @@ func TestIdleCallersKeepNobodyElseOut(t *testing.T) {
 func TestPeopleLogInAsThemselves(t *testing.T) {
 	sshtest.NeedRoot(t)
 	f := start(t)
-	home, err := os.MkdirTemp("/tmp", "home") // which, unlike a test's folder, others can reach
+	home, err := os.MkdirTemp("/tmp", "home") //nolint:usetesting // others cannot reach a test's folder
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -63,11 +63,12 @@ func ReadClass(file string, r io.Reader) (requests []Request, unused []string, _
 			if !utf8.ValidString(cell) { // as Excel saves it in the West
 				cell, _ = charmap.Windows1252.NewDecoder().String(cell) // every byte means something
 			}
-			if i < len(order) {
+			switch {
+			case i < len(order):
 				cells[order[i]] = cell
-			} else if cell != "" && header < 0 {
+			case cell != "" && header < 0:
 				return nil, nil, fmt.Errorf("%s:%d: cannot tell which cell is the login: add a header, with login and any of name, uid, groups, shell and key", file, record.Line)
-			} else if cell != "" {
+			case cell != "":
 				fail(record, "%.40q has no heading", cell)
 			}
 		}
