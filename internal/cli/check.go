@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -88,7 +89,7 @@ func (f *checkFlags) checkOptions(flags *pflag.FlagSet) (o check.Options, err er
 		return o, errors.New("--slurm needs --here: each node drains and releases itself")
 	}
 	flags.Visit(func(flag *pflag.Flag) {
-		if f.here && !strings.Contains(" here slurm expect ignore json ", " "+flag.Name+" ") {
+		if f.here && !slices.Contains([]string{"here", "slurm", "expect", "ignore", "json"}, flag.Name) {
 			err = fmt.Errorf("--here checks only this machine, and cannot go with --%s", flag.Name)
 		}
 	})

@@ -143,16 +143,6 @@ func Nodes(ctx context.Context, c *cluster.Cluster, o Options) ([]Report, error)
 	return reports, Failures(reports)
 }
 
-// Node checks the node at the end of a stream to the service inspect.Name. The error is
-// Findings if it was examined and is not OK.
-func Node(ctx context.Context, stream *link.Stream, o Options) error {
-	x, outcome := o.examine(ctx, stream)
-	if x == nil {
-		return outcome.Err
-	}
-	return x.report(cluster.Result{}).Err
-}
-
 // Here checks this machine, under this name. It has no other clock to test its own by.
 func Here(ctx context.Context, name string, o Options) Report {
 	began := time.Now()

@@ -79,8 +79,10 @@ func programsAt(place string) (programs []program, err error) {
 	if err := trusted(place); err != nil {
 		return nil, err
 	}
-	if info, err := os.Stat(place); err != nil || !info.IsDir() {
-		return []program{{place, err}}, nil
+	if info, err := os.Stat(place); err != nil {
+		return nil, err
+	} else if !info.IsDir() {
+		return []program{{path: place}}, nil
 	}
 	entries, err := os.ReadDir(place)
 	for _, entry := range entries {
