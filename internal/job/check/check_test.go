@@ -4,15 +4,19 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"pgregory.net/rapid"
 
+	"github.com/huddle-hpc/huddle/internal/link"
+	"github.com/huddle-hpc/huddle/internal/service"
 	"github.com/huddle-hpc/huddle/internal/service/inspect"
 )
 
@@ -183,4 +187,42 @@ func TestOnlyTheMajorityPasses(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestASlowWayIsNoWrongClock(t *testing.T) {
+	const s = time.Second
+	for _, c := range []struct {
+		ahead time.Duration
+		there []time.Duration // how long each question travels
+		want  string
+	}{
+		{0, []time.Duration{0}, ""},
+		{0, []time.Duration{9 * s, 0}, ""},
+		{-5 * s, []time.Duration{5 * s, 0}, "clock: 5s behind this machine's, limit 2s"},
+		{0, slices.Repeat([]time.Duration{9 * s}, 1+clockTries), "clock: not examined: the round trip is too long to tell an offset of 2s"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			up, down := net.Pipe()
+			root := link.NewPatient(up, up, time.Hour, nil)
+			defer up.Close()
+			defer root.Close(link.ErrClosed)
+			answer := func(_ inspect.Question, send func(any) error) error {
+				time.Sleep(c.there[0])
+				c.there = c.there[1:]
+				arrived := time.Now().Add(c.ahead)
+				time.Sleep(10 * s) // the node's own work
+				return send(inspect.Facts{Arrived: arrived.UnixNano(), Left: arrived.Add(10 * s).UnixNano()})
+			}
+			link.NewPatient(down, down, time.Hour, func(stream *link.Stream) {
+				go func() { stream.Close(service.Answer(stream, answer)) }()
+			})
+			stream, err := root.Open(nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if x, outcome := (Options{}).examine(t.Context(), stream); x == nil || x.findings.Error() != c.want {
+				t.Errorf("found %+v, %v, want %q", x, outcome.Err, c.want)
+			}
+		})
+	}
 }
