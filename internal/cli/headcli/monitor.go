@@ -82,7 +82,8 @@ func (a *app) showLatest(ctx context.Context, nodes, names []string) error {
 	notes, missing := map[string][]string{}, false
 	if err := monitor.AskLatest(ctx, a.paths(), nodes, func(s monitor.Standing) error {
 		if s.Snapshot == nil {
-			notes["no sample: "+s.Error], missing = append(notes["no sample: "+s.Error], s.Node), true
+			note := "no sample: " + s.Error
+			notes[note], missing = append(notes[note], s.Node), true
 		} else {
 			s.Gauges = slices.DeleteFunc(s.Gauges, func(g monitor.Gauge) bool { return names != nil && !slices.Contains(names, g.Name) })
 			sampled = append(sampled, s)
@@ -113,33 +114,40 @@ func (a *app) showLatest(ctx context.Context, nodes, names []string) error {
 	return nil
 }
 
-// printOverview gives each node a line. Of several items it shows the sum of rates, and else the highest.
+// printOverview gives each node a line.
 func (a *app) printOverview(nodes []monitor.Standing) {
-	type column = report.Column[monitor.Standing]
-	columns := []column{{Title: "NODE", Text: func(s monitor.Standing) string { return s.Node }}}
+	titles, rows := []string{"NODE"}, make([][]string, len(nodes))
+	for i, s := range nodes {
+		rows[i] = []string{s.Node}
+	}
 	for _, name := range overview {
-		kind, _ := gauges.Find(name)
-		text := func(s monitor.Standing) string {
-			value, has := 0.0, false
-			for _, g := range s.Gauges {
-				if g.Name == name && kind.Unit == gauges.ByteRate {
-					value, has = value+g.Value, true
-				} else if g.Name == name && (!has || g.Value > value) {
-					value, has = g.Value, true
-				}
+		if slices.ContainsFunc(nodes, func(s monitor.Standing) bool { return summary(s, name) != "-" }) {
+			titles = append(titles, strings.ToUpper(name))
+			for i, s := range nodes {
+				rows[i] = append(rows[i], summary(s, name))
 			}
-			if !has {
-				return "-"
-			}
-			return inUnit(name, value)
-		}
-		if slices.ContainsFunc(nodes, func(s monitor.Standing) bool { return text(s) != "-" }) {
-			columns = append(columns, column{Title: strings.ToUpper(name), Figure: true, Width: len(name), Text: text})
 		}
 	}
 	if len(nodes) > 0 {
-		a.Console().Out.PrintTable((&report.Table[monitor.Standing]{Columns: columns}).Lines(nodes), false)
+		a.printCells(rows, titles, titles[1:]...)
 	}
+}
+
+// summary gives the sum of a gauge's items if they are bytes a second, and else the highest.
+func summary(s monitor.Standing, name string) string {
+	kind, _ := gauges.Find(name)
+	value, has := 0.0, false
+	for _, g := range s.Gauges {
+		if g.Name == name && kind.Unit == gauges.ByteRate {
+			value, has = value+g.Value, true
+		} else if g.Name == name && (!has || g.Value > value) {
+			value, has = g.Value, true
+		}
+	}
+	if !has {
+		return "-"
+	}
+	return inUnit(name, value)
 }
 
 func (a *app) printGauges(nodes []monitor.Standing, names []string) {
@@ -163,6 +171,7 @@ func (a *app) printCells(rows [][]string, titles []string, figures ...string) {
 		table.Columns = append(table.Columns, report.Column[[]string]{
 			Title: title, Figure: slices.Contains(figures, title), Text: func(row []string) string { return row[i] }})
 	}
+	table.Columns = append(table.Columns, report.Column[[]string]{Text: func([]string) string { return "" }}) // the last is not aligned
 	a.Console().Out.PrintTable(table.Lines(rows), false)
 }
 

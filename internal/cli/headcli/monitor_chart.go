@@ -66,7 +66,7 @@ func (a *app) showHistory(ctx context.Context, nodes, names []string, since stri
 	if rows != nil {
 		a.printCells(rows, []string{"NODE", "GAUGE", "ITEM", "MEAN", "MAX", "CHART"}, "MEAN", "MAX")
 		a.Console().Out.Printf("From %s to now, each mark is the mean of %v, or %c for no sample.",
-			last.Start.Local().Format("2006-01-02 15:04"), time.Duration(last.Step)*time.Second, gapMark)
+			last.Start.Local().Format("2006-01-02 15:04"), stepText(last.Step), gapMark)
 	}
 	if slices.Contains(empty, history.Cluster) {
 		a.note("there is no such history in the last " + since)
@@ -74,6 +74,16 @@ func (a *app) showHistory(ctx context.Context, nodes, names []string, since stri
 		a.note(nodeset.Of(empty...).String() + ": there is no such history in the last " + since)
 	}
 	return nil
+}
+
+func stepText(seconds int64) string {
+	switch {
+	case seconds%3600 == 0:
+		return fmt.Sprint(seconds/3600, " h")
+	case seconds%60 == 0:
+		return fmt.Sprint(seconds/60, " min")
+	}
+	return fmt.Sprint(seconds, " s")
 }
 
 // isPointless is for a sum of things that do not add up.
