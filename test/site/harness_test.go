@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	patience = 3 * time.Minute
+	patience = 40 * time.Second
 	dir      = "/var/tmp/site"
 	conf     = dir + "/slurm/slurm.conf"
 )

@@ -34,7 +34,7 @@ slurm: {submit: login, extra: healthcheckinterval=7}`), 0o600); err != nil {
 		"found": {"NODE=found", "NodeName=found CPUs=8 Sockets=2 CoresPerSocket=2 ThreadsPerCore=2 RealMemory=1900\n", "healthcheckinterval=7", "!HealthCheckInterval",
 			"PartitionName=a Nodes=found,new,said DefMemPerCPU=150 MaxTime=120 PriorityTier=3 AllowGroups=x,y\n", "Nodes=r1-ib,r2-ib\n", "!Name=gpu"},
 		"said":  {"NodeName=said CPUs=6 RealMemory=900 Gres=gpu:2\n", "File=/dev/nvidia[0-1]"},
-		"new":   {"NodeName=new\n", "!NODE=new"},
+		"new":   {"NodeName=new State=DOWN", "!NODE=new"},
 		"login": {"hush", "!NODE=login", "!NodeName=login"},
 		"store": {"!hush"},
 	} {

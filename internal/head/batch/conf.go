@@ -107,6 +107,9 @@ func nodeLines(c *config.Cluster, known machines) (lines []string) {
 		if n.GPUs > 0 {
 			line += fmt.Sprint(" Gres=gpu:", n.GPUs)
 		}
+		if _, sized := known.of(n); !sized { // or Slurm would take it to be idle; its slurmd's first call ends this
+			line += ` State=DOWN Reason="Not responding"`
+		}
 		lines = append(lines, line)
 	}
 	return lines
