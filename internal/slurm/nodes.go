@@ -28,7 +28,7 @@ func (n Node) Drained() bool {
 func (c Client) Nodes(ctx context.Context, hosts string) (nodes []Node, _ error) {
 	args := []string{"--Node"}
 	if hosts != "" {
-		args = append(args, "--nodes="+hosts)
+		args = append(args, "--nodes="+HostList(hosts))
 	}
 	rows, err := c.table(ctx, "sinfo", "NTERcCm", args...)
 	places := map[string]int{}

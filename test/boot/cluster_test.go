@@ -44,6 +44,7 @@ func TestCluster(t *testing.T) {
 		t.Fatalf("discovery: %v: %s", err, out)
 	}
 	h.ready(n1, n2)
+	h.eventually(`[ "$(sinfo -h -o '%T %D %c')" = 'idle 2 1' ]`)
 	h.says("cat $OUTSIDE/n2.console", "snponly")
 	h.prints("huddle run -a hostname | sort", "n1: n1\nn2: n2")
 	h.prints("huddle run -g compute -N 'test -d /sys/firmware/efi && hostname; :'", "n2")
@@ -121,7 +122,6 @@ func (h *head) checkPackages() {
 
 // checkJob has Slurm confine a user's job on a guest, whose size nobody has told it.
 func (h *head) checkJob() {
-	h.eventually(`[ "$(sinfo -h -o '%T %D %c')" = 'idle 2 1' ]`)
 	h.sh(`install -d -o nobody /home/jobs; cd /home/jobs
 		setpriv --reuid nobody --regid nogroup --clear-groups sbatch -w n1 -o out --wrap 'hostname; id -un; grep -c /job_ /proc/self/cgroup'`)
 	h.eventually("grep JobState= /var/lib/huddle/slurm/history")

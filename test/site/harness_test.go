@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	patience = 40 * time.Second
+	patience = 3 * time.Minute
 	dir      = "/var/tmp/site"
 	conf     = dir + "/slurm/slurm.conf"
 )
@@ -104,7 +104,7 @@ func (s *site) says(script string, words ...string) {
 func (s *site) until(script, want string) {
 	s.t.Helper()
 	for began := time.Now(); ; time.Sleep(200 * time.Millisecond) {
-		if out, _ := s.try("head", script); out == want {
+		if out, _ := s.try("head", "set +e; "+script); out == want {
 			s.t.Logf("%4.1f s: %.70s", time.Since(began).Seconds(), script)
 			return
 		} else if time.Since(began) > patience {

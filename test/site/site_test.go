@@ -68,7 +68,8 @@ func (s *site) checkGrowth() {
 	old := s.on("head", "kill -KILL $(cat serve.pid); cat /run/slurmctld.pid; scontrol shutdown slurmctld")
 	s.until("test -e /proc/"+old+" || echo gone", "gone")
 	s.background("serve", "huddle-head serve")
-	s.until("squeue -h -o %T", "RUNNING")
+	// Until the node has called, a step would be put off for minutes.
+	s.until("squeue -h -o %T; scontrol show nodes | grep -c 'SlurmdStartTime=[0-9]'", "RUNNING\n3")
 	s.on("head", "touch go")
 	s.until(ended, "COMPLETED")
 	s.says("cat waiter.out", "n1")

@@ -109,7 +109,7 @@ func (f *applyFlags) decide(ctx context.Context) (*applied.Change, *preview.Prev
 	for try := 1; ; try++ {
 		change, err := f.propose()
 		if err == nil {
-			err = batch.Vet(ctx, change.New)
+			err = batch.Vet(ctx, f.paths(), change.New)
 		}
 		if err != nil {
 			return nil, nil, nil, err

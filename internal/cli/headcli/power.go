@@ -102,7 +102,10 @@ func (a *app) power(ctx context.Context, p *powerFlags, question string, args []
 	if progress.Stop(); err != nil {
 		return err
 	}
-	return a.account(results, outcomes)
+	if err = a.account(results, outcomes); err != nil && p.rolling.AtOnce > 0 && ctx.Err() == nil {
+		return cli.QuietExit(cli.ExitFailed) // the state of those that were left out is known
+	}
+	return err
 }
 
 func powerResult(r power.Result) cluster.Result {

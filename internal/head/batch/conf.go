@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/render"
-	"github.com/huddle-hpc/huddle/nodeset"
+	"github.com/huddle-hpc/huddle/internal/slurm"
 )
 
 const (
@@ -78,16 +77,6 @@ func controller(head config.Head) string {
 	return name
 }
 
-var inner = regexp.MustCompile(`\][^,]`)
-
-// hostList folds only where ranges end the names, which is what every Slurm reads.
-func hostList(set nodeset.Set) string {
-	if folded := set.String(); !inner.MatchString(folded) {
-		return folded
-	}
-	return strings.Join(slices.Collect(set.All()), ",")
-}
-
 func nodeLines(c *config.Cluster, known machines) (lines []string) {
 	for name := range c.Slurm.Workers.All() {
 		n, line := c.Node(name), "NodeName="+name
@@ -116,7 +105,7 @@ func nodeLines(c *config.Cluster, known machines) (lines []string) {
 }
 
 func queueLine(c *config.Cluster, q config.Queue, known machines) string {
-	line := fmt.Sprintf("PartitionName=%s Nodes=%s", q.Name, cmp.Or(hostList(q.Nodes), `""`))
+	line := fmt.Sprintf("PartitionName=%s Nodes=%s", q.Name, cmp.Or(slurm.HostList(q.Nodes.String()), `""`))
 	add := func(key string, value int64) {
 		if value > 0 {
 			line += fmt.Sprintf(" %s=%d", key, value)

@@ -35,6 +35,9 @@ type Keeper struct {
 	Call   func(ctx context.Context, node, service string, use func(*link.Stream)) error
 	Log    func(string)
 
+	mu      sync.Mutex
+	trouble string
+	again   time.Time
 	// conf is for confOf and the machines as they were stored at confAt.
 	conf   []string
 	confOf *config.Cluster
@@ -46,20 +49,23 @@ func (k *Keeper) Run(ctx context.Context) {
 	var learning sync.WaitGroup
 	defer learning.Wait()
 	learning.Go(func() { k.learn(ctx) })
-	var trouble string
-	var failed *config.Cluster
-	var again time.Time
 	for tick := time.Tick(time.Second); ctx.Err() == nil; await(ctx, tick) {
-		c := k.Served().Base()
-		if c == failed && time.Now().Before(again) {
-			continue
-		}
-		if err := k.tend(ctx, c); err == nil {
-			trouble = ""
-		} else if failed, again = c, time.Now().Add(10*time.Second); err.Error() != trouble && ctx.Err() == nil {
-			trouble = err.Error()
-			k.Log("Slurm is not served: " + trouble)
-		}
+		k.Follow(ctx)
+	}
+}
+
+// Follow returns once the controller runs what is served, unless that fails or has just failed.
+func (k *Keeper) Follow(ctx context.Context) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if time.Now().Before(k.again) {
+		return
+	}
+	if err := k.tend(ctx, k.Served().Base()); err == nil {
+		k.trouble = ""
+	} else if k.again = time.Now().Add(20 * time.Second); err.Error() != k.trouble && ctx.Err() == nil {
+		k.trouble = err.Error()
+		k.Log("Slurm is not served: " + k.trouble)
 	}
 }
 
@@ -99,6 +105,9 @@ func (k *Keeper) tend(ctx context.Context, c *config.Cluster) error {
 	munged, slurmctld := program("munged"), program("slurmctld")
 	if munged == "" || slurmctld == "" {
 		return errors.New("the head lacks munged or slurmctld: install munge, slurmctld and slurm-client")
+	}
+	if _, err := os.Stat(started); err != nil && holder(controllerPID) != 0 {
+		return errors.New("another slurmctld is running: stop it, or take the queues out of cluster.yaml to use it as it is")
 	}
 	conf, err := k.headConf(c)
 	if err == nil {

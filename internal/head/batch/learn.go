@@ -3,7 +3,6 @@ package batch
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -62,7 +61,7 @@ func (k *Keeper) learn(ctx context.Context) {
 			}
 		}
 		// Each change restarts every slurmd, so a large cluster gathers them for longer.
-		if time.Since(stored) > time.Duration(len(c.Nodes))*20*time.Millisecond && l.store(c) {
+		if time.Since(stored) > time.Duration(len(c.Nodes))*20*time.Millisecond && l.store(ctx, c) {
 			stored = time.Now()
 		}
 	}
@@ -129,7 +128,7 @@ func (l *learner) ask(ctx context.Context, node, script string) (string, error) 
 }
 
 // store has what is new served, and says whether there was any.
-func (l *learner) store(c *config.Cluster) bool {
+func (l *learner) store(ctx context.Context, c *config.Cluster) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.found) == 0 {
@@ -148,7 +147,11 @@ func (l *learner) store(c *config.Cluster) bool {
 	if clear(l.found); err == nil && maps.Equal(old, next) {
 		return false
 	} else if err == nil {
-		err = errors.Join(next.write(l.Paths), l.Reload())
+		err = next.write(l.Paths)
+	}
+	if err == nil {
+		l.Follow(ctx) // before any slurmd starts, and is given a job under its old size
+		err = l.Reload()
 	}
 	if err != nil {
 		l.Log("the nodes' sizes are not given to Slurm: " + err.Error())

@@ -8,12 +8,18 @@ import (
 	"path/filepath"
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/head/paths"
 	"github.com/huddle-hpc/huddle/internal/head/render"
 	"github.com/huddle-hpc/huddle/internal/slurm"
 )
 
-// Vet has Slurm, if it is installed, read the extra lines, and names the first that it refuses.
-func Vet(ctx context.Context, c *config.Cluster) error {
+// Vet keeps queues from taking the nodes of a site's own Slurm. It also has Slurm,
+// if that is installed, read the extra lines, and names the first that it refuses.
+func Vet(ctx context.Context, p paths.Paths, c *config.Cluster) error {
+	path := Client(p, c).Config
+	if info, err := os.Stat(path); len(c.Queues) > 0 && err == nil && info.Size() > 0 && !render.IsOwn(path) {
+		return fmt.Errorf("%s was not made by huddle-head: move it away, or leave the queues out to use that Slurm as it is", path)
+	}
 	if len(c.Slurm.Extra) == 0 {
 		return nil
 	}

@@ -52,6 +52,7 @@ type server struct {
 	fleet  *fleet.Fleet
 	admit  *admit.Server
 	boot   *netboot.Server
+	slurm  *batch.Keeper
 	desk   *discovery.Desk
 
 	monitor *monitor.Monitor
@@ -127,7 +128,7 @@ func Run(ctx context.Context, o Options) (err error) {
 		}
 		return nil
 	})
-	group.Go(func() error { s.keepSlurm(inner); return nil })
+	group.Go(func() error { s.slurm.Run(inner); return nil })
 	if err := group.Wait(); ctx.Err() == nil {
 		return err
 	}
@@ -155,6 +156,7 @@ func (s *server) assemble() {
 	s.fleet = &fleet.Fleet{Paths: s.Paths, Served: s.served.Load, Images: s.images, Board: s.board}
 	s.monitor = &monitor.Monitor{Paths: s.Paths, Served: s.cluster, Board: s.board, Call: s.fleet.Call, Log: s.Log}
 	s.admit = &admit.Server{Served: s.served.Load, Images: s.images, Keys: s.keys, Board: s.board}
+	s.slurm = &batch.Keeper{Paths: s.Paths, Keys: s.keys, Board: s.board, Served: s.cluster, Reload: s.refresh, Call: s.fleet.Call, Log: s.Log}
 	s.desk = &discovery.Desk{Store: s.store, Served: s.cluster, Reload: s.refresh, Log: s.Log, Standing: s.Discover}
 	s.boot = &netboot.Server{Served: s.cluster, Images: s.images, Board: s.board,
 		Loaders: netboot.LoaderFolders(s.Paths), Line: s.admit.Line, Unknown: s.desk.Ask}
@@ -177,6 +179,7 @@ func (s *server) reload(lifetime context.Context) error {
 	if err := s.refresh(); err != nil {
 		return err
 	}
+	defer s.slurm.Follow(lifetime)
 	if err := s.arrange(lifetime); err != nil {
 		s.Log(err.Error())
 		return fmt.Errorf("serve has taken the change up, but %w", err)

@@ -1,5 +1,5 @@
 name: site
-head: {name: head}
+head: {name: head, accounts: true}
 roles:
   compute: {}
 nodes:

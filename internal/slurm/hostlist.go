@@ -1,0 +1,32 @@
+package slurm
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// HostList rewrites a folded set of names for Slurm, whose 22.05 reads no text after the last range.
+func HostList(folded string) string {
+	tailed := regexp.MustCompile(`^(.*)\[([\d,-]+)\]([^\[\]]+)$`)
+	var list []string
+	var add func(item string)
+	add = func(item string) {
+		parts := tailed.FindStringSubmatch(item)
+		if parts == nil {
+			list = append(list, item)
+			return
+		}
+		for span := range strings.SplitSeq(parts[2], ",") {
+			first, last, _ := strings.Cut(span, "-")
+			for i := whole(first); i <= whole(cmp.Or(last, first)); i++ {
+				add(fmt.Sprintf("%s%0*d%s", parts[1], len(first), i, parts[3]))
+			}
+		}
+	}
+	for _, item := range regexp.MustCompile(`(?:[^,\[]|\[[^\]]*\])+`).FindAllString(folded, -1) {
+		add(item)
+	}
+	return strings.Join(list, ",")
+}
