@@ -5,10 +5,7 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"os/exec"
-	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/lab"
@@ -27,16 +24,7 @@ func (b *bench) alarm() {
 notify:
   command: echo "$HUDDLE_RULE $HUDDLE_NODES" >>/tmp/told
 `, count), 0o644))
-	head := func(args ...string) *exec.Cmd {
-		return l.Command(slices.Concat([]string{"on", "head", "env", "--chdir=/", "HOME=/root", "/tmp/huddle-head", "--dir", "/tmp/head"}, args)...)
-	}
-	serve := head("serve")
-	serve.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	check(serve.Start())
-	defer func() {
-		check(syscall.Kill(-serve.Process.Pid, syscall.SIGTERM))
-		_ = serve.Wait() // nsenter dies of the signal
-	}()
+	defer serveOnHead(l, "/tmp/head")()
 	await := func(what string, holds func() bool) {
 		for began := time.Now(); !holds(); time.Sleep(20 * time.Millisecond) {
 			if time.Since(began) > time.Minute {
@@ -45,7 +33,7 @@ notify:
 		}
 	}
 	await("the nodes", func() bool {
-		out, _ := head("node", "list", "--json").Output()
+		out, _ := huddleHead(l, "/tmp/head", "node", "list", "--json").Output()
 		return strings.Count(string(out), `"ready"`) == count
 	})
 	// crash counts from before the first node's, to one notice for all.

@@ -54,21 +54,12 @@ func (h applyHead) time(name, config, outcome string) float64 {
 	const rounds = 5
 	dir := "/tmp/" + name
 	write := func(file, text string) { check(os.WriteFile(filepath.Join(h.folder, dir, file), []byte(text), 0o644)) }
-	head := func(args ...string) *exec.Cmd {
-		return h.Command(slices.Concat([]string{"on", "head", "env", "--chdir=/", "HOME=/root", "/tmp/huddle-head", "--dir", dir}, args)...)
-	}
 	check(os.Mkdir(h.folder+dir, 0o755))
 	write("cluster.yaml", config)
 	write("motd", "")
-	serve := head("serve")
-	serve.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	check(serve.Start())
-	defer func() {
-		check(syscall.Kill(-serve.Process.Pid, syscall.SIGTERM))
-		_ = serve.Wait() // nsenter dies of the signal
-	}()
+	defer serveOnHead(h.Lab, dir)()
 	for began := time.Now(); ; time.Sleep(100 * time.Millisecond) {
-		out, err := head("apply").CombinedOutput()
+		out, err := huddleHead(h.Lab, dir, "apply").CombinedOutput()
 		if err == nil && !strings.Contains(string(out), "serve is not running") {
 			break
 		} else if time.Since(began) > 2*time.Minute {
@@ -79,11 +70,26 @@ func (h applyHead) time(name, config, outcome string) float64 {
 	for round := range rounds {
 		write("motd", fmt.Sprintf("This is {{.Node}}, in round %d.\n", round))
 		began := time.Now()
-		out, err := head("apply").CombinedOutput()
+		out, err := huddleHead(h.Lab, dir, "apply").CombinedOutput()
 		if times = append(times, time.Since(began).Seconds()); err != nil || !strings.Contains(string(out), outcome) {
 			log.Panicf("apply: %v: %s", err, out)
 		}
 	}
 	slices.Sort(times)
 	return times[rounds/2]
+}
+
+// huddleHead runs the program in the head's /tmp, as root.
+func huddleHead(l *lab.Lab, dir string, args ...string) *exec.Cmd {
+	return l.Command(slices.Concat([]string{"on", "head", "env", "--chdir=/", "HOME=/root", "/tmp/huddle-head", "--dir", dir}, args)...)
+}
+
+func serveOnHead(l *lab.Lab, dir string) (stop func()) {
+	serve := huddleHead(l, dir, "serve")
+	serve.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	check(serve.Start())
+	return func() {
+		check(syscall.Kill(-serve.Process.Pid, syscall.SIGTERM))
+		_ = serve.Wait() // nsenter dies of the signal
+	}
 }

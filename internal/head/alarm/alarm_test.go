@@ -111,6 +111,14 @@ func TestAFullDiskDrainsUntilItIsWell(t *testing.T) {
 		s.after(8*second, "1 disk-full firing n[1-3]", fmt.Sprintf(drained, "n[1-2]"))
 		s.measure("n1", disk("/", 5)) // unmounted
 		s.measure("n2", disk("/", 5), monitor.Gauge{Name: "mount_hung", Item: "/scratch"})
+		s.locked(func() {
+			s.acting = func(_ context.Context, _ Action, n Notice) error {
+				if n.Nodes == "n[1-2]" && !strings.HasSuffix(n.Text, "resolved on n[1-2]; it still fires on n[2-3]") {
+					t.Error(n.Text)
+				}
+				return nil
+			}
+		})
 		s.after(45*second, "1 disk-full resolved n[1-2]", "release n1 for alarm disk-full", fmt.Sprintf(drained, "n2"))
 		s.lists("1 disk-full firing n[2-3], no data from n2")
 
@@ -244,11 +252,11 @@ func TestAKillAtAnyMomentRepeatsAndLosesNothing(t *testing.T) {
 
 func TestNoticesWaitInOrderForAnActionThatFails(t *testing.T) {
 	simulate(t, `alarms: {node-down: {webhook: "http://127.0.0.1/"}}`, func(s *site) {
-		s.locked(func() { s.acting = func(context.Context, Action, Notice) error { return errors.New("broken\n") } })
+		s.locked(func() { s.acting = func(context.Context, Action, Notice) error { return errors.New("no\nway") } })
 		s.stage("n1", board.Lost)
 		s.after(minute)
-		s.lists("1 node-down firing n1", "alarm 1, node-down: command was given up after 3 tries: broken ",
-			"alarm 1, node-down: webhook failed, and is tried again: broken ")
+		s.lists("1 node-down firing n1", "alarm 1, node-down: command was given up after 3 tries: no way",
+			"alarm 1, node-down: webhook failed, and is tried again: no way")
 		s.stage("n1", board.Ready)
 		s.after(minute)
 		s.locked(func() {

@@ -91,11 +91,14 @@ func (a Alarm) summary() string {
 	if a.State == Trial {
 		return fmt.Sprintf("this is a test of %s (%s)", a.Rule, a.When)
 	}
-	nodes := a.Nodes
+	return fmt.Sprintf("%s (%s) is %s on %s", a.Rule, a.When, a.State, briefly(a.Nodes, a.Count))
+}
+
+func briefly(nodes string, count int) string {
 	if len(nodes) > 1000 {
-		nodes = fmt.Sprint(a.Count, " nodes")
+		return fmt.Sprint(count, " nodes")
 	}
-	return fmt.Sprintf("%s (%s) is %s on %s", a.Rule, a.When, a.State, nodes)
+	return nodes
 }
 
 func (a Alarm) logLine() string { return fmt.Sprintf("alarm %d: %s", a.ID, a.summary()) }

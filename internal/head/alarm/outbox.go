@@ -59,6 +59,9 @@ func (k *Keeper) notify(rule string) config.Notify {
 func (k *Keeper) tell(a Alarm, now time.Time) {
 	n := noticeOf(a, k.followed.Name, now)
 	n.Firing = nodesOf(pick(k.Faults[a.Rule], func(f *fault) bool { return f.Alarm == a.ID })).String()
+	if rest := nodesOf(pick(k.Faults[a.Rule], func(f *fault) bool { return f.Alarm != 0 })); a.State != Firing && rest.Len() > 0 {
+		n.Text += "; it still fires on " + briefly(rest.String(), rest.Len())
+	}
 	for _, action := range actionsOf(k.notify(a.Rule)) {
 		k.Outbox = append(k.Outbox, &delivery{Action: action, Notice: n})
 	}

@@ -53,7 +53,7 @@ func conditionText(text string) (string, error) {
 }
 
 func parseCondition(text string) (c Condition, err error) {
-	if text = strings.TrimSpace(text); strings.EqualFold(text, Down) {
+	if text = strings.Join(strings.Fields(text), " "); strings.EqualFold(text, Down) {
 		return Condition{Gauge: Down}, nil
 	}
 	parts := comparison.FindStringSubmatch(text)
