@@ -1,15 +1,15 @@
 # What the tests drive: sshd in namespaces, other shells, sudo, a terminal, a C
 # compiler for a build that links libc, ClusterShell to compare node sets with, and MPI
-# with its compilers, programs, debuggers and Slurm.
+# with its compilers, programs, debuggers and Slurm, and Prometheus to compare metrics with.
 TEST_PACKAGES = openssh-server openssh-client iproute2 util-linux procps clustershell \
 	tcsh zsh fish busybox-static sudo tmux curl gcc libc6-dev \
 	g++ gfortran openmpi-bin libopenmpi-dev hpcc netpipe-openmpi netpipe-mpich2 gdb elfutils \
-	slurmctld slurmd slurm-client munge $(BOOT_PACKAGES)
+	slurmctld slurmd slurm-client munge prometheus prometheus-node-exporter $(BOOT_PACKAGES)
 # What builds images, boots guests and serves them, and what stands in for power controllers and Rocky.
 BOOT_PACKAGES = mmdebstrap squashfs-tools ipxe nfs-ganesha nfs-ganesha-vfs nftables chrony systemd \
 	qemu-system-x86 qemu-user-static ipxe-qemu ovmf e2fsprogs libcap2-bin ipmitool openipmi dpkg-dev dnf rpm createrepo-c
 SLOW_PACKAGES = $(BOOT_PACKAGES) openssh-client qemu-system-arm qemu-efi-aarch64
-BENCH_PACKAGES = $(TEST_PACKAGES) pdsh taktuk rsync time parallel mpich cpio
+BENCH_PACKAGES = $(TEST_PACKAGES) pdsh taktuk rsync time parallel mpich cpio iperf3
 LINTER = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
 .PHONY: build test test-slow lint bench
