@@ -29,8 +29,7 @@ func (b *bench) mpiLaunch() {
 
 	b.shell("huddle up -w " + nodes(count))
 	defer b.shell("huddle down")
-	const repeats = 8
-	b.faster("  on the standing tree, against Hydra", race(3, b.onHead, hostname(ours(count, 1)).times(repeats))[0].wall/repeats, s[1].wall, 10)
+	b.faster("  on the standing tree, against Hydra", race(3, b.onHead, hostname(ours(count, 1)).repeated())[0].wall/repeats, s[1].wall, 10)
 	b.faster("wire-up of 512 ranks, 64 nodes, against Hydra", wired[0].wall, wired[1].wall, 2)
 	b.faster("  on the standing tree", race(3, b.onHead, wireUp(ours(count, perNode)))[0].wall, wired[1].wall, 2)
 
@@ -56,8 +55,10 @@ func launcher(mpi lab.MPI, count, perNode int) string {
 	return fmt.Sprintf("%s -host %s -n %d", mpi.Tool("mpiexec"), strings.Join(hosts, ","), count*perNode)
 }
 
-// times makes one sample of several runs, since entering the lab takes a good part of a short one.
-func (c contender) times(repeats int) contender {
+const repeats = 8
+
+// repeated makes one sample of several runs, since entering the lab takes a good part of a short one.
+func (c contender) repeated() contender {
 	return contender{`sh -ec "` + strings.Repeat(c.command+"; ", repeats) + `"`, repeats * c.lines}
 }
 

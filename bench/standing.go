@@ -3,10 +3,10 @@ package main
 import "fmt"
 
 func (b *bench) standing() {
-	const count, repeats = 64, 8
+	const count = 64
 	b.useLab(tuned + "ControlMaster auto\nControlPath ~/.ssh/master-%h\nControlPersist 10m\n")
 	repeated := func(program string) contender {
-		return contender{program + " -w " + nodes(count) + " hostname", count}.times(repeats)
+		return contender{program + " -w " + nodes(count) + " hostname", count}.repeated()
 	}
 
 	defer func() {

@@ -40,8 +40,9 @@ var settings = []string{
 	"HealthCheckInterval=60",
 	"Prolog=" + checkScript,
 	"Epilog=" + checkScript,
-	"DebugFlags=NO_CONF_HASH", // the head's has its own paths
-	"TreeWidth=65533",         // no node passes messages on, so none must know a new one first
+	"SchedulerParameters=nohold_on_prolog_fail", // a job that met a bad node goes on to another
+	"DebugFlags=NO_CONF_HASH",                   // the head's has its own paths
+	"TreeWidth=65533",                           // no node passes messages on, so none must know a new one first
 }
 
 // slurmConf returns the lines that the head and the nodes have in common, and more of the machine's own.
