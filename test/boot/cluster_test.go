@@ -61,7 +61,7 @@ func TestCluster(t *testing.T) {
 	n1.since = time.Now()
 	h.says("huddle-head power reboot --rolling 1 n1", "n1: rebooted and checked")
 	h.ready(n1)
-	h.prints("sinfo -h -o %T", "idle")
+	h.eventually(`[ "$(sinfo -h -o %T)" = idle ]`)
 	if newKey := h.sh("ssh -o BatchMode=yes n1 'cat /etc/ssh/*.pub'"); newKey == oldKey || !strings.HasPrefix(newKey, "ssh-ed25519") {
 		t.Errorf("after a reboot, ssh printed: %s", newKey)
 	}
@@ -83,7 +83,7 @@ func (h *head) checkServices() {
 	h.prints("huddle run -a -N 'systemctl is-system-running --wait || systemctl --failed'", "running\nrunning")
 	h.prints("ssh -o BatchMode=yes n1 hostname", "n1")
 	h.prints("huddle run -a -N 'ssh-keygen -yf /etc/ssh/ssh_host_ed25519_key; cat /etc/machine-id' | cut -d' ' -f1,2 | sort -u | wc -l", "4")
-	h.prints("huddle run -a -N 'ls /tmp /var/tmp | grep huddle; :'", "") // the image's huddle is the agent
+	h.prints("huddle run -a -N 'ls /tmp /var/tmp | grep huddle; :'", "")              // the image's huddle is the agent
 	h.says(onNode("n1", "ssh -o BatchMode=yes n2 true 2>&1; :"), "Permission denied") // and so the host key was trusted
 	h.says(onNode("n1", "grep -v n2 /etc/hosts >/tmp/hosts; unshare -m sh -c 'mount --bind /tmp/hosts /etc/hosts; getent hosts n2'"), "10.42.")
 	h.sh(onNode("n2", "chronyc waitsync 200 0 0 1"))
