@@ -10,8 +10,10 @@ import (
 // Cluster stands for a node's name in the series of the whole cluster. Their items are
 // Sum, Mean and Max, each over all nodes and items that had a value at the moment.
 const (
-	Cluster        = ""
-	Sum, Mean, Max = "sum", "mean", "max"
+	Cluster = ""
+	Sum     = "sum"
+	Mean    = "mean"
+	Max     = "max"
 )
 
 type total struct {

@@ -158,9 +158,10 @@ func (s *Store) Record(now time.Time, nodes map[string][]gauges.Gauge) (err erro
 func (s *Store) turn(t int, stamp int64) (err error) {
 	r := &s.rings[t]
 	if r.ticks > 0 {
-		if t == 0 {
+		switch t {
+		case 0:
 			s.finished++
-		} else if t == coarsest {
+		case coarsest:
 			s.age()
 		}
 		err = s.write(t)

@@ -92,11 +92,7 @@ func TestAGapIsAGapInEveryTier(t *testing.T) {
 // Whatever the clock does and whenever the head restarts, each point is that of its samples.
 func TestAgainstAModel(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
-		folder, err := os.MkdirTemp(t.TempDir(), "")
-		if err != nil {
-			rt.Fatal(err)
-		}
-		r, at, samples := open(rt, folder), time.Duration(0), map[time.Duration][]float64{}
+		r, at, samples := open(rt, t.TempDir()), time.Duration(0), map[time.Duration][]float64{}
 		defer func() { r.check(r.Close()) }()
 		jumps := rapid.SampledFrom([]time.Duration{5 * time.Second, 5 * time.Second, time.Minute, time.Hour, -time.Minute, -time.Hour, 9 * day, -9 * day})
 		for range rapid.IntRange(1, 30).Draw(rt, "steps") {

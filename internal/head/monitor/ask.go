@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/huddle-hpc/huddle/internal/head/board"
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/control"
 	"github.com/huddle-hpc/huddle/internal/head/history"
@@ -31,11 +30,8 @@ func (m *Monitor) Standing(node string) Standing {
 	if r := m.current(); r != nil {
 		snapshot, why = r.latest(node)
 	}
-	switch {
-	case snapshot != nil:
+	if snapshot != nil {
 		return Standing{Node: node, Snapshot: snapshot}
-	case m.Board.Get(node).Stage != board.Ready:
-		return Standing{Node: node, Error: `it is not ready; "huddle-head node list" says why`}
 	}
 	return Standing{Node: node, Error: cmp.Or(why, errors.New("it has sent no recent sample")).Error()}
 }

@@ -2,13 +2,17 @@ package monitor
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
+	"github.com/huddle-hpc/huddle/internal/head/board"
 	"github.com/huddle-hpc/huddle/internal/head/history"
 	"github.com/huddle-hpc/huddle/internal/link"
 	"github.com/huddle-hpc/huddle/internal/service/metrics"
 )
+
+var errNotReady = errors.New(`it is not ready; "huddle-head node list" says why`)
 
 // A round is the sampling of all nodes at one interval.
 type round struct {
@@ -80,6 +84,9 @@ func (r *round) watch(node string, s *sampler) (ended error) {
 
 // latest bears with a reading that is missed. Without a snapshot, it may know why.
 func (r *round) latest(node string) (*Snapshot, error) {
+	if r.monitor.Board.Get(node).Stage != board.Ready { // one that boots again may have left a silent link
+		return nil, errNotReady
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := r.nodes[node]
