@@ -80,7 +80,7 @@ func fillHistory(folder string, nodes []string) {
 	store := must(history.Open(folder))
 	at := time.Now().Add(-history.Longest)
 	for _, part := range [][2]time.Duration{{6 * time.Hour, 31 * day}, {time.Hour, 7 * day}, {10 * time.Minute, day}, {time.Minute, 2 * time.Hour}, {history.Finest, 0}} {
-		for step, until := part[0], part[1]; time.Since(at) > until; at = at.Add(step) {
+		for step, until := part[0], part[1]; time.Since(at) > until+step; at = at.Add(step) {
 			check(store.Record(at, all))
 		}
 	}
