@@ -42,7 +42,7 @@ func TestArm64(t *testing.T) {
 	}
 	h := newHead(t)
 	h.sh(`mmdebstrap --quiet --variant=extract --include=ipxe --aptopt='Acquire::Check-Valid-Until "false"' trixie "$OUTSIDE/trixie"
-		mkdir /var/lib/huddle/ipxe; cp -L "$OUTSIDE/trixie/boot/ipxe-arm64.efi" /var/lib/huddle/ipxe/`)
+		mkdir /var/lib/huddle/ipxe; cp -L "$OUTSIDE/trixie/usr/lib/ipxe/ipxe-arm64.efi" /var/lib/huddle/ipxe/`)
 	h.configure(twoNodes("debian: bookworm, arch: arm64, kernel: linux-image-cloud-arm64", ""))
 	h.sh("huddle-head image build")
 	h.serve()
