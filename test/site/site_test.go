@@ -27,6 +27,7 @@ func TestSite(t *testing.T) {
 	s.checkFullDisk()
 	s.checkGrowth()
 	s.checkRollingReboot()
+	s.until("pgrep -cx munged", "1")
 	s.checkClient()
 }
 

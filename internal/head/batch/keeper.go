@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -96,7 +97,7 @@ func (k *Keeper) tend(ctx context.Context, c *config.Cluster) error {
 			return nil //nolint:nilerr // there never were queues
 		}
 		k.Log("stopping Slurm, since there are no queues")
-		err := errors.Join(stop(ctx, controllerPID), stop(ctx, mungeSocket+".lock"))
+		err := errors.Join(stop(ctx, holder(controllerPID)), stop(ctx, mungedPID()))
 		if err == nil && render.IsOwn(path) {
 			err = os.Remove(path)
 		}
@@ -116,7 +117,7 @@ func (k *Keeper) tend(ctx context.Context, c *config.Cluster) error {
 	if err != nil {
 		return err
 	}
-	if holder(mungeSocket+".lock") == 0 {
+	if mungedPID() == 0 {
 		if err := errors.Join(os.MkdirAll(runFolder, 0o755), os.Chmod(runFolder, 0o755)); err != nil {
 			return err
 		} else if err := launch(ctx, munged, mungedCommand(k.Keys.MungeFile)[1:]...); err != nil {
@@ -130,7 +131,7 @@ func (k *Keeper) tend(ctx context.Context, c *config.Cluster) error {
 	// Slurm 22.05 takes new nodes only at a start. Its jobs are in the saved state.
 	err = errors.Join(render.WriteOwn(filepath.Join(k.Paths.Slurm, "cgroup.conf"), cgroupConf(c)...), os.MkdirAll(k.inState("saved"), 0o700))
 	if err == nil {
-		err = stop(ctx, controllerPID)
+		err = stop(ctx, holder(controllerPID))
 	}
 	if err != nil {
 		return err
@@ -197,8 +198,17 @@ func holder(path string) int {
 	return max(0, int(lock.Pid))
 }
 
-func stop(ctx context.Context, lockFile string) error {
-	pid := holder(lockFile)
+// mungedPID returns 0 unless it runs. With --force, munged holds no lock that would tell.
+func mungedPID() int {
+	text, _ := os.ReadFile(runFolder + "/munged.pid") // none is written before its first start
+	pid, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	if stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)); !bytes.Contains(stat, []byte(" (munged) ")) || bytes.Contains(stat, []byte(") Z ")) {
+		return 0
+	}
+	return pid
+}
+
+func stop(ctx context.Context, pid int) error {
 	if pid == 0 {
 		return nil
 	}
@@ -212,7 +222,7 @@ func stop(ctx context.Context, lockFile string) error {
 	defer cancel()
 	for tick := time.Tick(50 * time.Millisecond); runs(); {
 		if !await(ctx, tick) {
-			return fmt.Errorf("process %d, which has %s, does not stop", pid, lockFile)
+			return fmt.Errorf("process %d of Slurm does not stop", pid)
 		}
 	}
 	return nil
