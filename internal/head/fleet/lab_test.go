@@ -133,7 +133,7 @@ func TestApplyOnRunningNodes(t *testing.T) {
 	t.Log("a command that fails, and a file changed by hand")
 	s.write(all, "three", count+"; test -e /tmp/well || { echo it is ill; exit 7; }")
 	s.do("on", "n1", "touch", "/tmp/well")
-	s.apply(1, nil, "n1: updated", "huddle: n[2-3]: failed: `echo x >>/tmp/runs; test -e /tmp/well || { echo it is ill; exit 7; }`: exit 7: it is ill")
+	s.apply(1, nil, "n1: updated", "huddle-head: n[2-3]: failed: `echo x >>/tmp/runs; test -e /tmp/well || { echo it is ill; exit 7; }`: exit 7: it is ill")
 	s.has(runs, "x x x, x x x x x, x x x")
 	s.awaitListed("n2", "it is ill")
 	s.do("on", "n2", "touch", "/tmp/well")
@@ -146,7 +146,7 @@ func TestApplyOnRunningNodes(t *testing.T) {
 	s.do("reboot", "n3")
 	s.awaitListed("n3", `"lost"`)
 	s.write(all, "four", count)
-	s.apply(3, nil, "n[1-2]: updated", "huddle: n3: unreachable: ")
+	s.apply(3, nil, "n[1-2]: updated", "huddle-head: n3: unreachable: ")
 	s.do("admit-root", "n3")
 	sshtest.Eventually(t, "n3 to catch up", func() bool { return s.each(motd) == "four, four, four" })
 
