@@ -51,7 +51,7 @@ func TestMinimalImageAndFaults(t *testing.T) {
 func TestDemo(t *testing.T) {
 	folder := filepath.Join(scratch, t.Name())
 	reuse(t, folder, "images")
-	cmd := exec.CommandContext(t.Context(), scratch+"/huddle-head", "--dir", folder, "demo", "--boot", "1", "--", "huddle", "run", "-a", "cat /etc/motd; exit 7")
+	cmd := exec.CommandContext(t.Context(), scratch+"/huddle-head", "--dir", folder, "demo", "--boot", "1", "--", "huddle", "run", "--connect-timeout", "2m", "--lost-after", "2m", "-a", "cat /etc/motd; exit 7")
 	var said strings.Builder
 	cmd.Stderr = &said
 	out, _ := cmd.Output()

@@ -71,7 +71,6 @@ func newHead(t *testing.T) *head {
 			h.showEnd("serve.log")
 		}
 	})
-	// A login can take an emulated guest longer than the usual limits allow.
 	h.sh(`cd "$OUTSIDE"
 		for top in etc var/lib var/log root; do
 			mkdir -p upper/$top work/$top
@@ -82,7 +81,6 @@ func newHead(t *testing.T) *head {
 		mount --bind state /var/lib/huddle
 		mount --bind home /home
 		mount -t tmpfs tmpfs /run
-		echo ConnectTimeout 120 >/etc/ssh/ssh_config.d/patience.conf
 		ip address add 10.42.0.1/16 dev ` + demo.Switch)
 	return h
 }
@@ -92,9 +90,12 @@ func (h *head) showEnd(file string) {
 	h.t.Logf("the end of %s:\n%s", file, text[max(0, len(text)-4000):])
 }
 
+// patientHuddle is for guests that take longer over a login than the usual limits allow.
+const patientHuddle = `huddle() { command huddle "$1" --connect-timeout 2m --lost-after 2m "${@:2}"; }` + "\n"
+
 func (h *head) start(script string) (wait func() (string, error)) {
 	ctx, cancel := context.WithTimeout(h.t.Context(), patience)
-	cmd := h.Command(ctx, "bash", "-ec", script)
+	cmd := h.Command(ctx, "bash", "-ec", patientHuddle+script)
 	var out strings.Builder
 	cmd.Stdout, cmd.Stderr, cmd.Dir = &out, &out, "/"
 	if err := h.Start(cmd); err != nil {

@@ -174,10 +174,10 @@ func TestABootedNode(t *testing.T) {
 
 	t.Log("what waits for a reboot")
 	r.describe(first + ", kernel_args: [quiet], mounts: {/scratch: {source: tmpfs, type: tmpfs}}")
-	r.update("{n1 updated [/etc/huddle/mounts /motd] [boot settings /etc/huddle/mounts] }")
+	r.update("{n1 updated [/etc/huddle/check.yaml /etc/huddle/mounts /motd] [boot settings /etc/huddle/mounts] }")
 	r.await(`ready [boot settings /etc/huddle/mounts] ""`)
 	r.describe(first)
-	r.update("{n1 updated [/etc/huddle/mounts] [] }")
+	r.update("{n1 updated [/etc/huddle/check.yaml /etc/huddle/mounts] [] }")
 	r.describe("image: none")
 	r.update("{n1 current [] [boot settings] }")
 

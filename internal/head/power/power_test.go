@@ -154,19 +154,19 @@ func (l *lamp) set(_ context.Context, power string) error {
 	return nil
 }
 
-func lamps(action Action, powers ...string) (*Job, []*lamp) {
-	j := &Job{Request: Request{Action: action, Stagger: action.Stagger(), Timeout: action.Timeout()}}
+func lamps(t *testing.T, action Action, powers ...string) (*Job, []*lamp) {
+	j := &Job{Request: Request{Action: action, Stagger: action.Stagger(), Timeout: action.Timeout()}, paths: paths.In(t.TempDir())}
 	var all []*lamp
 	for i, power := range powers {
 		all = append(all, &lamp{power: power})
-		j.machines = append(j.machines, &machine{controller: all[i]})
+		j.machines = append(j.machines, &machine{node: &config.Node{Name: fmt.Sprint("n", i)}, controller: all[i]})
 	}
 	return j, all
 }
 
 func TestSwitchingOnIsStaggeredInOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		j, all := lamps(On, strings.Fields(strings.Repeat("off on ", 500))...)
+		j, all := lamps(t, On, strings.Fields(strings.Repeat("off on ", 500))...)
 		began := time.Now()
 		j.Run(t.Context())
 		for i, l := range all {
@@ -179,7 +179,7 @@ func TestSwitchingOnIsStaggeredInOrder(t *testing.T) {
 
 func TestAnInterruptLeavesNoCycleHalfDone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		j, all := lamps(Cycle, on, on, on)
+		j, all := lamps(t, Cycle, on, on, on)
 		ctx, cancel := context.WithTimeout(t.Context(), j.Stagger*3/2)
 		defer cancel()
 		var got []string
@@ -194,7 +194,7 @@ func TestAnInterruptLeavesNoCycleHalfDone(t *testing.T) {
 
 func TestAnOrderWithoutEffectIsNoSuccess(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		j, all := lamps(Cycle, on)
+		j, all := lamps(t, Cycle, on)
 		all[0].stuck = true
 		if r := j.Run(t.Context())[0]; fmt.Sprintf("%s, %s: %v", r.Power, r.State, r.Err) != "on, timeout: it was switched off, but is still on" {
 			t.Error(r)
@@ -204,7 +204,7 @@ func TestAnOrderWithoutEffectIsNoSuccess(t *testing.T) {
 
 func TestOnlyAnOrderThatWasNotSentIsGivenAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		j, all := lamps(On, off, off)
+		j, all := lamps(t, On, off, off)
 		all[0].faults, all[1].faults = []error{unsent{errNoAnswer}}, []error{errNoAnswer}
 		r := j.Run(t.Context())
 		if got := fmt.Sprintf("%s, %s: %v", r[0].State, r[1].State, r[1].Err); got != "ok, lost: its controller did not answer the order, and it is still off" {
