@@ -23,11 +23,17 @@ func Need(t testing.TB, program string) string {
 			return path
 		}
 	}
-	if os.Getenv("CI") != "" {
-		t.Fatalf("%s is not installed", program)
-	}
-	t.Skipf("%s is not installed", program)
+	Lacks(t, program+" is not installed")
 	return ""
+}
+
+// Lacks skips the test, or fails it in CI.
+func Lacks(t testing.TB, why string) {
+	t.Helper()
+	if os.Getenv("CI") != "" {
+		t.Fatal(why)
+	}
+	t.Skip(why)
 }
 
 // Run runs a program that must succeed, and gives its output.
@@ -114,9 +120,7 @@ func Background(t testing.TB, program string, args ...string) <-chan struct{} {
 // NeedRoot skips the test for other users, or fails it in CI.
 func NeedRoot(t testing.TB) {
 	t.Helper()
-	if os.Getuid() != 0 && os.Getenv("CI") != "" {
-		t.Fatal("this test needs root")
-	} else if os.Getuid() != 0 {
-		t.Skip("this test needs root")
+	if os.Getuid() != 0 {
+		Lacks(t, "this test needs root")
 	}
 }

@@ -3,7 +3,6 @@ package site
 import (
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -15,10 +14,8 @@ import (
 
 const insideVariable = "HUDDLE_TEST_ON_LAB_HEAD"
 
-func TestClient(t *testing.T) {
-	if os.Getenv(insideVariable) == "" {
-		t.Skip("TestSite runs this on its head")
-	}
+// testClient is what TestSite does when it has been started again on its head.
+func testClient(t *testing.T) {
 	t.Setenv("SQUEUE_USERS", "nobody") // a user's habits must not hide anything
 	c := client{slurm.Client{Config: conf}, t}
 	c.checkHolds()

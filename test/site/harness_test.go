@@ -29,9 +29,7 @@ type site struct {
 }
 
 func newSite(t *testing.T, nodes ...string) *site {
-	if os.Geteuid() != 0 && os.Getenv("CI") == "" {
-		t.Skip("the lab needs root")
-	}
+	sshtest.NeedRoot(t)
 	for _, program := range []string{"slurmctld", "slurmd", "sbatch", "munged"} {
 		sshtest.Need(t, program)
 	}

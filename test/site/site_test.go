@@ -16,6 +16,10 @@ const (
 )
 
 func TestSite(t *testing.T) {
+	if os.Getenv(insideVariable) != "" {
+		t.Run("client", testClient)
+		return
+	}
 	s := newSite(t, "n1", "n2", "n3")
 	s.must(lab.OpenMPI4.Compile("ticking.c", s.shared+"/bin/ticking"))
 	s.on("head", "mkdir -m 755 $HUDDLE_DIR; cp cluster.yaml $HUDDLE_DIR")
@@ -107,5 +111,5 @@ func (s *site) checkClient() {
 	s.must(os.WriteFile(s.shared+"/bin/site.test", program, 0o755))
 	s.on("head", "kill $(cat serve.pid)")
 	s.until("tail -n 1 serve.log", "exit 0")
-	s.says(insideVariable+"=1 site.test -test.v -test.run=TestClient", "--- PASS: TestClient")
+	s.says(insideVariable+"=1 site.test -test.v -test.run=TestSite", "--- PASS: TestSite/client")
 }

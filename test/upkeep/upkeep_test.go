@@ -16,9 +16,7 @@ import (
 )
 
 func TestScripts(t *testing.T) {
-	if os.Geteuid() != 0 && os.Getenv("CI") == "" {
-		t.Skip("the lab needs root")
-	}
+	sshtest.NeedRoot(t)
 	for _, program := range []string{"apt-get", "dpkg-scanpackages", "dnf", "rpmbuild", "createrepo_c", "busybox", "mksquashfs", "sudo"} {
 		sshtest.Need(t, program)
 	}

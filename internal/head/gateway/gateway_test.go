@@ -97,7 +97,7 @@ func TestNeitherAFlushNorDeathOpensAWay(t *testing.T) {
 		return
 	}
 	if _, err := nft("table ip trial { flags owner; }"); err != nil {
-		t.Skip("tables cannot be owned here: ", err)
+		sshtest.Lacks(t, "tables cannot be owned here: "+err.Error())
 	}
 	g := opened(t)
 	sshtest.Eventually(t, "the guard", func() bool { return strings.Contains(shell(t, "nft list tables"), "/held") })

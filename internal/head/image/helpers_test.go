@@ -31,9 +31,7 @@ func wantError(t *testing.T, err error, part string) {
 
 // newStore returns one that can import, with stand-ins for the agent.
 func newStore(t *testing.T) Store {
-	if os.Geteuid() != 0 && os.Getenv("CI") == "" {
-		t.Skip("this needs root")
-	}
+	sshtest.NeedRoot(t)
 	sshtest.Need(t, "mksquashfs")
 	bin := t.TempDir()
 	for _, name := range []string{"huddle", "huddle-linux-amd64", "huddle-linux-arm64"} {

@@ -68,7 +68,7 @@ func TestNothingCanBeWrittenWhereAMountWillHideIt(t *testing.T) {
 		return
 	}
 	if exec.Command("chattr", "-i", "/run").Run() != nil {
-		t.Skip("this kernel's tmpfs has no flags")
+		sshtest.Lacks(t, "this kernel's tmpfs has no flags")
 	}
 	// Like squashfs, ramfs has none.
 	sshtest.Run(t, "sh", "-ec", `cd /run; mkdir image changes work; mount -t ramfs image image; mkdir image/ana
