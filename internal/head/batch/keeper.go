@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -117,7 +118,7 @@ func (k *Keeper) tend(ctx context.Context, c *config.Cluster) error {
 	if err != nil {
 		return err
 	}
-	if mungedPID() == 0 {
+	if mungedPID() == 0 && !listens(mungeSocket) {
 		if err := errors.Join(os.MkdirAll(runFolder, 0o755), os.Chmod(runFolder, 0o755)); err != nil {
 			return err
 		} else if err := launch(ctx, munged, mungedCommand(k.Keys.MungeFile)[1:]...); err != nil {
@@ -206,6 +207,15 @@ func mungedPID() int {
 		return 0
 	}
 	return pid
+}
+
+// listens finds a munged that runs without its pid file, as when /run is full.
+func listens(socket string) bool {
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socket})
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil || errors.Is(err, syscall.EAGAIN) // its backlog is full
 }
 
 func stop(ctx context.Context, pid int) error {
