@@ -153,6 +153,9 @@ func (k *Keeper) awaitController(ctx context.Context, client slurm.Client) (err 
 			return fmt.Errorf("slurmctld did not start: see %s", k.inState("slurmctld.log"))
 		}
 	}
+	if err == nil && holder(controllerPID) == 0 { // or another would be started each second
+		return fmt.Errorf("a slurmctld answers, but does not hold %s: stop it, and see that /run has room", controllerPID)
+	}
 	return err
 }
 
