@@ -97,6 +97,9 @@ func (k *Keeper) tend(ctx context.Context, c *config.Cluster) error {
 		if _, err := os.Stat(started); err != nil {
 			return nil //nolint:nilerr // there never were queues
 		}
+		if info, err := os.Stat(path); err == nil && info.Size() > 0 && !render.IsOwn(path) {
+			return os.Remove(started) // the site has taken Slurm over, and what runs is its own
+		}
 		k.Log("stopping Slurm, since there are no queues")
 		err := errors.Join(stop(ctx, holder(controllerPID)), stop(ctx, mungedPID()))
 		if err == nil && render.IsOwn(path) {
