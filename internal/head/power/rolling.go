@@ -44,7 +44,7 @@ type roll struct {
 
 // Roll carries a Reboot out in place of Run. Each node is drained, and once its jobs have
 // ended it is rebooted, checked and resumed. After a failure, or when ctx ends, no other is
-// rebooted. A node stays drained only if it was told to reboot and was not then found well.
+// rebooted. A node stays drained only if it was told to reboot, now or earlier, and was not then found well.
 func (j *Job) Roll(ctx context.Context, how Rolling) ([]Result, error) {
 	described := j.Nodes[0].Cluster
 	r := &roll{j, how, batch.Client(j.paths, described)}
@@ -94,11 +94,24 @@ func (r *roll) one(ctx, going context.Context, n *config.Node) error {
 		}
 		return nil
 	}
+	// A node that an earlier run left drained has still not been found well.
+	undo := release
+	if err := patiently(lasting, func() error {
+		found, err := r.slurm.Nodes(lasting, n.Name)
+		for _, node := range found {
+			if why, held := node.Holds()[rollOwner]; held {
+				undo = func() error { return hold(why) }
+			}
+		}
+		return err
+	}); err != nil {
+		return err
+	}
 	system, started, queued, err := r.empty(going, n)
 	if going.Err() != nil {
-		return cmp.Or(release(), errUntouched)
+		return cmp.Or(undo(), errUntouched)
 	} else if err != nil {
-		return errors.Join(err, release())
+		return errors.Join(err, undo())
 	}
 	if err = r.reboot(ctx, n); err == nil {
 		err = r.comeBack(ctx, n, system, started, queued)
