@@ -58,6 +58,12 @@ func (n Node) Busy() bool {
 	return n.UsedCPUs > 0 || strings.HasPrefix(n.State, "draining") || strings.HasPrefix(n.State, "completing")
 }
 
+// Suspended says that a node has suspended jobs, which do not make it Busy.
+func (c Client) Suspended(ctx context.Context, node string) (bool, error) {
+	out, err := c.run(ctx, "", "squeue", "--all", "--noheader", "--states=SUSPENDED", "--nodelist="+node, "--format=%i")
+	return strings.TrimSpace(out) != "", err
+}
+
 // Started returns when a node's slurmd last started, which is zero until that has called the controller.
 func (c Client) Started(ctx context.Context, node string) (time.Time, error) {
 	out, err := c.run(ctx, "", "scontrol", "show", "node", node)

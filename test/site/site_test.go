@@ -83,11 +83,13 @@ func (s *site) checkGrowth() {
 func (s *site) checkRollingReboot() {
 	s.on("head", waiter)
 	s.until("squeue -h -o %T", "RUNNING")
+	s.on("head", "scontrol suspend $(squeue -h -o %i)")
 
 	s.background("roll", "huddle-head power reboot --yes --rolling 1 -a")
-	s.until(reasons+"; grep -c 'waiting for its jobs' roll.log", "n1 draining huddle: reboot: rolling\n1")
+	s.until("grep -c 'waiting for its jobs' roll.log; ls | grep reboot-", "1")
 	s.on("head", "kill -INT $(cat roll.pid)")
 	s.until("tail -n 1 roll.log; "+reasons+"; ls | grep reboot-", "exit 130")
+	s.on("head", "scontrol resume $(squeue -h -o %i)")
 
 	s.background("roll", "huddle-head power reboot --yes --rolling 1 -a")
 	s.until(reasons+"; ls | grep reboot-", "n1 draining huddle: reboot: rolling")

@@ -139,6 +139,7 @@ func patiently(ctx context.Context, call func() error) error {
 func (r *roll) empty(ctx context.Context, n *config.Node) (system string, started time.Time, queued bool, err error) {
 	for told := false; ; told = true {
 		var found []slurm.Node
+		var suspended bool
 		// Each time, since a person may resume it meanwhile.
 		err = patiently(ctx, func() (err error) {
 			if err = r.slurm.Drain(ctx, n.Name, rollOwner, "rolling"); err == nil {
@@ -147,9 +148,12 @@ func (r *roll) empty(ctx context.Context, n *config.Node) (system string, starte
 			if queued = len(found) > 0; queued {
 				started, err = r.slurm.Started(ctx, n.Name)
 			}
+			if queued && err == nil {
+				suspended, err = r.slurm.Suspended(ctx, n.Name)
+			}
 			return err
 		})
-		if err != nil || !queued || !found[0].Busy() {
+		if err != nil || !queued || !found[0].Busy() && !suspended {
 			break
 		} else if !told {
 			r.Step(n.Name, "waiting for its jobs")
