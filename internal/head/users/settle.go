@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/keys"
@@ -90,6 +91,7 @@ func change(ctx context.Context, c accounts.Changes) (failures []error) {
 			return
 		}
 		cmd := exec.Command(tool(name), args...)
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of reach of the terminal's Ctrl-C
 		if out, err := cmd.CombinedOutput(); err != nil && cmd.ProcessState.ExitCode() != tolerated {
 			failures = append(failures, fmt.Errorf("%s %s: %w: %s", name, args[len(args)-1], err, strings.Join(strings.Fields(string(out)), " ")))
 		}
