@@ -186,10 +186,12 @@ func (a *app) spreadUsers(ctx context.Context, results []users.Result, doomed []
 	if served == nil {
 		nodes, served = users.Spread(ctx, p, since, names, results)
 	}
-	home := "is kept"
+	home, retry := "is kept", "apply"
 	if doomed != nil {
-		err := users.DeleteHomes(p, doomed)
-		home, failure = map[bool]string{true: "is deleted", false: "may remain"}[err == nil], errors.Join(failure, err)
+		home = "is deleted"
+		if err := users.DeleteHomes(ctx, p, doomed); err != nil { // apply deletes no home
+			home, retry, failure = "may remain", "the same command", errors.Join(failure, err)
+		}
 	}
 	a.printUsers(results, home)
 	if users.OnHead(p, c) {
@@ -207,7 +209,7 @@ func (a *app) spreadUsers(ctx context.Context, results []users.Result, doomed []
 	code := a.printUserNodes(nodes)
 	if failure = errors.Join(failure, served); failure != nil {
 		code = max(code, cli.ExitFailed)
-		a.PrintError(fmt.Errorf("the change is recorded, and apply tries again, but: %w", failure))
+		a.PrintError(fmt.Errorf("the change is recorded, and %s tries again, but: %w", retry, failure))
 	}
 	if code != 0 {
 		return cli.QuietExit(code)

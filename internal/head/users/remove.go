@@ -1,6 +1,7 @@
 package users
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -59,8 +60,8 @@ func CheckDeletable(p paths.Paths, c *config.Cluster, users []config.User) error
 	return nil
 }
 
-// DeleteHomes deletes the homes of users who were removed. It follows no link.
-func DeleteHomes(p paths.Paths, names []string) error {
+// DeleteHomes deletes the homes of users who were removed. It follows no link, and begins none once ctx has ended.
+func DeleteHomes(ctx context.Context, p paths.Paths, names []string) error {
 	c, held, err := hold(p)
 	if err != nil {
 		return err
@@ -75,6 +76,8 @@ func DeleteHomes(p paths.Paths, names []string) error {
 	for _, u := range users {
 		if !u.Removed {
 			return fmt.Errorf("%s is a user again, and keeps %s", u.Name, u.Home)
+		} else if ctx.Err() != nil {
+			return errors.Join(err, fmt.Errorf("interrupted before %s was deleted", u.Home))
 		}
 		err = errors.Join(err, os.RemoveAll(u.Home))
 	}
