@@ -33,10 +33,14 @@ func gpuErrand(sys string, t timing) *errand {
 		s.add("huddle_gpu_query_failed", 1)
 		s.trouble("nvidia-smi %s", why)
 	}
+	var inVain bool // as root, each run has the kernel load the driver, fail, and log that
 	return &errand{
 		limit: t.gpuLimit, pause: t.refresh,
 		hung: func(s *sheet) { failed(s, "hangs") },
 		read: func(s *sheet) {
+			if inVain = inVain && !hasNvidiaCard(sys); inVain {
+				return
+			}
 			output, err := queryGPUs(t.gpuLimit)
 			if errors.Is(err, exec.ErrNotFound) {
 				return
@@ -46,6 +50,7 @@ func gpuErrand(sys string, t timing) *errand {
 			case err == nil && gpus > 0:
 				s.add("huddle_gpu_query_failed", 0)
 			case gpus == 0 && !hasNvidiaCard(sys): // it only shares its image with nodes that have
+				inVain = true
 			case err == nil:
 				failed(s, "lists no GPU: "+cmp.Or(complaint, "it printed nothing"))
 			default:

@@ -20,12 +20,16 @@ const (
 func withGPUs(t *testing.T, card bool, script string) (root string) {
 	root = madeUp(t)
 	if card {
-		sshtest.WriteTo(t, root+"/sys/bus/pci/devices/0000:07:00.0/vendor", "0x10de")
-		sshtest.WriteTo(t, root+"/sys/bus/pci/devices/0000:07:00.0/class", "0x030200")
+		addCard(t, root)
 	}
 	check(t, os.WriteFile(root+"/nvidia-smi", []byte("#!/bin/sh\ncd '"+root+"'; echo \"$*\" >>runs\n"+script), 0o755))
 	t.Setenv("PATH", root+string(filepath.ListSeparator)+os.Getenv("PATH"))
 	return root
+}
+
+func addCard(t *testing.T, root string) {
+	sshtest.WriteTo(t, root+"/sys/bus/pci/devices/0000:07:00.0/vendor", "0x10de")
+	sshtest.WriteTo(t, root+"/sys/bus/pci/devices/0000:07:00.0/class", "0x030200")
 }
 
 // awaitRun keeps a run from writing to a folder that is being removed.
@@ -80,6 +84,20 @@ func TestNvidiaSMIFails(t *testing.T) {
 			t.Errorf("%s: troubles %q, %d GPUs, failed: %v", name, troubles, p.count("huddle_gpu_info"), p["huddle_gpu_query_failed"])
 		}
 	}
+}
+
+func TestNvidiaSMIIsLeftAloneUntilThereIsACard(t *testing.T) {
+	root := withGPUs(t, false, "exit 9")
+	c := collectorOf(root)
+	for range 3 {
+		measure(t, c)
+	}
+	if runs := strings.Count(sshtest.Read(t, root+"/runs"), "--query-gpu"); runs != 1 {
+		t.Errorf("%d runs", runs)
+	}
+	addCard(t, root)
+	p, _ := measure(t, c)
+	p.has(t, page{"huddle_gpu_query_failed": 1})
 }
 
 func TestNvidiaSMIHangs(t *testing.T) {
