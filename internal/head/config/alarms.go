@@ -252,6 +252,8 @@ func (l *loader) notify(w view, n Notify) Notify {
 	switch inline, file := inline.last(), file.last(); {
 	case inline != nil && file != nil:
 		l.fail(file, "give webhook or webhook_file, and not both")
+	case file != nil && strings.Contains(file.text, "://"): // a path is printed, which a URL must not be
+		l.fail(file, "webhook_file names a file that holds the URL; the URL itself goes under webhook")
 	case file != nil:
 		n.WebhookFile = l.source.Path(file.file.beside(file.text))
 	case inline != nil:

@@ -63,6 +63,7 @@ func TestABadRuleGetsItsLine(t *testing.T) {
 		"when: down\n    mail: -oQ":                       `6: .*none with a dash`,
 		"when: down\n    webhook: hooks.example/sesame":   `6: the webhook is not a URL`,
 		"when: down\n    webhook: \"http://a/\\0sesame\"": `6: the webhook is not a URL`,
+		"when: down\n    webhook_file: http://a/sesame":   `6: webhook_file names a file`,
 		"when: down\n  disk_full: none":                   `6: .*did you mean "disk-full"`,
 	} {
 		path := t.TempDir() + "/cluster.yaml"
