@@ -32,7 +32,7 @@ type exposed struct {
 func layoutOf(series []metrics.Series, spell func(string) string) layout {
 	l := layout{}
 	for i, s := range series {
-		ours := s.Name != upSeries && (strings.HasPrefix(s.Name, "node_") || strings.HasPrefix(s.Name, "huddle_"))
+		ours := spell(s.Name) != upSeries && (strings.HasPrefix(s.Name, "node_") || strings.HasPrefix(s.Name, "huddle_"))
 		if !ours || slices.ContainsFunc(s.Labels, func(l metrics.Label) bool { return l.Name == nodeLabel }) {
 			continue
 		}

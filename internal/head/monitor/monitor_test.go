@@ -230,6 +230,12 @@ func TestThePage(t *testing.T) {
 	}
 }
 
+func TestNoSpellingPassesForTheHeadsOwnSeries(t *testing.T) {
+	if l := layoutOf(reading("a", 1, "huddle_Node_up 7\nhuddle_node_up_Total 7").Series, lowerCase); len(l) > 0 {
+		t.Error(l)
+	}
+}
+
 // The kernel's spelling of memory is node_exporter's too, and is all that promtool dislikes.
 func TestThisMachinePassesPromtool(t *testing.T) {
 	r := newRig(t, "monitor: {listen: none}")
