@@ -99,7 +99,7 @@ func (s *site) checkRollingReboot() {
 	_, err := s.lab.Do("reboot", "n1")
 	s.must(err)
 	s.prepare("n1")
-	s.on("head", "huddle-head apply") // or serve would notice only after 15 s of silence
+	s.on("head", "huddle-head apply || [ $? = 3 ]") // or serve would notice only after 15 s of silence
 	s.until("tail -n 1 roll.log", "exit 1")
 	s.says("cat roll.log", "n1: rebooted and checked", "n2: failed: Operation inhibited; it stays drained", "n3: cancelled")
 	s.until(reasons+"; ls | grep reboot-", "n2 drained huddle: reboot: failed: Operation inhibited\nreboot-n1")

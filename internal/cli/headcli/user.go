@@ -106,6 +106,7 @@ func (a *app) userRequests(class string, names []string, common users.Request) (
 		a.note(fmt.Sprintf("passed over the columns %.40q", unused))
 	}
 	for i, r := range requests {
+		requests[i].Listed = r.Groups
 		requests[i].Groups, requests[i].Shell = slices.Concat(r.Groups, common.Groups), cmp.Or(r.Shell, common.Shell)
 	}
 	return requests, err

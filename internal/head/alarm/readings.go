@@ -132,7 +132,7 @@ func (k *Keeper) gauges(rule *config.Rule) iter.Seq[reading] {
 
 // isSpared keeps a full file server, or equal /boot partitions, from draining a whole cluster.
 func isSpared(rule *config.Rule, g monitor.Gauge) bool {
-	return rule.Only == nil && g.Name != "mount_hung" && (g.Shared || strings.HasPrefix(g.Item+"/", "/boot/"))
+	return rule.Only == nil && g.Name != "mount_hung" && (g.Shared || strings.HasPrefix(g.Item+"/", "/boot/") || g.Item == "/dev/shm")
 }
 
 // isUnmounted tells a mount that is gone from one that does not answer, and from a node that says nothing of its mounts.

@@ -25,6 +25,8 @@ const firstID, lastID = 10_000, 59_999
 type Request struct {
 	Name, FullName, UID, Shell, Key string
 	Groups                          []string
+	// Listed are those of Groups that a table gave.
+	Listed []string
 	// Origin, such as a file and a line, comes before each mistake.
 	Origin string
 }
@@ -214,6 +216,11 @@ func (a *adder) add(ctx context.Context, r Request) (Result, error) {
 	}
 	for _, group := range r.Groups {
 		if !slices.Contains(u.Groups, group) && group != u.Group {
+			// A class list's "staff" or "sudo" was hardly meant to give those rights.
+			listed := slices.ContainsFunc(r.Listed, func(cell string) bool { return strings.EqualFold(cell, group) })
+			if row := a.head.groups.ByName[group]; listed && row != nil && row.ID < config.FirstUID {
+				return Result{}, fmt.Errorf("%s is one of the system's groups, which only --groups can give", group)
+			}
 			if u.Groups, err = append(u.Groups, group), a.group(ctx, group); err != nil {
 				return Result{}, err
 			}

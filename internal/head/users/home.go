@@ -58,20 +58,30 @@ func (l *ledger) furnish(u *config.User) error {
 
 // as has files opened with a user's rights alone, so that no link of theirs leads where they cannot go.
 func as(u *config.User, do func() error) error {
-	done := make(chan error)
-	go func() {
-		runtime.LockOSThread() // for good: the thread ends with this
-		_, _, errno := unix.RawSyscall(unix.SYS_SETGROUPS, 0, 0, 0)
-		_, _ = unix.SetfsgidRetGid(u.GID) // these two never say that they failed
-		_, _ = unix.SetfsuidRetUid(u.UID)
-		if uid, _ := unix.SetfsuidRetUid(-1); errno != 0 || uid != u.UID {
-			done <- errors.New("only root can write in the user's name")
-			return
-		}
-		done <- do()
+	groups, err := unix.Getgroups()
+	if err != nil {
+		return err
+	}
+	// These calls change one thread. It is given back, since children that it started would end with it.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := unix.Setgroups(nil); err != nil {
+		return errNotRoot
+	}
+	defer func() {
+		_, _ = unix.SetfsuidRetUid(os.Geteuid())
+		_, _ = unix.SetfsgidRetGid(os.Getegid())
+		_ = unix.Setgroups(groups) // it has just worked
 	}()
-	return <-done
+	_, _ = unix.SetfsgidRetGid(u.GID) // these two never say that they failed
+	_, _ = unix.SetfsuidRetUid(u.UID)
+	if uid, _ := unix.SetfsuidRetUid(-1); uid != u.UID {
+		return errNotRoot
+	}
+	return do()
 }
+
+var errNotRoot = errors.New("only root can write in the user's name")
 
 func authorize(folder, own string) error {
 	if err := os.Mkdir(folder, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {

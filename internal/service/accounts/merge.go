@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -61,9 +62,12 @@ type merger struct {
 	changed []string
 }
 
+// unrestricted are the shells for which sh can stand in without giving more.
+var unrestricted = []string{"bash", "csh", "dash", "fish", "ksh", "tcsh", "zsh"}
+
 func (m *merger) merge(ctx context.Context, r Roster) (conflicts []error, _ error) {
 	for i, u := range r.Users {
-		if path, err := securejoin.SecureJoin(m.root, u.Shell); err == nil && strings.HasSuffix(u.Shell, "sh") {
+		if path, err := securejoin.SecureJoin(m.root, u.Shell); err == nil && slices.Contains(unrestricted, filepath.Base(u.Shell)) {
 			if _, err := os.Stat(path); err != nil { // sshd lets nobody in whose shell is missing
 				r.Users[i].Shell = "/bin/sh"
 			}
