@@ -101,7 +101,7 @@ func (k *Keeper) tend(ctx context.Context, c *config.Cluster) error {
 			return os.Remove(started) // the site has taken Slurm over, and what runs is its own
 		}
 		k.Log("stopping Slurm, since there are no queues")
-		err := errors.Join(stop(ctx, holder(controllerPID)), stop(ctx, mungedPID()))
+		err := errors.Join(stop(ctx, runningController()), stop(ctx, mungedPID()))
 		if err == nil && render.IsOwn(path) {
 			err = os.Remove(path)
 		}
@@ -111,7 +111,7 @@ func (k *Keeper) tend(ctx context.Context, c *config.Cluster) error {
 	if munged == "" || slurmctld == "" {
 		return errors.New("the head lacks munged or slurmctld: install munge, slurmctld and slurm-client")
 	}
-	if _, err := os.Stat(started); err != nil && holder(controllerPID) != 0 {
+	if _, err := os.Stat(started); err != nil && runningController() != 0 {
 		return errors.New("another slurmctld is running: stop it, or take the queues out of cluster.yaml to use it as it is")
 	}
 	conf, err := k.headConf(c)
@@ -129,13 +129,13 @@ func (k *Keeper) tend(ctx context.Context, c *config.Cluster) error {
 		}
 	}
 	text := render.Marked(conf...)
-	if read, _ := os.ReadFile(started); bytes.Equal(read, text) && holder(controllerPID) != 0 {
+	if read, _ := os.ReadFile(started); bytes.Equal(read, text) && runningController() != 0 {
 		return k.trimLog()
 	}
 	// Slurm 22.05 takes new nodes only at a start. Its jobs are in the saved state.
 	err = errors.Join(render.WriteOwn(filepath.Join(k.Paths.Slurm, "cgroup.conf"), cgroupConf(c)...), os.MkdirAll(k.inState("saved"), 0o700))
 	if err == nil {
-		err = stop(ctx, holder(controllerPID))
+		err = stop(ctx, runningController())
 	}
 	if err != nil {
 		return err
@@ -152,11 +152,11 @@ func (k *Keeper) awaitController(ctx context.Context, client slurm.Client) (err 
 	for began := time.Now(); await(ctx, tick); {
 		if err = client.Ping(ctx); !errors.Is(err, slurm.ErrDown) {
 			break
-		} else if waited := time.Since(began); waited > 5*time.Minute || waited > 10*time.Second && holder(controllerPID) == 0 {
+		} else if waited := time.Since(began); waited > 5*time.Minute || waited > 10*time.Second && runningController() == 0 {
 			return fmt.Errorf("slurmctld did not start: see %s", k.inState("slurmctld.log"))
 		}
 	}
-	if err == nil && holder(controllerPID) == 0 { // or another would be started each second
+	if err == nil && runningController() == 0 { // or another would be started each second
 		return fmt.Errorf("a slurmctld answers, but does not hold %s: stop it, and see that /run has room", controllerPID)
 	}
 	return err
@@ -165,7 +165,7 @@ func (k *Keeper) awaitController(ctx context.Context, client slurm.Client) (err 
 func (k *Keeper) trimLog() error {
 	path := k.inState("slurmctld.log")
 	if info, err := os.Stat(path); err == nil && info.Size() > largestLog {
-		if pid := holder(controllerPID); pid != 0 {
+		if pid := runningController(); pid != 0 {
 			return errors.Join(os.Rename(path, path+".1"), syscall.Kill(pid, syscall.SIGUSR2))
 		}
 	}
@@ -191,9 +191,9 @@ func launch(ctx context.Context, path string, args ...string) error {
 	return nil
 }
 
-// holder returns the daemon that has locked a file, or 0. Unlike a stored pid, that is never stale.
-func holder(path string) int {
-	file, err := os.Open(path)
+// runningController returns the one that has locked its pid file, or 0. Unlike a stored pid, that is never stale.
+func runningController() int {
+	file, err := os.Open(controllerPID)
 	if err != nil {
 		return 0
 	}
