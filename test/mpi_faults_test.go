@@ -148,7 +148,7 @@ func TestMPIWithFewDescriptors(t *testing.T) {
 // shim, which is used there, is not felt.
 func TestMPIWhereYamaIsOn(t *testing.T) {
 	node := ownNode(t, "mount -t tmpfs tmpfs /proc/sys/kernel; mkdir /proc/sys/kernel/yama; echo 1 >/proc/sys/kernel/yama/ptrace_scope")
-	const look = ` -n 1 sh -c 'tr "\0" " " </proc/$$/cmdline; ls /proc/$$/fd; grep -E "^(Sig[BI]|Tracer)" /proc/$$/status; ulimit -n; cat /proc/self/timerslack_ns'`
+	const look = ` -n 1 sh -c 'tr "\0" " " </proc/$$/cmdline; ls /proc/$$/fd; ulimit -n; cat /proc/self/timerslack_ns; exec grep -E "^(Sig[BI]|Tracer)" /proc/$$/status'`
 	run(t, 0, "huddle mpi -w "+node+look).prints(run(t, 0, "huddle mpi -w n1"+look).stdout.String(), "")
 	run(t, 126, `printf '\177ELF\0' >/mnt/broken; chmod +x /mnt/broken; huddle mpi -n 1 -w `+node+" /mnt/broken").complains("cannot run /mnt/broken: exec format error")
 }
