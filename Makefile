@@ -6,7 +6,7 @@ TEST_PACKAGES = openssh-server openssh-client iproute2 util-linux procps cluster
 	g++ gfortran openmpi-bin libopenmpi-dev hpcc netpipe-openmpi netpipe-mpich2 gdb elfutils \
 	slurmctld slurmd slurm-client munge prometheus prometheus-node-exporter $(BOOT_PACKAGES)
 # What builds images, boots guests and serves them, and what stands in for power controllers and Rocky.
-BOOT_PACKAGES = mmdebstrap squashfs-tools ipxe nfs-ganesha nfs-ganesha-vfs nftables chrony systemd \
+BOOT_PACKAGES = mmdebstrap squashfs-tools xz-utils ipxe nfs-ganesha nfs-ganesha-vfs nftables chrony systemd \
 	qemu-system-x86 qemu-user-static ipxe-qemu ovmf e2fsprogs libcap2-bin ipmitool openipmi dpkg-dev dnf rpm createrepo-c
 SLOW_PACKAGES = $(BOOT_PACKAGES) openssh-client qemu-system-arm qemu-efi-aarch64
 BENCH_PACKAGES = $(TEST_PACKAGES) pdsh taktuk rsync time parallel mpich cpio iperf3

@@ -18,6 +18,7 @@ func TestAnInterruptedRollLeavesTheReasonAsItWas(t *testing.T) {
 		// The configuration is just the reason of one busy node.
 		for name, text := range map[string]string{
 			"reason": before,
+			"squeue": "#!/bin/sh",
 			"sinfo": `#!/bin/sh
 for format; do :; done
 echo "${format#*=}" | sed "s/%N/n1/; s/%T/draining/; s/%E/$(cat "$SLURM_CONF")/"`,
