@@ -39,12 +39,13 @@ func TestBenchNamesTheSlowedLink(t *testing.T) {
 
 func TestBenchEndsCleanly(t *testing.T) {
 	dying := ownNode(t, "")
+	run(t, 0, "huddle ps"+on("n1", dying)) // or fetching the agent would pass for a flow
 	sockets := func(state string) bool {
 		return strings.Contains(do(t, "on", dying, "ss", "-Htnp", "state", state, "not", "sport", "22"), "pid=")
 	}
 	measuring := func() *job {
 		j := start(t, "echo $$ >pid; exec huddle bench net --json --time 30s"+on("n1", dying))
-		sshtest.Eventually(t, "a flow", func() bool { return sockets("established") })
+		sshtest.Eventually(t, "a flow", func() bool { return sockets("listening") && sockets("established") })
 		return j
 	}
 	j := measuring()
