@@ -27,7 +27,7 @@ import (
 // Folder is where a demo keeps its cluster and its image, unless it is given another.
 const Folder = "/var/cache/huddle-demo"
 
-// bootPatience is for each core's worth of guests.
+// bootPatience is for each guest, from when it is switched on.
 const bootPatience = 10 * time.Minute
 
 // Options describe a demo.

@@ -85,8 +85,8 @@ type Server struct {
 }
 
 // Serve starts huddle-head serve, and returns once that answers.
-func (h *Head) Serve(ctx context.Context, log io.Writer, options ...string) (*Server, error) {
-	s := &Server{h.Command(context.WithoutCancel(ctx), "huddle-head", append([]string{"serve"}, options...)...), make(chan struct{})}
+func (h *Head) Serve(ctx context.Context, log io.Writer) (*Server, error) {
+	s := &Server{h.Command(context.WithoutCancel(ctx), "huddle-head", "serve"), make(chan struct{})}
 	s.cmd.Stdout, s.cmd.Stderr = log, log
 	s.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of the way of Ctrl-C
 	if err := h.Start(s.cmd); err != nil {
@@ -117,7 +117,7 @@ func (s *Server) Stop(signal os.Signal) {
 	<-s.ended
 }
 
-// Await follows a guest's boot until its node is ready, or has trouble that done accepts.
+// Await follows a guest's boot until its node is ready, or seen says that it is done.
 // seen is called with each new record. Records from before since are of an earlier boot.
 func (h *Head) Await(ctx context.Context, node string, guest *Guest, since time.Time, seen func(board.Record) (done bool)) error {
 	var last board.Record
