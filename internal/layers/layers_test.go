@@ -23,7 +23,7 @@ var layers = [][]string{
 	{"internal/tree"},
 	{"internal/deploy", "internal/fileset", "internal/boot", "internal/tty"},
 	{"internal/link", "internal/connect", "internal/spool", "internal/swarm", "nodeset"},
-	{"internal/bundle", "internal/kmod", "internal/private", "internal/address", "internal/pmi", "internal/slurm", "internal/cores", "internal/unwind"},
+	{"internal/bundle", "internal/kmod", "internal/private", "internal/stored", "internal/address", "internal/pmi", "internal/slurm", "internal/cores", "internal/unwind"},
 	{"internal/lab", "internal/sshtest", "internal/layers"},
 }
 
