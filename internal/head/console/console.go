@@ -1,0 +1,2 @@
+// Package console is the web console.
+package console
