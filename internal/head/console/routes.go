@@ -5,6 +5,8 @@ import (
 
 	"github.com/huddle-hpc/huddle/internal/head/console/api"
 	"github.com/huddle-hpc/huddle/internal/head/console/desk"
+	"github.com/huddle-hpc/huddle/internal/head/console/files"
+	"github.com/huddle-hpc/huddle/internal/head/console/projects"
 )
 
 // headRoutes run inside serve.
@@ -21,7 +23,8 @@ func headRoutes(h *api.Head) []api.Route {
 // DeskRoutes run under a member's own uid.
 func DeskRoutes(d *desk.Desk) []api.Route {
 	return slices.Concat[[]api.Route](
-	// files
+		files.Routes(d),
+		projects.Routes(d),
 
 	// run
 
