@@ -49,13 +49,17 @@ func (c Client) command(ctx context.Context, program string, args ...string) (*e
 	}
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return among(variable, "SLURM_* SINFO_* SQUEUE_* SBATCH_* SCANCEL_* SCONTROL_*") && !among(variable, "SLURM_JWT")
+		return among(variable, "SLURM_* SINFO_* SQUEUE_* SBATCH_* SCANCEL_* SCONTROL_* SACCT_*") && !among(variable, "SLURM_JWT")
 	})
 	cmd.Env, cmd.WaitDelay = append(cmd.Env, "SLURM_CONF="+places[at]), time.Second
 	return cmd, nil
 }
 
 func (c Client) run(ctx context.Context, input, program string, args ...string) (string, error) {
+	return c.runWith(ctx, func(cmd *exec.Cmd) { cmd.Stdin = strings.NewReader(input) }, program, args...)
+}
+
+func (c Client) runWith(ctx context.Context, prepare func(*exec.Cmd), program string, args ...string) (string, error) {
 	ctx, stop := context.WithTimeoutCause(ctx, patience, ErrDown)
 	defer stop()
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -70,7 +74,8 @@ func (c Client) run(ctx context.Context, input, program string, args ...string) 
 		}
 	}).Stop()
 	var stderr bytes.Buffer
-	cmd.Stdin, cmd.Stderr = strings.NewReader(input), &stderr
+	cmd.Stderr = &stderr
+	prepare(cmd)
 	out, err := cmd.Output()
 	switch complaint := strings.Join(strings.Fields(stderr.String()), " "); {
 	case err == nil:
@@ -113,22 +118,28 @@ func (c Client) ReadConfig(ctx context.Context) error {
 	return nil
 }
 
-// table has sinfo or squeue print the fields of some letters. Each ends with a
-// word made for this call, so that no user's text can pass for a separator.
+// table has sinfo or squeue print the fields of some letters.
 func (c Client) table(ctx context.Context, program, letters string, args ...string) ([][]string, error) {
-	end, format := "~"+rand.Text(), "--format="
+	end, format := fieldEnd(), "--format="
 	for _, letter := range letters {
 		format += "%" + string(letter) + end
 	}
-	out, err := c.run(ctx, "", program, append(args, "--noheader", "--all", format)...)
+	return c.rows(ctx, len(letters), end, program, append(args, "--all", format)...)
+}
+
+// fieldEnd is a word made for one call, so that no user's text can pass for a separator.
+func fieldEnd() string { return "~" + rand.Text() }
+
+func (c Client) rows(ctx context.Context, width int, end, program string, args ...string) ([][]string, error) {
+	out, err := c.run(ctx, "", program, append([]string{"--noheader"}, args...)...)
 	if err != nil {
 		return nil, err
 	}
 	fields := strings.Split(out, end)
-	if len(fields)%len(letters) != 1 {
+	if len(fields)%width != 1 {
 		return nil, fmt.Errorf("%s printed %.200q, which is not what was asked for", program, out)
 	}
-	rows := slices.Collect(slices.Chunk(fields[:len(fields)-1], len(letters)))
+	rows := slices.Collect(slices.Chunk(fields[:len(fields)-1], width))
 	for _, row := range rows {
 		row[0] = strings.TrimSpace(row[0])
 	}

@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"context"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -62,6 +63,18 @@ func (n Node) Busy() bool {
 func (c Client) Suspended(ctx context.Context, node string) (bool, error) {
 	out, err := c.run(ctx, "", "squeue", "--all", "--noheader", "--states=SUSPENDED", "--nodelist="+node, "--format=%i")
 	return strings.TrimSpace(out) != "", err
+}
+
+// Address returns the name or address at which Slurm reaches a node.
+func (c Client) Address(ctx context.Context, node string) (string, error) {
+	rows, err := c.table(ctx, "sinfo", "No", "--Node", "--nodes="+node)
+	if err == nil && rows == nil {
+		err = fmt.Errorf("%.80q is not a node of Slurm's", node)
+	}
+	if err != nil {
+		return "", err
+	}
+	return rows[0][1], nil
 }
 
 // Started returns when a node's slurmd last started, which is zero until that has called the controller.

@@ -106,11 +106,12 @@ func (c client) checkJobs() {
 		}
 		c.must(c.Cancel(ctx, id))
 	}
-	var history []slurm.Ended
+	var history []slurm.Detailed
 	c.until(func() bool {
-		history, err = c.History(ctx, len(names))
+		history, err = c.History(ctx, time.Time{})
 		c.must(err)
-		return !slices.ContainsFunc(history, func(j slurm.Ended) bool { return names[j.ID] == "" })
+		history = history[:min(len(history), len(names))]
+		return !slices.ContainsFunc(history, func(j slurm.Detailed) bool { return names[j.ID] == "" })
 	})
 	for _, job := range history {
 		if job.Name != names[job.ID] || job.State != "CANCELLED" || job.Folder != "/tmp" || job.Submitted.IsZero() || len(history) != len(names) {

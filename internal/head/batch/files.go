@@ -17,8 +17,8 @@ const (
 	nodeScript = "/etc/huddle/slurm-node"
 	nodeKey    = "/etc/huddle/slurm-munge.key"
 	workerFile = "/etc/huddle/slurm-worker"
-	// agentCopy is the huddle that checks a node with a system of its own, which need have none.
-	agentCopy = "/var/lib/huddle-slurm/huddle"
+	// AgentCopy is the huddle that checks a node with a system of its own, which need have none.
+	AgentCopy = "/var/lib/huddle-slurm/huddle"
 	units     = "/etc/systemd/system/"
 )
 
@@ -36,7 +36,7 @@ var (
 	checker    = []byte(`#!/bin/sh
 # Made by huddle-head. Slurm runs it before and after each job, and as its health check.
 export PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
-for huddle in ` + agentCopy + ` "$(command -v huddle)"; do
+for huddle in ` + AgentCopy + ` "$(command -v huddle)"; do
 	[ ! -x "$huddle" ] || exec "$huddle" check --here --slurm
 done
 `)

@@ -22,7 +22,7 @@ import (
 const (
 	// Without systemd, nothing else starts the daemons after a reboot.
 	wakeScript = `PATH=$PATH:/usr/local/sbin:/usr/sbin; [ -d /run/systemd/system ] || [ ! -x ` + nodeScript + ` ] || ` + nodeScript + " start >&2\n"
-	copyScript = `to=` + agentCopy + `; mkdir -p -m 755 ${to%/*} && { cmp -s /proc/$PPID/exe $to || { install /proc/$PPID/exe $to.new && mv $to.new $to; }; } || exit` + "\n"
+	copyScript = `to=` + AgentCopy + `; mkdir -p -m 755 ${to%/*} && { cmp -s /proc/$PPID/exe $to || { install /proc/$PPID/exe $to.new && mv $to.new $to; }; } || exit` + "\n"
 	sizeScript = "slurmd -C"
 
 	visitsAtOnce = 64

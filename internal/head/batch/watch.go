@@ -25,6 +25,8 @@ type View struct {
 	Jobs   []slurm.Listed
 	Nodes  []slurm.Node
 	Queues []slurm.Queue
+	// Known has the Jobs again, and those that ended in the last minutes.
+	Known []slurm.Detailed
 	// Err says why there is nothing newer, such as slurm.ErrAbsent or slurm.ErrDown.
 	Err error
 }
@@ -76,7 +78,8 @@ func (w *Watch) ask(last View) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	client, next := w.Client(), View{Time: time.Now()}
-	if next.Jobs, next.Err = client.Jobs(ctx); next.Err == nil {
+	if next.Known, next.Err = client.Known(ctx); next.Err == nil {
+		next.Jobs = slurm.Unended(next.Known)
 		next.Nodes, next.Err = client.Nodes(ctx, "")
 	}
 	if next.Err == nil {
