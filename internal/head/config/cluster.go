@@ -25,6 +25,8 @@ type Cluster struct {
 	// Queues are in the order of their names. If there are any, Huddle runs Slurm.
 	Queues []Queue
 	Slurm  Slurm
+	// Applications are in the order of their names.
+	Applications []Application
 	// Alarms are in the order of their names, and Notify is what they inherit.
 	Alarms []Rule
 	Notify Notify

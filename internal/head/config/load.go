@@ -47,7 +47,7 @@ func (s Source) Load() (*Cluster, error) {
 	if err := l.documents(); err != nil {
 		return nil, err
 	}
-	for _, stage := range []func(){l.version, l.shapes, l.whole, l.nodes, l.queues, l.alarms} {
+	for _, stage := range []func(){l.version, l.shapes, l.whole, l.nodes, l.queues, l.alarms, l.applications} {
 		if stage(); len(l.found) > 0 {
 			return nil, l.err(l.source)
 		}

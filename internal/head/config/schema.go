@@ -108,6 +108,8 @@ var (
 		"users":       usersShape,
 		"user_groups": userGroupsShape,
 
+		"applications": applicationsShape,
+
 		"version": one(number(1, Version)),
 		"name":    one(label),
 		"domain":  one(domain),

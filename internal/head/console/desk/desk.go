@@ -22,6 +22,7 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/console/api"
 	"github.com/huddle-hpc/huddle/internal/slurm"
 )
@@ -35,6 +36,8 @@ type Settings struct {
 	// Huddle is the path of that program.
 	Huddle string
 	Slurm  slurm.Client
+	// Applications are those that the admin has listed.
+	Applications []config.Application
 	// MostUpload is the size of the largest file that may be uploaded.
 	MostUpload int64
 }
