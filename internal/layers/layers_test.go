@@ -13,11 +13,11 @@ const module = "github.com/huddle-hpc/huddle/"
 // layers runs from top to bottom. A package may import those of its own folder and
 // of lower layers, so that each can be read and tested without what stands on it.
 var layers = [][]string{
-	{"cmd", "bench", "test"},
+	{"cmd", "bench", "test", "examples"},
 	{"internal/cli"},
 	{"internal/head", "internal/agent", "internal/initrd"},
 	{"internal/job", "internal/sshd"},
-	{"cluster"},
+	{"cluster", "mp"},
 	{"internal/standing"},
 	{"internal/service", "internal/hosts", "internal/sntp"},
 	{"internal/tree"},

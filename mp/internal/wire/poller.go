@@ -1,0 +1,92 @@
+package wire
+
+import (
+	"errors"
+	"os"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Poller watches links. They are in one epoll set, and that is in a second, which Go's
+// poller watches. The second is armed only during Sleep, so at other times traffic wakes no thread.
+type Poller struct {
+	links, outer int
+	file         *os.File // of outer
+	raw          syscall.RawConn
+	events       [64]unix.EpollEvent
+}
+
+// NewPoller returns a Poller without links.
+func NewPoller() (*Poller, error) {
+	links, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	outer, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		unix.Close(links)
+		return nil, err
+	}
+	err = errors.Join(unix.SetNonblock(outer, true), unix.EpollCtl(outer, unix.EPOLL_CTL_ADD, links, &unix.EpollEvent{Events: unix.EPOLLONESHOT}))
+	p := &Poller{links: links, outer: outer, file: os.NewFile(uintptr(outer), "epoll")}
+	if err == nil {
+		p.raw, err = p.file.SyscallConn()
+	}
+	if err != nil {
+		p.Close()
+		return nil, err
+	}
+	return p, nil
+}
+
+// Add watches a link until it is closed.
+func (p *Poller) Add(l Link, id int) error {
+	s := l.base()
+	s.poller, s.id = p, int32(id)
+	return p.control(unix.EPOLL_CTL_ADD, s, unix.EPOLLIN)
+}
+
+func (p *Poller) control(change int, s *socket, events uint32) error {
+	return unix.EpollCtl(p.links, change, s.fd, &unix.EpollEvent{Events: events, Fd: s.id})
+}
+
+// Ready lists links that need attention now. The field Fd has the id.
+func (p *Poller) Ready() []unix.EpollEvent {
+	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.links), uintptr(unsafe.Pointer(&p.events)), uintptr(len(p.events)), 0, 0, 0)
+	if errno != 0 {
+		return nil
+	}
+	return p.events[:n]
+}
+
+// Limit sets when the present or next Sleep ends at the latest.
+func (p *Poller) Limit(t time.Time) { _ = p.file.SetReadDeadline(t) }
+
+// Sleep waits for a link to need attention.
+func (p *Poller) Sleep() {
+	armed := false
+	_ = p.raw.Read(func(uintptr) bool {
+		if armed {
+			return true
+		}
+		armed = true
+		return p.arm(unix.EPOLLIN) != nil
+	})
+	_ = p.arm(0)
+}
+
+func (p *Poller) arm(events uint32) error {
+	return unix.EpollCtl(p.outer, unix.EPOLL_CTL_MOD, p.links, &unix.EpollEvent{Events: events | unix.EPOLLONESHOT})
+}
+
+// Close must come after the last Sleep.
+func (p *Poller) Close() {
+	p.file.Close()
+	unix.Close(p.links)
+}
+
+// Yield offers this thread's core to another.
+func Yield() { _, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }

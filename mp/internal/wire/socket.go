@@ -1,0 +1,125 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// silence is how long a node may leave packets unanswered. Its kernel answers them, so
+	// a rank that is slow, or stopped in a debugger, is not lost.
+	silence = 8 * time.Second
+	// maxTransfer keeps a system call short, since Go's scheduler is not told of it.
+	maxTransfer = 1 << 20
+	noWait      = unix.MSG_DONTWAIT | unix.MSG_NOSIGNAL
+)
+
+var errClosed = errors.New("its connection closed")
+
+type socket struct {
+	fd     int
+	err    error
+	poller *Poller
+	id     int32 // by which the poller names it
+}
+
+// detach takes a connection's descriptor away from Go's poller, which would wake a thread for every packet.
+func detach(conn syscall.Conn) (fd int, err error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return -1, err
+	}
+	closed := raw.Control(func(old uintptr) { fd, err = unix.FcntlInt(old, unix.F_DUPFD_CLOEXEC, 0) })
+	return fd, errors.Join(closed, err)
+}
+
+func (s *socket) transfer(call uintptr, bytes []byte) (int, unix.Errno) {
+	n, _, errno := unix.RawSyscall6(call, uintptr(s.fd), uintptr(unsafe.Pointer(&bytes[0])), uintptr(min(len(bytes), maxTransfer)), noWait, 0, 0)
+	return int(n), errno
+}
+
+func (s *socket) receive(room []byte) []byte {
+	n, errno := s.transfer(unix.SYS_RECVFROM, room)
+	switch {
+	case errno == 0 && n > 0:
+		return room[:n]
+	case errno == 0 || errno == unix.ECONNRESET:
+		s.err = errClosed
+	case errno != unix.EAGAIN && errno != unix.EINTR:
+		s.err = errno
+	}
+	return nil
+}
+
+func (s *socket) Err() error    { return s.err }
+func (s *socket) base() *socket { return s }
+
+func (s *socket) Close() {
+	if s.poller != nil { // a child between fork and exec would keep it in the set
+		_ = s.poller.control(unix.EPOLL_CTL_DEL, s, 0)
+	}
+	unix.Close(s.fd)
+}
+
+// A stream is a Link over TCP.
+type stream struct {
+	socket
+	writing bool // the poller waits for room
+	parts   [2]unix.Iovec
+	joined  [2048]byte
+}
+
+func (s *stream) Write(head, body []byte) int {
+	var n int
+	var errno unix.Errno
+	switch {
+	case len(head) == 0:
+		n, errno = s.transfer(unix.SYS_SENDTO, body)
+	case len(head)+len(body) <= len(s.joined): // cheaper than having the kernel gather them
+		n, errno = s.transfer(unix.SYS_SENDTO, append(append(s.joined[:0], head...), body...))
+	default:
+		s.parts[0].Base, s.parts[1].Base = &head[0], &body[0]
+		s.parts[0].SetLen(len(head))
+		s.parts[1].SetLen(min(len(body), maxTransfer))
+		message := unix.Msghdr{Iov: &s.parts[0], Iovlen: 2}
+		sent, _, failure := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&message)), noWait)
+		n, errno, s.parts[1].Base = int(sent), failure, nil
+	}
+	if errno != 0 {
+		return 0 // if the connection has failed, Read finds that out after the peer's last words
+	}
+	return n
+}
+
+func (s *stream) Read(room []byte) []byte { return s.receive(room) }
+func (s *stream) Release()                {}
+func (s *stream) Heed()                   {}
+func (s *stream) Shared() bool            { return false }
+func (s *stream) Rouse()                  { s.Doze(false) }
+
+func (s *stream) Doze(writing bool) {
+	if writing == s.writing {
+		return
+	}
+	events := uint32(unix.EPOLLIN)
+	if s.writing = writing; writing {
+		events |= unix.EPOLLOUT
+	}
+	if err := s.poller.control(unix.EPOLL_CTL_MOD, &s.socket, events); err != nil {
+		s.err = err
+	}
+}
+
+// Check covers what keep-alives do not: a connection with data in flight. TCP_USER_TIMEOUT
+// would too, but it also gives up on a live peer that has stopped reading.
+func (s *stream) Check() {
+	info, err := unix.GetsockoptTCPInfo(s.fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+	if err == nil && (info.Retransmits > 3 || info.Probes > 3) && time.Duration(info.Last_ack_recv)*time.Millisecond > silence {
+		s.err = fmt.Errorf("its node has been silent for %v", silence)
+	}
+}
