@@ -38,7 +38,11 @@ type Project struct {
 
 // Routes are those of a member's projects.
 func Routes(d *desk.Desk) []api.Route {
+	b := &builder{Desk: d}
 	return []api.Route{
+		{Pattern: "GET /api/my/templates", Role: api.Member, Handler: api.Get(listTemplates)},
+		{Pattern: "POST /api/my/projects", Role: api.Member, Handler: api.JSON(func(_ *http.Request, in wish) (Project, error) { return create(d, in) })},
+		{Pattern: "POST /api/my/projects/{name}/build", Role: api.Member, Handler: api.Lines(b.build)},
 		{Pattern: "GET /api/my/projects", Role: api.Member, Handler: api.Get(func(*http.Request) ([]Project, error) { return list(d) })},
 		{Pattern: "GET /api/my/projects/{name}", Role: api.Member, Handler: api.Get(func(r *http.Request) (Project, error) { return Find(d, r.PathValue("name")) })},
 	}

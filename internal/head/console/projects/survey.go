@@ -90,7 +90,7 @@ type variables map[string]string
 
 var (
 	assignment = regexp.MustCompile(`(?m)^ *(?:export +|override +)?(\w+)[ \t]*(:{0,2}|\?|\+)=((?:\\#|[^#\n])*)`)
-	continued  = regexp.MustCompile(`[ \t]*\\\n[ \t]*`)
+	continued  = regexp.MustCompile(`[ \t]*\\\r?\n[ \t]*`)
 	reference  = regexp.MustCompile(`\$[({](\w+)[)}]`)
 	word       = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\\.|\S)+`)
 	quoting    = regexp.MustCompile(`"([^"]*)"|'([^']*)'|\\(.)`)

@@ -1,0 +1,40 @@
+package projects
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+)
+
+// suppliers are Debian's packages for what a build may lack.
+var suppliers = map[string]string{
+	"make": "make", "cmake": "cmake", "cc": "gcc", "gcc": "gcc", "g++": "g++", "c++": "g++", "gfortran": "gfortran", "f95": "gfortran",
+	"mpicc": "gcc libopenmpi-dev", "mpicxx": "g++ libopenmpi-dev", "mpic++": "g++ libopenmpi-dev",
+	"mpifort": "gfortran libopenmpi-dev", "mpif90": "gfortran libopenmpi-dev", "mpif77": "gfortran libopenmpi-dev",
+}
+
+var (
+	// The last is how Open MPI's wrappers name the compiler behind them, on a line of its own.
+	notFound = regexp.MustCompile(`^(?:\S*make(?:\[\d+\])?: ([^\s:]+): (?:No such file or directory|Command not found)` +
+		`|\S+: (?:line )?\d+: ([^\s:]+): (?:command )?not found|(\S+) in your PATH\.)$`)
+	noMPI = regexp.MustCompile(`mpif?\.h: No such file|Cannot open module file .mpi(_f08)?\.mod`)
+)
+
+// adviceOn says what to install, if a line of output shows that something is missing.
+func adviceOn(line string) string {
+	if m := notFound.FindStringSubmatch(line); m != nil {
+		return adviceFor(filepath.Base(m[1] + m[2] + m[3]))
+	} else if noMPI.MatchString(line) {
+		return "MPI was not found. Compile with mpicc or mpifort; if the Makefile does, ask your administrator to run on the head: apt install libopenmpi-dev"
+	}
+	return ""
+}
+
+func adviceFor(program string) string {
+	if program == "go" {
+		return "go is not installed. Ask your administrator to unpack the latest from go.dev/dl in /usr/local/go on the head."
+	} else if packages, known := suppliers[program]; known {
+		return fmt.Sprintf("%s is not installed. Ask your administrator to run on the head: apt install %s", program, packages)
+	}
+	return ""
+}
