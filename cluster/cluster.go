@@ -63,6 +63,9 @@ type Options struct {
 	// Srun starts the agents through srun, if this program runs in a Slurm allocation
 	// and neither Local nor Connect is set. The nodes must then be the allocation's.
 	Srun bool
+	// Allocation is the whole environment inside an allocation that this program holds,
+	// but does not run in. It stands in for the program's own in finding nodes and for Srun.
+	Allocation []string
 	// Sudo does all work as root.
 	Sudo bool
 	// Prompt asks for a passphrase or password. If it is nil, none is used.
@@ -131,7 +134,7 @@ func Open(options Options) (*Cluster, error) {
 	}
 	plans := inherit(roster.Plan{
 		Members: members, Count: len(nodes), AllRelay: options.Relay == relayAll, Sudo: options.Sudo,
-		Local: options.Local > 0, Srun: bySrun, Connect: options.Connect, SSHConfig: options.SSHConfig, SSHOptions: options.SSHOptions,
+		Local: options.Local > 0, Srun: bySrun, Allocation: options.Allocation, Connect: options.Connect, SSHConfig: options.SSHConfig, SSHOptions: options.SSHOptions,
 		Network: options.Network, Agent: options.Agent,
 	}, nodes)
 	for i, plan := range plans {
@@ -166,7 +169,7 @@ func Open(options Options) (*Cluster, error) {
 func selectNodes(options Options) ([]hosts.Node, error) {
 	selection := hosts.Selection{
 		Include: options.Nodes, Exclude: options.Exclude, Hosts: options.Hosts, Hostfiles: options.Hostfiles,
-		Local: options.Local, Stdin: options.NodeList,
+		Local: options.Local, Stdin: options.NodeList, Env: options.Allocation,
 	}
 	nodes, err := selection.Nodes()
 	if errors.Is(err, hosts.ErrUnnamed) && options.Here && options.Connect == "" && options.User == "" {

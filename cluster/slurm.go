@@ -3,8 +3,8 @@ package cluster
 import (
 	"cmp"
 	"fmt"
-	"os"
 
+	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/connect/srun"
 	"github.com/huddle-hpc/huddle/internal/hosts"
 	"github.com/huddle-hpc/huddle/internal/slurm"
@@ -14,12 +14,13 @@ import (
 // allot reports whether srun is to reach the nodes. If so they must be the allocation's,
 // and those with no count of their own get its slots.
 func allot(nodes []hosts.Node, options *Options) (bool, error) {
-	job, inside := slurm.Inside(os.Environ())
+	origin := connect.Origin{Env: options.Allocation}
+	job, inside := slurm.Inside(origin.Environ())
 	if !inside || !options.Srun || options.Local > 0 || options.Connect != "" {
 		return false, nil
 	}
 	const otherwise = "use --connect 'ssh %h' to go round Slurm"
-	granted, err := hosts.Selection{}.Nodes()
+	granted, err := hosts.Selection{Env: options.Allocation}.Nodes()
 	if err != nil {
 		return false, err
 	}
@@ -31,7 +32,7 @@ func allot(nodes []hosts.Node, options *Options) (bool, error) {
 	for i := range nodes {
 		node := &nodes[i]
 		if node.Host == localhost {
-			node.Host = cmp.Or(os.Getenv("SLURMD_NODENAME"), thisHost())
+			node.Host = cmp.Or(origin.Getenv("SLURMD_NODENAME"), thisHost())
 		}
 		switch node.Stands = nil; {
 		case slots[node.Host] == 0:
@@ -43,7 +44,7 @@ func allot(nodes []hosts.Node, options *Options) (bool, error) {
 		}
 	}
 	if outside != nil {
-		return false, fmt.Errorf("%s: not in Slurm job %s, which has %s; %s", nodeset.Of(outside...), job.ID, os.Getenv("SLURM_JOB_NODELIST"), otherwise)
+		return false, fmt.Errorf("%s: not in Slurm job %s, which has %s; %s", nodeset.Of(outside...), job.ID, origin.Getenv("SLURM_JOB_NODELIST"), otherwise)
 	}
 	options.Relay, options.ConnectTimeout = "", cmp.Or(options.ConnectTimeout, srun.Timeout)
 	return true, nil

@@ -3,24 +3,26 @@ package hosts
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
+	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/nodeset"
 )
 
 // ErrUnnamed says that neither the selection nor the environment names nodes.
 var ErrUnnamed = errors.New("no nodes: name them with -w SET, -g GROUP, -a, --hostfile FILE or --local N")
 
+func (r *reader) getenv(name string) string { return connect.Origin{Env: r.env}.Getenv(name) }
+
 // allocation returns the nodes that the environment names: at least one.
 func (r *reader) allocation() (list, error) {
 	const slurm = "SLURM_JOB_NODELIST"
-	if text := os.Getenv(slurm); text != "" {
-		return slurmJob("$"+slurm, text)
+	if text := r.getenv(slurm); text != "" {
+		return r.slurmJob("$"+slurm, text)
 	}
 	for _, variable := range []string{"PBS_NODEFILE", "OAR_NODEFILE", "OAR_NODE_FILE", "WCOLL"} {
-		path := os.Getenv(variable)
+		path := r.getenv(variable)
 		if path == "" {
 			continue
 		}
@@ -40,12 +42,12 @@ func (r *reader) allocation() (list, error) {
 	return nil, ErrUnnamed
 }
 
-func slurmJob(place, text string) (list, error) {
+func (r *reader) slurmJob(place, text string) (list, error) {
 	nodes, err := parseNodes(place, text)
 	if err != nil {
 		return nil, err
 	}
-	slots, err := slurmSlots(len(nodes))
+	slots, err := r.slurmSlots(len(nodes))
 	if err != nil {
 		return nil, err
 	}
@@ -58,10 +60,10 @@ func slurmJob(place, text string) (list, error) {
 
 // slurmSlots prefers the tasks that were asked for to the CPUs that were given.
 // Inside a job step the tasks are the step's, and may not cover the job's nodes.
-func slurmSlots(nodes int) ([]int, error) {
+func (r *reader) slurmSlots(nodes int) ([]int, error) {
 	var err error
 	for _, variable := range []string{"SLURM_TASKS_PER_NODE", "SLURM_JOB_CPUS_PER_NODE"} {
-		if text := os.Getenv(variable); text != "" {
+		if text := r.getenv(variable); text != "" {
 			if slots := expandCounts(text, nodes); len(slots) == nodes {
 				return slots, nil
 			}

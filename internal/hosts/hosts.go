@@ -28,12 +28,13 @@ type Selection struct {
 	Hostfiles []string  // their nodes come after those of Hosts
 	Local     int       // selects n1..nN, which Include and Hostfiles then only filter
 	Stdin     io.Reader // read for "-"
+	Env       []string  // where an allocation is looked for; nil means this program's variables
 }
 
 // Nodes returns the selected nodes. If the selection names none, they are
 // those of the Slurm, PBS or OAR allocation, or else of the file $WCOLL.
 func (s Selection) Nodes() ([]Node, error) {
-	r := reader{stdin: s.Stdin}
+	r := reader{stdin: s.Stdin, env: s.Env}
 	included, err := r.included(s)
 	if err != nil {
 		return nil, err
@@ -113,6 +114,7 @@ func Read(args []string, stdin io.Reader) (nodeset.Set, error) {
 type reader struct {
 	stdin  io.Reader // nil once read
 	groups siteGroups
+	env    []string
 }
 
 func (r *reader) included(s Selection) (list, error) {

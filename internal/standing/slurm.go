@@ -12,6 +12,9 @@ import (
 )
 
 func newSrun(plan roster.Plan, origin connect.Origin) (connect.Identifier, error) {
+	if plan.Allocation != nil {
+		origin.Env = plan.Allocation
+	}
 	job, _ := slurm.Inside(origin.Environ())
 	ctx, cancel := context.WithTimeout(context.Background(), plan.Members[0].Target.Patience())
 	defer cancel()

@@ -17,8 +17,9 @@ type Plan struct {
 	Count int
 
 	Local      bool
-	AtHome     bool `json:"-"` // local nodes start in the home folder, as a login would
-	Srun       bool `json:"-"` // a job's steps never stand
+	AtHome     bool     `json:"-"` // local nodes start in the home folder, as a login would
+	Srun       bool     `json:"-"` // a job's steps never stand
+	Allocation []string `json:"-"` // srun's environment, or nil for this program's
 	Connect    string
 	SSHConfig  string
 	SSHOptions []string
