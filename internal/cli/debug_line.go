@@ -159,7 +159,7 @@ func (d *debugger) dispatch(ctx context.Context, ranks []int, command string) ([
 	case c.Is("status"):
 		return s.Status(ranks), nil
 	case c.Is("locals"):
-		return s.Variables(ctx, ranks)
+		return s.Variables(ctx, ranks, debug.Scope{})
 	case c.Is("ranks"):
 		d.printer.Processes(command, slices.DeleteFunc(s.Processes(), func(p debug.Process) bool {
 			_, found := slices.BinarySearch(ranks, p.Rank)

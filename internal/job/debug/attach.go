@@ -52,7 +52,7 @@ func (r *rank) attach() error {
 		return nil
 	}
 	r.order(gdb.Wake)
-	for _, main := range []string{"MAIN__", "main"} { // gfortran's own main only calls the first
+	for _, main := range []string{"MAIN__", "main.main", "main"} { // gfortran's own main only calls the first; the second is Go's
 		record, err := r.call("-break-insert -t " + main)
 		if err != nil {
 			continue

@@ -25,6 +25,9 @@ type Options struct {
 	// Patience is how long a call goes on waiting for running ranks when none of them
 	// stops. A gdb that is busy with a command gets five times as long.
 	Patience time.Duration
+	// Sources, if set, is the folder of the user's own code, without links in its path. Only
+	// frames in it then count as the user's, and they name their files in full.
+	Sources string
 }
 
 // A Process is a rank to debug.
@@ -78,8 +81,9 @@ const (
 	Watchpoint  Reason = "watchpoint"
 	Interrupted Reason = "interrupted"
 	Signalled   Reason = "signal"
-	Finished    Reason = "exit"   // with Code
-	Killed      Reason = "killed" // by Signal, if that is known
+	Trapped     Reason = "failing" // on its way to an abort
+	Finished    Reason = "exit"    // with Code
+	Killed      Reason = "killed"  // by Signal, if that is known
 )
 
 // A Stop says why and where a rank stopped.

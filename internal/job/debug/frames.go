@@ -3,9 +3,9 @@ package debug
 import (
 	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/huddle-hpc/huddle/internal/job/debug/mi"
 	"github.com/huddle-hpc/huddle/internal/job/stacks"
@@ -56,7 +56,12 @@ func (r *rank) stack(limit int) (frames []stacks.Frame, sourced []bool, err erro
 		if from := item.String("from"); from != "" {
 			frame.Module = from
 		}
-		frames, sourced = append(frames, frame), append(sourced, path.IsAbs(item.String("fullname")))
+		full, sources := item.String("fullname"), r.session.options.Sources
+		own := strings.HasPrefix(full, sources+"/")
+		if own && sources != "" {
+			frame.File = full
+		}
+		frames, sourced = append(frames, frame), append(sourced, own)
 	}
 	return frames, sourced, err
 }
@@ -80,11 +85,11 @@ func (s *Session) Stacks(ctx context.Context, ranks []int, whole bool) (*stacks.
 	return stacks.Merge(all), answers, err
 }
 
-// Variables gives each argument and local variable of the selected frames, once for each value.
-func (s *Session) Variables(ctx context.Context, ranks []int) ([]Answer, error) {
+// Variables gives each argument and local variable of a scope, once for each value.
+func (s *Session) Variables(ctx context.Context, ranks []int, scope Scope) ([]Answer, error) {
 	found := map[int][]mi.Value{}
 	answers, err := s.ask(ctx, ranks, request{work: func(r *rank) error {
-		record, err := r.call("-stack-list-variables --all-values")
+		record, err := r.callIn(scope, "-stack-list-variables --all-values")
 		s.update(func() {
 			if found[r.Rank] = record.Get("variables").Items; record.Broken {
 				r.print(cutNote[1:])

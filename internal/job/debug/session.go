@@ -33,7 +33,8 @@ type Session struct {
 	mu          sync.Mutex // also guards the ranks
 	changed     chan struct{}
 	nodes       map[string]*node
-	breakpoints int // the highest number on any rank
+	breakpoints int   // the highest number on any rank
+	traps       []int // the numbers of those that Trap set
 	jobRuns     bool
 	failure     error
 }

@@ -57,6 +57,7 @@ func (r *rank) examine() {
 	for {
 		s.mu.Lock()
 		halt, asked, signalled, resumed := r.halt, r.interrupted, r.signalled, r.resumed
+		traps := s.traps
 		r.examining = halt != nil && !r.state.Over()
 		if !r.examining {
 			s.mu.Unlock()
@@ -72,6 +73,9 @@ func (r *rank) examine() {
 				continue
 			}
 			stop = Stop{Reason: Interrupted}
+		}
+		if stop.Reason == Breakpoint && slices.Contains(traps, stop.Number) {
+			stop = Stop{Reason: Trapped}
 		}
 		depth := r.locate(&stop)
 		s.update(func() {
@@ -112,7 +116,7 @@ func (r *rank) locate(stop *Stop) int {
 	if stop.Reason == Interrupted {
 		_, _ = r.call("-thread-select 1") // any thread may take the signal
 	}
-	chosen, limit := stop.Reason != Interrupted && stop.Reason != Attached && stop.Reason != Signalled, maxFrames
+	chosen, limit := !slices.Contains([]Reason{Interrupted, Attached, Signalled, Trapped}, stop.Reason), maxFrames
 	if chosen {
 		limit = 1
 	}
