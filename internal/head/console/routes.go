@@ -4,9 +4,12 @@ import (
 	"slices"
 
 	"github.com/huddle-hpc/huddle/internal/head/console/api"
+	"github.com/huddle-hpc/huddle/internal/head/console/debugger"
 	"github.com/huddle-hpc/huddle/internal/head/console/desk"
 	"github.com/huddle-hpc/huddle/internal/head/console/files"
 	"github.com/huddle-hpc/huddle/internal/head/console/projects"
+	"github.com/huddle-hpc/huddle/internal/head/console/runs"
+	"github.com/huddle-hpc/huddle/internal/head/console/terminal"
 )
 
 // headRoutes run inside serve.
@@ -25,8 +28,9 @@ func DeskRoutes(d *desk.Desk) []api.Route {
 	return slices.Concat[[]api.Route](
 		files.Routes(d),
 		projects.Routes(d),
-
-	// run
+		runs.Routes(d),
+		debugger.Routes(d),
+		terminal.Routes(d),
 
 	// jobs
 	)
