@@ -10,13 +10,16 @@ import (
 )
 
 const (
-	// askEvery bounds the load on Slurm, however many look.
-	askEvery = 2 * time.Second
-	// A view older than waitAfter is not shown until Slurm has had answerPatience to give a new one.
-	waitAfter, answerPatience = 10 * time.Second, 500 * time.Millisecond
+	// Slurm rests for askEvery between questions, or after a change for leastRest. The questions
+	// go on until nobody has looked for lingering, so one viewer costs it just what fifty do.
+	askEvery, leastRest, lingering = 3 * time.Second, 200 * time.Millisecond, 15 * time.Second
+	// A view older than oldAfter, or than a change, is not shown until Slurm has had
+	// answerPatience to give a new one.
+	oldAfter, answerPatience = 15 * time.Second, 500 * time.Millisecond
 )
 
-var errSilent = errors.New("the controller of Slurm has not answered yet")
+// ErrSilent says that a question to Slurm is still open.
+var ErrSilent = errors.New("the controller of Slurm has not answered yet")
 
 // A View is what Slurm last said. It never changes.
 type View struct {
@@ -27,7 +30,7 @@ type View struct {
 	Queues []slurm.Queue
 	// Known has the Jobs again, and those that ended in the last minutes.
 	Known []slurm.Detailed
-	// Err says why there is nothing newer, such as slurm.ErrAbsent or slurm.ErrDown.
+	// Err says why there is nothing newer, such as slurm.ErrAbsent, slurm.ErrDown or ErrSilent.
 	Err error
 }
 
@@ -35,35 +38,48 @@ type View struct {
 type Watch struct {
 	Client func() slurm.Client
 
-	mu     sync.Mutex
-	view   *View
-	asked  time.Time
-	asking chan struct{} // closed at the answer, and nil between questions
+	read func(slurm.Client) View // stands in for readView in virtual time
+
+	mu               sync.Mutex
+	view             *View
+	looked, answered time.Time
+	// changes counts the calls of Changed, and covered is how many came before the view.
+	changes, covered int
+	changed          chan struct{} // nil unless the questions are going on
+	// awaited is closed at the answer that some wait for, though not beyond awaitedUntil.
+	awaited      chan struct{}
+	awaitedUntil time.Time
 }
 
 // View returns at once, unless nobody has looked for a while or something was Changed.
 func (w *Watch) View(ctx context.Context) *View {
 	w.mu.Lock()
+	defer w.mu.Unlock()
 	if w.view == nil {
-		w.view = &View{Err: errSilent}
+		w.view = &View{Err: ErrSilent}
 	}
-	idle := time.Since(w.asked)
-	if w.asking == nil && idle >= askEvery {
-		w.asking = make(chan struct{})
-		go w.ask(*w.view)
+	if w.looked = time.Now(); w.changed == nil {
+		w.changed = make(chan struct{}, 1)
+		go w.follow(w.changed)
 	}
-	view, asking := w.view, w.asking
+	if time.Since(w.answered) < oldAfter && w.covered == w.changes {
+		return w.view
+	}
+	if w.awaited == nil {
+		w.awaited, w.awaitedUntil = make(chan struct{}), time.Now().Add(answerPatience)
+	}
+	awaited, patience := w.awaited, time.After(time.Until(w.awaitedUntil))
 	w.mu.Unlock()
-	if asking == nil || idle < waitAfter {
-		return view
-	}
 	select {
-	case <-asking:
+	case <-awaited:
 	case <-ctx.Done():
-	case <-time.After(answerPatience):
+	case <-patience:
 	}
 	w.mu.Lock()
-	defer w.mu.Unlock()
+	if w.view.Err == nil && time.Since(w.answered) >= oldAfter {
+		old := *w.view
+		old.Err, w.view = ErrSilent, &old
+	}
 	return w.view
 }
 
@@ -71,28 +87,65 @@ func (w *Watch) View(ctx context.Context) *View {
 func (w *Watch) Changed() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.asked = time.Time{}
+	w.changes++
+	select {
+	case w.changed <- struct{}{}:
+	default:
+	}
 }
 
-func (w *Watch) ask(last View) {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	defer cancel()
-	client, next := w.Client(), View{Time: time.Now()}
-	if next.Known, next.Err = client.Known(ctx); next.Err == nil {
-		next.Jobs = slurm.Unended(next.Known)
-		next.Nodes, next.Err = client.Nodes(ctx, "")
+func (w *Watch) follow(changed chan struct{}) {
+	read := w.read
+	if read == nil {
+		read = readView
 	}
-	if next.Err == nil {
-		next.Queues, next.Err = client.Queues(ctx)
+	for {
+		w.mu.Lock()
+		if time.Since(w.looked) > lingering {
+			w.changed = nil
+			w.mu.Unlock()
+			return
+		}
+		changes := w.changes
+		select {
+		case <-changed:
+		default:
+		}
+		w.mu.Unlock()
+		w.take(read(w.Client()), changes)
+		time.Sleep(leastRest)
+		select {
+		case <-changed:
+		case <-time.After(askEvery - leastRest):
+		}
 	}
-	if errors.Is(next.Err, slurm.ErrAbsent) {
-		next = View{Err: next.Err}
-	} else if next.Err != nil {
-		last.Err = next.Err
-		next = last
-	}
+}
+
+func (w *Watch) take(next View, changes int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	close(w.asking)
-	w.view, w.asked, w.asking = &next, time.Now(), nil
+	if err := next.Err; errors.Is(err, slurm.ErrAbsent) {
+		next = View{Err: err}
+	} else if err != nil {
+		next = *w.view
+		next.Err = err
+	}
+	w.view, w.answered, w.covered = &next, time.Now(), changes
+	if w.awaited != nil && changes == w.changes {
+		close(w.awaited)
+		w.awaited = nil
+	}
+}
+
+// readView needs no time limit, since each of the client's commands has one.
+func readView(client slurm.Client) View {
+	ctx, v := context.Background(), View{Time: time.Now()}
+	if v.Known, v.Err = client.Known(ctx); v.Err == nil {
+		v.Jobs = slurm.Unended(v.Known)
+		v.Nodes, v.Err = client.Nodes(ctx, "")
+	}
+	if v.Err == nil {
+		v.Queues, v.Err = client.Queues(ctx)
+	}
+	return v
 }
