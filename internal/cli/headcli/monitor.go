@@ -133,21 +133,11 @@ func (a *app) printOverview(nodes []monitor.Standing) {
 	}
 }
 
-// summary gives the sum of a gauge's items if they are bytes a second, and else the highest.
 func summary(s monitor.Standing, name string) string {
-	kind, _ := gauges.Find(name)
-	value, has := 0.0, false
-	for _, g := range s.Gauges {
-		if g.Name == name && kind.Unit == gauges.ByteRate {
-			value, has = value+g.Value, true
-		} else if g.Name == name && (!has || g.Value > value) {
-			value, has = g.Value, true
-		}
+	if value := gauges.Summarize(s.Gauges)[gauges.Index(name)]; !math.IsNaN(value) {
+		return inUnit(name, value)
 	}
-	if !has {
-		return "-"
-	}
-	return inUnit(name, value)
+	return "-"
 }
 
 func (a *app) printGauges(nodes []monitor.Standing, names []string) {

@@ -5,10 +5,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/history"
 	"github.com/huddle-hpc/huddle/internal/head/monitor"
 	"github.com/huddle-hpc/huddle/internal/head/monitor/gauges"
@@ -19,18 +17,10 @@ const gapMark = '·'
 
 var bars = []rune("▁▂▃▄▅▆▇█")
 
-func parseSince(text string) (time.Duration, error) {
-	span, err := config.ParseSpan(strings.Replace(text, "1y", "365d", 1))
-	if err != nil || span <= 0 || span > history.Longest {
-		return 0, fmt.Errorf("--since %.40q is not a time of up to a year, such as 90m, 24h, 7d or 1y", text)
-	}
-	return span, nil
-}
-
 func (a *app) showHistory(ctx context.Context, nodes, names []string, since string, points int) error {
-	span, err := parseSince(since)
+	span, err := monitor.ParseSince(since)
 	if err != nil {
-		return err
+		return fmt.Errorf("--since %w", err)
 	}
 	if a.JSON() {
 		points = cmp.Or(points, 500)

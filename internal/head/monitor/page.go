@@ -84,7 +84,7 @@ func (m *Monitor) scrapes() http.HandlerFunc {
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 		w.Header().Set("Vary", "Accept-Encoding")
 		out := io.Writer(w)
-		if takesGzip(request.Header.Get("Accept-Encoding")) {
+		if TakesGzip(request.Header.Get("Accept-Encoding")) {
 			w.Header().Set("Content-Encoding", "gzip")
 			packed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is valid
 			defer packed.Close()
@@ -94,7 +94,8 @@ func (m *Monitor) scrapes() http.HandlerFunc {
 	}
 }
 
-func takesGzip(accepted string) bool {
+// TakesGzip reads the value of Accept-Encoding.
+func TakesGzip(accepted string) bool {
 	for each := range strings.SplitSeq(strings.ToLower(accepted), ",") {
 		if name, weight, weighed := strings.Cut(each, ";"); strings.TrimSpace(name) == "gzip" {
 			return !weighed || strings.Trim(weight, " q=0.") != ""

@@ -86,7 +86,13 @@ func Read(ctx context.Context, p paths.Paths, nodes []*config.Node) (Report, err
 	if err != nil {
 		return report, err
 	}
-	images := map[string]current{}
+	report.Nodes = Describe(p, nodes, live.Records, report.Serving)
+	return report, nil
+}
+
+// Describe is for a caller that has the board's records already.
+func Describe(p paths.Paths, nodes []*config.Node, records map[string]board.Record, serving bool) []Node {
+	described, images := make([]Node, 0, len(nodes)), map[string]current{}
 	for _, n := range nodes {
 		latest, known := images[n.Image]
 		if !known && n.Image != "" {
@@ -94,9 +100,9 @@ func Read(ctx context.Context, p paths.Paths, nodes []*config.Node) (Report, err
 			latest.levels = packages.ReadLevels(p, n.Image)
 			images[n.Image] = latest
 		}
-		report.Nodes = append(report.Nodes, describe(n, live.Records[n.Name], latest, report.Serving))
+		described = append(described, describe(n, records[n.Name], latest, serving))
 	}
-	return report, nil
+	return described
 }
 
 // current is an image's version of the moment. All is nil for a node that has no image.
