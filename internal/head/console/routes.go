@@ -7,6 +7,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/console/debugger"
 	"github.com/huddle-hpc/huddle/internal/head/console/desk"
 	"github.com/huddle-hpc/huddle/internal/head/console/files"
+	"github.com/huddle-hpc/huddle/internal/head/console/overview"
 	"github.com/huddle-hpc/huddle/internal/head/console/projects"
 	"github.com/huddle-hpc/huddle/internal/head/console/runs"
 	"github.com/huddle-hpc/huddle/internal/head/console/terminal"
@@ -15,7 +16,7 @@ import (
 // headRoutes run inside serve.
 func headRoutes(h *api.Head) []api.Route {
 	return slices.Concat[[]api.Route](
-	// overview
+		overview.Routes(h),
 
 	// jobs
 
