@@ -1,0 +1,76 @@
+// Package apps reaches a member's interactive jobs, such as Jupyter, for that member's browser.
+//
+// Each job has a key and a token of its own, in a folder that only its owner can enter. The
+// application and the desk both prove that they have the key, so another user of the node can
+// neither use the port nor pass for the application. The desk adds the token to each request.
+// All is in the home, so a desk that starts later carries on.
+package apps
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	_ "embed"
+	"encoding/pem"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/head/console/desk"
+)
+
+// certified is the name in every job's certificate.
+const certified = "huddle-application"
+
+var (
+	//go:embed start.sh
+	start string
+	//go:embed jupyter.sh
+	jupyter string
+)
+
+// A Launch is what a job needs to be reached.
+type Launch struct {
+	// Script is for bash, and needs the variable Env.
+	Script, Env string
+	// Folder holds the secrets. The job removes it when it ends.
+	Folder string
+}
+
+// Prepare makes the secrets of one job.
+func Prepare(d *desk.Desk, a config.Application) (l Launch, err error) {
+	if err := os.MkdirAll(d.InState("apps"), 0o700); err != nil {
+		return l, err
+	}
+	key, err := newKey()
+	if err != nil {
+		return l, err
+	}
+	if l.Folder, err = os.MkdirTemp(d.InState("apps"), "secrets-"); err != nil {
+		return l, err
+	}
+	if a.Interactive == config.Jupyter {
+		a.Script += "\n" + jupyter
+	}
+	// In a subshell, exec and trap leave the clearing up alone.
+	l.Script, l.Env = start+"(\n"+a.Script+"\n)", "HUDDLE_APP_SECRETS="+l.Folder
+	return l, errors.Join(os.WriteFile(filepath.Join(l.Folder, "key.pem"), key, 0o600), os.WriteFile(filepath.Join(l.Folder, "token"), []byte(rand.Text()), 0o600))
+}
+
+// newKey returns a key with its certificate, which is its own authority.
+func newKey() ([]byte, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, err
+	}
+	template := &x509.Certificate{Subject: pkix.Name{CommonName: certified}, DNSNames: []string{certified}, IsCA: true, BasicConstraintsValid: true,
+		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign, NotBefore: time.Unix(0, 0), NotAfter: time.Now().AddDate(10, 0, 0)}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	private, wrong := x509.MarshalPKCS8PrivateKey(key)
+	return append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})...),
+		errors.Join(err, wrong)
+}
