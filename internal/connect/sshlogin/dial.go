@@ -76,7 +76,7 @@ func (a address) dial(ctx context.Context, limit time.Duration) (net.Conn, error
 	port := strconv.Itoa(a.Port)
 	conn, err := dialer.DialContext(ctx, a.Network, net.JoinHostPort(a.Host, port))
 	if lookup := (*net.DNSError)(nil); errors.As(err, &lookup) {
-		for _, ip := range systemLookup(ctx, a.Host) {
+		for _, ip := range SystemLookup(ctx, a.Host) {
 			if conn, err = dialer.DialContext(ctx, a.Network, net.JoinHostPort(ip, port)); err == nil {
 				break
 			}
@@ -85,8 +85,8 @@ func (a address) dial(ctx context.Context, limit time.Duration) (net.Conn, error
 	return conn, err
 }
 
-// systemLookup sees the name services that a static program cannot, such as NIS.
-func systemLookup(ctx context.Context, name string) (ips []string) {
+// SystemLookup sees the name services that a static program cannot, such as NIS.
+func SystemLookup(ctx context.Context, name string) (ips []string) {
 	out, _ := exec.CommandContext(ctx, "getent", "ahosts", "--", name).Output()
 	for line := range strings.Lines(string(out)) {
 		if fields := strings.Fields(line); len(fields) >= 2 && fields[1] == "STREAM" {

@@ -4,9 +4,11 @@ import (
 	"slices"
 
 	"github.com/huddle-hpc/huddle/internal/head/console/api"
+	"github.com/huddle-hpc/huddle/internal/head/console/apps"
 	"github.com/huddle-hpc/huddle/internal/head/console/debugger"
 	"github.com/huddle-hpc/huddle/internal/head/console/desk"
 	"github.com/huddle-hpc/huddle/internal/head/console/files"
+	"github.com/huddle-hpc/huddle/internal/head/console/jobs"
 	"github.com/huddle-hpc/huddle/internal/head/console/overview"
 	"github.com/huddle-hpc/huddle/internal/head/console/projects"
 	"github.com/huddle-hpc/huddle/internal/head/console/runs"
@@ -18,7 +20,7 @@ func headRoutes(h *api.Head) []api.Route {
 	return slices.Concat[[]api.Route](
 		overview.Routes(h),
 
-	// jobs
+		jobs.Routes(h),
 
 	// admin
 	)
@@ -32,7 +34,7 @@ func DeskRoutes(d *desk.Desk) []api.Route {
 		runs.Routes(d),
 		debugger.Routes(d),
 		terminal.Routes(d),
-
-	// jobs
+		jobs.DeskRoutes(d),
+		apps.Routes(d),
 	)
 }

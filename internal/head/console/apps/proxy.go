@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/huddle-hpc/huddle/internal/connect/sshlogin"
 	"github.com/huddle-hpc/huddle/internal/head/console/api"
 	"github.com/huddle-hpc/huddle/internal/head/console/desk"
 	"github.com/huddle-hpc/huddle/internal/stored"
@@ -132,6 +133,9 @@ func (o *door) load(ctx context.Context, folder string) (*application, error) {
 	host, err := o.Settings().Slurm.Address(ctx, place.Node)
 	if err != nil {
 		return nil, fmt.Errorf("finding %s: %w", place.Node, err)
+	}
+	if _, err := net.DefaultResolver.LookupHost(ctx, host); err != nil {
+		host = append(sshlogin.SystemLookup(ctx, host), host)[0]
 	}
 	dialer := &tls.Dialer{NetDialer: &net.Dialer{Timeout: dialPatience},
 		Config: &tls.Config{ServerName: certified, RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{key}}}

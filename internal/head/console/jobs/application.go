@@ -8,7 +8,6 @@ import (
 	"maps"
 	"net/http"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -31,8 +30,6 @@ func (v *Value) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*string)(v))
 }
 
-var optionLine = regexp.MustCompile(`(?m)^#SBATCH.*\n?`)
-
 func (c *clerk) draftApplication(d *draft, q Request) (err error) {
 	all := c.Settings().Applications
 	at := slices.IndexFunc(all, func(a config.Application) bool { return a.Name == q.Application })
@@ -47,7 +44,7 @@ func (c *clerk) draftApplication(d *draft, q Request) (err error) {
 	d.needs = config.Needs{Queue: cmp.Or(q.Queue, a.Defaults.Queue), Cores: cmp.Or(q.Cores, a.Defaults.Cores), Nodes: cmp.Or(q.Nodes, a.Defaults.Nodes),
 		Memory: cmp.Or(q.Memory, a.Defaults.Memory), Gpus: cmp.Or(q.Gpus, a.Defaults.Gpus), Time: cmp.Or(q.Time, a.Defaults.Time),
 		Account: cmp.Or(q.Account, a.Defaults.Account)}
-	options, body := strings.Join(optionLine.FindAllString(a.Script+"\n", -1), ""), a.Script
+	options, body := strings.Join(optionLine.FindAllString(heading.FindString(a.Script+"\n"), -1), ""), a.Script
 	if options == "" { // or the cores of a threaded program would be spread
 		d.needs.Nodes = cmp.Or(d.needs.Nodes, 1)
 	}
@@ -61,7 +58,7 @@ func (c *clerk) draftApplication(d *draft, q Request) (err error) {
 			return err
 		}
 	}
-	d.Script = "#!/bin/bash\n" + options + body + "\n"
+	d.Script = giveWay("#!/bin/bash\n"+options+body+"\n", d.needs)
 	return nil
 }
 

@@ -2,10 +2,10 @@ package jobs
 
 import (
 	"cmp"
-"context"
-"maps"
+	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -51,8 +51,8 @@ type clerk struct {
 
 type asked struct {
 	until time.Time
-	job slurm.Detailed
-	err error
+	job   slurm.Detailed
+	err   error
 }
 
 func (c *clerk) recordPath(id string) string { return c.InState(filepath.Join("jobs", id+".json")) }

@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -17,7 +16,6 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/batch"
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/console/api"
-	"github.com/huddle-hpc/huddle/internal/head/console/files"
 	"github.com/huddle-hpc/huddle/internal/head/console/projects"
 	"github.com/huddle-hpc/huddle/internal/slurm"
 	"github.com/huddle-hpc/huddle/internal/stored"
@@ -164,39 +162,5 @@ func (c *clerk) draftProject(d *draft, name string) error {
 		d.Args = p.Args
 	}
 	d.Args, d.Env = append([]string{program}, d.Args...), []string{"HUDDLE_OF_HEAD=" + c.Settings().Huddle}
-	return d.write("project", []byte(projectScript))
-}
-
-var waitLine = regexp.MustCompile(`(?m)^#SBATCH[^#\n]*[ \t](--wait|-W)(\s|$)`)
-
-// draftScript has sbatch run in the script's folder, as its owner would.
-func (c *clerk) draftScript(d *draft, path string) error {
-	place, err := files.Resolve(c.Desk, path)
-	if err != nil {
-		return err
-	}
-	text, err := files.Read(place)
-	if err != nil {
-		return err
-	}
-	d.File, d.Folder = place, filepath.Dir(place)
-	plain := bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
-	switch {
-	case !bytes.HasPrefix(plain, []byte("#!")):
-		return fmt.Errorf("%s is not a job's script, whose first line is such as #!/bin/bash", files.Spell(filepath.Base(place)))
-	case waitLine.Match(plain):
-		return errors.New("the console cannot wait for a job's end; take --wait out of the script")
-	case len(plain) != len(text): // sbatch refuses these
-		return d.write(filepath.Base(place), plain)
-	}
-	return nil
-}
-
-// write makes a file for sbatch, which takes arguments only with one.
-func (d *draft) write(name string, script []byte) (err error) {
-	if d.scratch, err = os.MkdirTemp("", "huddle-job-"); err != nil {
-		return err
-	}
-	d.File = filepath.Join(d.scratch, name)
-	return os.WriteFile(d.File, script, 0o600)
+	return d.write("project", projectScript)
 }
