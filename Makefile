@@ -4,7 +4,7 @@
 TEST_PACKAGES = openssh-server openssh-client iproute2 util-linux procps clustershell \
 	tcsh zsh fish busybox-static sudo tmux curl gcc libc6-dev \
 	g++ gfortran openmpi-bin libopenmpi-dev hpcc netpipe-openmpi netpipe-mpich2 gdb elfutils \
-	slurmctld slurmd slurm-client munge prometheus prometheus-node-exporter $(BOOT_PACKAGES)
+	slurmctld slurmd slurm-client munge prometheus prometheus-node-exporter chromium $(BOOT_PACKAGES)
 # What builds images, boots guests and serves them, and what stands in for power controllers and Rocky.
 BOOT_PACKAGES = mmdebstrap squashfs-tools xz-utils ipxe nfs-ganesha nfs-ganesha-vfs nftables chrony systemd \
 	qemu-system-x86 qemu-user-static ipxe-qemu ovmf e2fsprogs libcap2-bin ipmitool openipmi dpkg-dev dnf rpm createrepo-c
@@ -12,12 +12,20 @@ SLOW_PACKAGES = $(BOOT_PACKAGES) openssh-client qemu-system-arm qemu-efi-aarch64
 BENCH_PACKAGES = $(TEST_PACKAGES) pdsh taktuk rsync time parallel mpich cpio iperf3
 LINTER = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build test test-slow lint bench
+.PHONY: build page test test-slow lint bench
 
-build:
+build: page
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o bin/ ./cmd/...
 
-test:
+page: web/node_modules
+	npm --prefix web run -s build
+
+web/node_modules: web/package-lock.json
+	command -v npm >/dev/null || scripts/install-packages npm
+	npm --prefix web ci
+	touch $@
+
+test: page
 	scripts/install-packages $(TEST_PACKAGES)
 	scripts/install-mpis
 	scripts/with-lab test go test -count=1 -p=1 -timeout=20m ./...
@@ -29,10 +37,11 @@ test-slow:
 	scripts/install-packages $(SLOW_PACKAGES)
 	go test -count=1 -timeout=60m -tags=slow -run='Arm64|Over4GB' -v ./test/boot
 
-lint:
+lint: web/node_modules
+	npm --prefix web run -s lint
 	go run $(LINTER) run
 
-bench:
+bench: page
 	scripts/install-packages $(BENCH_PACKAGES)
 	scripts/install-mpis
 	scripts/with-lab bench go run ./bench $(ONLY)

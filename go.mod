@@ -50,3 +50,5 @@ require (
 	golang.org/x/tools v0.52.0 // indirect
 	gotest.tools/v3 v3.5.2 // indirect
 )
+
+ignore ./web/node_modules

@@ -52,14 +52,15 @@ type openBinary struct {
 // NewFiles uses the named program, or else finds huddle beside this program or on PATH.
 func NewFiles(named string) *Files {
 	f := &Files{byArch: map[string]func() (openBinary, error){}}
-	f.Path = sync.OnceValues(func() (string, error) { return locate(named) })
+	f.Path = sync.OnceValues(func() (string, error) { return FindProgram(named) })
 	for _, arch := range architectures {
 		f.byArch[arch] = sync.OnceValues(func() (openBinary, error) { return f.load(arch) })
 	}
 	return f
 }
 
-func locate(named string) (string, error) {
+// FindProgram returns the path that NewFiles would use.
+func FindProgram(named string) (string, error) {
 	if named != "" {
 		path, err := filepath.Abs(named)
 		if err != nil {

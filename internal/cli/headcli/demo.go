@@ -15,6 +15,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/cli"
 	"github.com/huddle-hpc/huddle/internal/cli/report"
 	"github.com/huddle-hpc/huddle/internal/head/demo"
+	"github.com/huddle-hpc/huddle/internal/head/serve"
 )
 
 const demoWelcome = `This shell is the head of the demo. Try:
@@ -29,17 +30,20 @@ Leaving it switches the nodes off.`
 
 func (a *app) demoCommand() *cobra.Command {
 	var o demo.Options
+	var local int
 	cmd := &cobra.Command{
-		Use:   "demo --boot N [-- COMMAND...]",
-		Short: "Boot QEMU nodes on a private network, and run a shell or a command as their head",
+		Use:   "demo [--local N | --boot N [-- COMMAND...]]",
+		Short: "Try the console on virtual nodes, or boot QEMU nodes and act as their head",
 		RunE: func(cmd *cobra.Command, command []string) error {
-			if o.Guests < 1 || o.Guests > demo.MaxGuests {
+			o.Say = func(line string) { a.Console().Err.Printf("%s", report.OneLine(line)) }
+			if f := cmd.Flags(); !f.Changed("boot") && !f.Changed("memory") && !f.Changed("uefi") && len(command) == 0 {
+				return a.demoConsole(cmd.Context(), local, o.Say)
+			} else if o.Guests < 1 || o.Guests > demo.MaxGuests {
 				return fmt.Errorf("say how many nodes to boot, from 1 to %d: --boot 2", demo.MaxGuests)
 			} else if len(command) == 0 && !report.IsTerminal(os.Stdin) {
 				return errors.New("there is no terminal for a shell; give a command: demo --boot 2 -- huddle run -a uptime")
 			}
 			o.Folder, o.Output = cmp.Or(a.dir, demo.Folder), os.Stderr
-			o.Say = func(line string) { a.Console().Err.Printf("%s", report.OneLine(line)) }
 			ctx, release := signal.NotifyContext(cmd.Context(), syscall.SIGTERM, syscall.SIGHUP)
 			defer release()
 			booting, booted := signal.NotifyContext(ctx, syscall.SIGINT)
@@ -57,10 +61,23 @@ func (a *app) demoCommand() *cobra.Command {
 	f := cmd.Flags()
 	f.SortFlags = false
 	f.SetInterspersed(false)
-	f.IntVar(&o.Guests, "boot", 0, "boot `N` nodes")
+	f.IntVar(&local, "local", 4, "serve the console on `N` virtual nodes, with no need of root")
+	f.IntVar(&o.Guests, "boot", 0, "boot `N` nodes instead")
 	f.IntVar(&o.MemoryMiB, "memory", 1024, "give each so many `MiB`")
 	f.BoolVar(&o.UEFI, "uefi", false, "boot by UEFI instead of BIOS")
+	cmd.MarkFlagsMutuallyExclusive("local", "boot")
 	return cmd
+}
+
+func (a *app) demoConsole(ctx context.Context, nodes int, say func(string)) error {
+	if nodes < 1 || nodes > demo.MaxLocal {
+		return fmt.Errorf("a demo can have 1 to %d virtual nodes", demo.MaxLocal)
+	}
+	places, err := demo.Local(a.dir, nodes, say)
+	if err != nil {
+		return err
+	}
+	return a.serve(ctx, serve.Options{Paths: places, Demo: true})
 }
 
 func (a *app) runAsHead(ctx context.Context, head *demo.Head, command []string) error {

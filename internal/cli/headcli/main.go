@@ -30,7 +30,8 @@ func Main(args []string) int {
 		root.AddCommand(a.initCommand(), a.imageCommand(), a.serveCommand(), a.applyCommand(),
 			node, a.alarmCommand(), a.powerCommand(), a.packageCommand(), a.demoCommand())
 		root.AddCommand(a.userCommand())
-		root.AddCommand(a.metricsCommand())
+		root.AddCommand(a.metricsCommand(), a.accountCommand())
+		root.AddCommand(consoleProcesses()...)
 		return root
 	})
 }

@@ -33,20 +33,24 @@ func (a *app) serveCommand() *cobra.Command {
 			} else if len(deny) > 0 {
 				return errors.New("--deny needs --discover")
 			}
-			// Being stopped is serve's normal end. A second signal is not caught.
-			ctx, release := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
-			defer release()
-			context.AfterFunc(ctx, release)
-			var flush func()
-			options.Log, flush = a.serveLog()
-			defer flush()
-			return serve.Run(ctx, options)
+			return a.serve(cmd.Context(), options)
 		},
 	}
 	cmd.Flags().BoolVar(&discover, "discover", false, "give every unknown machine that asks to boot the next free name")
 	addDeny(cmd, &deny)
 	a.AddJSON(cmd, "print an object for each line")
 	return cmd
+}
+
+func (a *app) serve(ctx context.Context, options serve.Options) error {
+	// Being stopped is serve's normal end. A second signal is not caught.
+	ctx, release := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	defer release()
+	context.AfterFunc(ctx, release)
+	log, flush := a.serveLog()
+	defer flush()
+	options.Log, options.Console = log, true
+	return serve.Run(ctx, options)
 }
 
 // serveLog never blocks, so that a paused terminal does not stop the cluster.

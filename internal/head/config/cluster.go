@@ -14,6 +14,7 @@ type Cluster struct {
 	Name, Domain string
 	Head         Head
 	Monitor      Monitoring
+	Console      Console
 	Networks     map[string]*Network
 	Images       map[string]*Image
 	Roles        []string

@@ -84,6 +84,7 @@ func (l *loader) whole() {
 	l.head(l.get(l.top, "head"))
 	l.users()
 	l.monitoring(l.get(l.top, "monitor"))
+	l.console(l.get(l.top, "console"))
 	for name, w := range l.each(l.get(l.top, "images")) {
 		c.Images[name] = l.image(name, w)
 	}

@@ -20,21 +20,23 @@ type Monitoring struct {
 
 const metricsPort = "9873"
 
-var monitorShape = record(fields{"every": one(span(time.Second, 5*time.Minute)), "listen": one(listenAddress)})
+var monitorShape = record(fields{"every": one(span(time.Second, 5*time.Minute)), "listen": one(listenAddress(metricsPort))})
 
-func listenAddress(text string) (string, error) {
-	if _, err := strconv.Atoi(text); err == nil {
-		text = "localhost:" + text
-	} else if strings.HasPrefix(text, ":") && !strings.HasPrefix(text, "::") {
-		text = "0.0.0.0" + text
-	}
-	text = strings.Replace(text, "localhost", "127.0.0.1", 1)
-	for _, whole := range []string{text, text + ":" + metricsPort, "[" + text + "]:" + metricsPort} {
-		if at, err := netip.ParseAddrPort(whole); err == nil {
-			return at.String(), nil
+func listenAddress(usualPort string) check {
+	return func(text string) (string, error) {
+		if _, err := strconv.Atoi(text); err == nil {
+			text = "localhost:" + text
+		} else if strings.HasPrefix(text, ":") && !strings.HasPrefix(text, "::") {
+			text = "0.0.0.0" + text
 		}
+		text = strings.Replace(text, "localhost", "127.0.0.1", 1)
+		for _, whole := range []string{text, text + ":" + usualPort, "[" + text + "]:" + usualPort} {
+			if at, err := netip.ParseAddrPort(whole); err == nil {
+				return at.String(), nil
+			}
+		}
+		return "", errors.New("is not an address to listen on, such as 10.0.0.1:" + usualPort + ", or none")
 	}
-	return "", errors.New("is not an address to listen on, such as 10.0.0.1:" + metricsPort + ", or none")
 }
 
 func (l *loader) monitoring(w view) {

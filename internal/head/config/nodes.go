@@ -227,10 +227,8 @@ func (l *loader) checkNode(n *Node) {
 }
 
 func (l *loader) bmc(node string, w view) BMC {
-	b := BMC{Address: l.text(w, "address", ""), User: l.text(w, "user", ""), System: l.text(w, "system", "")}
-	if said := l.get(w, "password_file").last(); said != nil {
-		b.PasswordFile = l.source.Path(said.file.beside(said.text))
-	}
+	b := BMC{Address: l.text(w, "address", ""), User: l.text(w, "user", ""), System: l.text(w, "system", ""),
+		PasswordFile: l.pathOnHead(w, "password_file")}
 	// A role may hold the login for nodes of which only some have a controller.
 	if b.Protocol = l.text(w, "protocol", "redfish"); b.Protocol == "wol" {
 		return BMC{Protocol: b.Protocol}

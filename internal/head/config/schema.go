@@ -117,6 +117,7 @@ var (
 		"queues":  queuesShape,
 		"slurm":   slurmShape,
 		"monitor": monitorShape,
+		"console": consoleShape,
 		"alarms":  alarmsShape,
 		"notify":  record(notifyFields),
 		"head": record(fields{
@@ -125,7 +126,7 @@ var (
 			"address":   one(addressOrPrefix),
 			"gateway":   one(boolean),
 			"homes":     one(mountPoint),
-			"off":       words(choice(DHCP, TFTP, HTTP, DNS, Time, Log, Monitor, NFS)),
+			"off":       words(choice(DHCP, TFTP, HTTP, DNS, Time, Log, Monitor, NFS, WebConsole)),
 			"resolvers": words(resolver),
 			"deny":      words(macPrefix),
 			"root_keys": lines(publicKey),

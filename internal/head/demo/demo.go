@@ -1,6 +1,6 @@
 // Package demo makes a cluster of QEMU guests on this machine, on a network that only they
 // and the programs started for them can reach. It needs root. The guests and programs end
-// with this process, however that ends.
+// with this process, however that ends. Local prepares a lighter demo, of the console.
 package demo
 
 import (
@@ -22,6 +22,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/control"
 	"github.com/huddle-hpc/huddle/internal/head/image"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
+	"github.com/huddle-hpc/huddle/internal/head/status"
 )
 
 // Folder is where a demo keeps its cluster and its image, unless it is given another.
@@ -53,7 +54,7 @@ func Start(ctx context.Context, o Options) (_ *Demo, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := o.possible(ctx); err != nil {
+	if err := o.possible(); err != nil {
 		return nil, err
 	}
 	if err := WriteConfig(paths.In(o.Folder).Config, o.Guests); err != nil {
@@ -74,15 +75,15 @@ func Start(ctx context.Context, o Options) (_ *Demo, err error) {
 	return d, d.boot(ctx, o)
 }
 
-func (o Options) possible(ctx context.Context) error {
+func (o Options) possible() error {
 	if os.Geteuid() != 0 {
 		return errors.New("booting nodes needs root")
 	}
 	if _, err := exec.LookPath(emulators[runtime.GOARCH]); err != nil {
 		return fmt.Errorf("%w; on Debian, install qemu-system ovmf ipxe ipxe-qemu", err)
 	}
-	if err := control.Call[struct{}](ctx, paths.In(o.Folder), control.Reload, nil, nil); !errors.Is(err, control.ErrNotServing) {
-		return fmt.Errorf("%s is in use: give --dir another folder", o.Folder)
+	if err := refuseIfServed(paths.In(o.Folder)); err != nil {
+		return err
 	}
 	proc, err := procfs.NewDefaultFS()
 	if err != nil {
@@ -94,6 +95,15 @@ func (o Options) possible(ctx context.Context) error {
 	}
 	if free := int(*memory.MemAvailable >> 10); o.MemoryMiB < 1 || o.MemoryMiB+translatedMiB > free/o.Guests {
 		return fmt.Errorf("cannot give %d nodes %d MiB each, and QEMU %d more: this machine has %d MiB free", o.Guests, o.MemoryMiB, translatedMiB, free)
+	}
+	return nil
+}
+
+func refuseIfServed(p paths.Paths) error {
+	if err := control.Call[struct{}](context.Background(), p, status.Call, nil, nil); err == nil {
+		return fmt.Errorf("%s is in use: give --dir another folder", filepath.Dir(p.Config))
+	} else if !errors.Is(err, control.ErrNotServing) {
+		return err
 	}
 	return nil
 }

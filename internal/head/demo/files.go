@@ -52,23 +52,31 @@ func MAC(number int) string { return fmt.Sprintf("52:54:00:42:00:%02x", number) 
 
 // WriteConfig describes guests n1 and up in a folder. It keeps the edits of an earlier demo there.
 func WriteConfig(path string, guests int) error {
+	homes := filepath.Join(filepath.Dir(path), "home")
+	machines := fmt.Appendf(nil, "nodes:\n  n[1-%d]: {role: compute, address: 10.42.1.1}\n", guests)
+	for number := 1; number <= guests; number++ {
+		machines = fmt.Appendf(machines, "  n%d: {mac: %q}\n", number, MAC(number))
+	}
+	if err := writeFiles(path, fmt.Appendf(nil, clusterFile, runtime.GOARCH, homes), machinesFile, machines); err != nil {
+		return err
+	}
+	return os.MkdirAll(homes, 0o755)
+}
+
+// writeFiles makes cluster.yaml if there is none, and always the file that it includes.
+func writeFiles(path string, first []byte, included string, machines []byte) error {
 	folder := filepath.Dir(path)
-	homes := filepath.Join(folder, "home")
 	text, err := os.ReadFile(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		if err = os.MkdirAll(homes, 0o755); err == nil {
-			err = renameio.WriteFile(path, fmt.Appendf(nil, clusterFile, runtime.GOARCH, homes), 0o644)
+		if err = os.MkdirAll(folder, 0o755); err == nil {
+			err = renameio.WriteFile(path, first, 0o644)
 		}
-	case err == nil && !bytes.Contains(text, []byte(machinesFile)):
-		err = fmt.Errorf("%s is not a demo's: give --dir another folder", path)
+	case err == nil && !bytes.Contains(text, []byte(included)):
+		err = fmt.Errorf("%s is not a demo's of this kind: give --dir another folder", path)
 	}
 	if err != nil {
 		return err
 	}
-	text = fmt.Appendf(nil, "# Each demo writes this anew.\nnodes:\n  n[1-%d]: {role: compute, address: 10.42.1.1}\n", guests)
-	for number := 1; number <= guests; number++ {
-		text = fmt.Appendf(text, "  n%d: {mac: %q}\n", number, MAC(number))
-	}
-	return renameio.WriteFile(filepath.Join(folder, machinesFile), text, 0o644)
+	return renameio.WriteFile(filepath.Join(folder, included), append([]byte("# Each demo writes this anew.\n"), machines...), 0o644)
 }

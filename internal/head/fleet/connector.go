@@ -1,12 +1,14 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/connect/sshlogin"
+	"github.com/huddle-hpc/huddle/internal/deploy"
 )
 
 // freshFor is how long an edit of ssh's configuration, keys or known hosts may go unnoticed.
@@ -20,6 +22,14 @@ func (c connector) Login(ctx context.Context, target connect.Target) (connect.Lo
 	n := c.fleet.node(target.Host)
 	if n == nil {
 		return nil, errRemoved
+	}
+	if c.fleet.Local {
+		agent, findErr := deploy.FindProgram(c.fleet.Agent)
+		local, err := connect.NewLocal(agent, connect.Origin{})
+		if err = cmp.Or(findErr, err); err != nil {
+			return nil, err
+		}
+		return local.Login(ctx, target)
 	}
 	state, way := n.state(), &c.fleet.booted
 	if state.described.Image == "" {

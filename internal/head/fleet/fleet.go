@@ -39,6 +39,8 @@ type Fleet struct {
 	Board  *board.Board
 	// Agent is the huddle program, if not the one beside this program or on PATH.
 	Agent string
+	// Local makes the nodes virtual ones on this machine, which are given no files.
+	Local bool
 
 	prepared sync.Once
 	reloads  chan chan<- struct{} // with what to close when the fleet has followed

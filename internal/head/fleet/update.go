@@ -94,7 +94,7 @@ func (u *updater) exchange(stream *link.Stream, state nodeState, seen board.Reco
 	if err != nil {
 		return report, err
 	}
-	if u.booted = client.Booted; u.isOtherSystem(state.described) {
+	if u.booted = client.Booted; u.isOtherSystem(state.described) || u.fleet.Local {
 		return report, nil
 	}
 	select {

@@ -63,7 +63,10 @@ func (s *server) warn() {
 func (s *server) announce() {
 	c := s.cluster()
 	line := fmt.Sprintf("serving %s, %d nodes", c.Name, len(c.Nodes))
-	if c.Head.Interface == "" {
+	if s.Demo {
+		s.Log(line + " on this machine; Ctrl-C ends the demo")
+		return
+	} else if c.Head.Interface == "" {
 		s.Log(line + "; booting none, since the head has no interface in cluster.yaml")
 		return
 	}
@@ -85,6 +88,7 @@ func (s *server) announce() {
 // tell logs what has happened to a node.
 func (s *server) tell(node string, old, now board.Record) {
 	switch {
+	case s.Demo && now.Stage == board.Ready && now.Trouble == "": // it would push the link off the screen
 	case now.Trouble != "" && (now.Stage != old.Stage || now.Trouble != old.Trouble):
 		s.Log(fmt.Sprintf("%s: %s", node, strings.TrimPrefix(string(now.Stage)+": "+now.Trouble, ": ")))
 	case now.Stage != old.Stage && now.Stage != board.Unseen:

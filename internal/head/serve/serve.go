@@ -20,6 +20,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/batch"
 	"github.com/huddle-hpc/huddle/internal/head/board"
 	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/head/console"
 	"github.com/huddle-hpc/huddle/internal/head/control"
 	"github.com/huddle-hpc/huddle/internal/head/discovery"
 	"github.com/huddle-hpc/huddle/internal/head/fleet"
@@ -38,6 +39,10 @@ type Options struct {
 	Paths paths.Paths
 	// Discover, if set, keeps discovery on.
 	Discover *discovery.Request
+	// Console serves the web console, for which this program must be huddle-head.
+	Console bool
+	// Demo makes the nodes virtual ones, and gives the console to this process's user alone.
+	Demo bool
 	// Log takes a line from any goroutine, and must not block.
 	Log func(string)
 }
@@ -57,6 +62,7 @@ type server struct {
 
 	monitor *monitor.Monitor
 	alarms  *alarm.Keeper
+	console *console.Console // nil if there is none
 
 	// refreshing keeps an older configuration from overtaking a newer.
 	refreshing sync.Mutex
@@ -94,6 +100,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	if err := s.openAlarms(); err != nil {
 		return err
 	}
+	s.openConsole()
 	s.board.Follow(func(node string, old, now board.Record) {
 		if ctx.Err() == nil { // every login ends with serve, which is no news
 			s.tell(node, old, now)
@@ -129,6 +136,9 @@ func Run(ctx context.Context, o Options) (err error) {
 		return nil
 	})
 	group.Go(func() error { s.slurm.Run(inner); return nil })
+	if s.console != nil {
+		group.Go(func() error { s.console.Run(inner); return nil })
+	}
 	if err := group.Wait(); ctx.Err() == nil {
 		return err
 	}
@@ -153,7 +163,7 @@ func (s *server) lock() (*os.File, error) {
 func (s *server) cluster() *config.Cluster { return s.served.Load().Cluster }
 
 func (s *server) assemble() {
-	s.fleet = &fleet.Fleet{Paths: s.Paths, Served: s.served.Load, Images: s.images, Board: s.board}
+	s.fleet = &fleet.Fleet{Paths: s.Paths, Served: s.served.Load, Images: s.images, Board: s.board, Local: s.Demo}
 	s.monitor = &monitor.Monitor{Paths: s.Paths, Served: s.cluster, Board: s.board, Call: s.fleet.Call, Log: s.Log}
 	s.admit = &admit.Server{Served: s.served.Load, Images: s.images, Keys: s.keys, Board: s.board}
 	s.slurm = &batch.Keeper{Paths: s.Paths, Keys: s.keys, Board: s.board, Served: s.cluster, Reload: s.refresh, Call: s.fleet.Call, Log: s.Log}
@@ -172,6 +182,9 @@ func (s *server) calls(lifetime context.Context) control.Calls {
 	s.alarms.Handle(calls)
 	users.Handle(calls, s.fleet)
 	s.monitor.Handle(calls)
+	if s.console != nil {
+		s.console.Handle(calls)
+	}
 	return calls
 }
 
@@ -218,6 +231,9 @@ func (s *server) refresh() error {
 		s.forgetReplaced(old.Cluster, c)
 		s.fleet.Reloaded()
 		s.monitor.Reloaded()
+		if s.console != nil {
+			s.console.Reloaded()
+		}
 	}
 	return nil
 }

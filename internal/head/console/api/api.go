@@ -96,7 +96,7 @@ func Who(r *http.Request) Caller {
 }
 
 // Note puts a line such as "drain n[1-4]" in the log of actions. Call it just before acting;
-// a failure is added by itself.
+// a failure is added by itself. An empty line keeps a request that changes nothing out of the log.
 func Note(r *http.Request, format string, args ...any) {
 	if v, found := r.Context().Value(visitKey{}).(visit); found {
 		v.note(fmt.Sprintf(format, args...))

@@ -40,6 +40,8 @@ type Settings struct {
 	Applications []config.Application
 	// MostUpload is the size of the largest file that may be uploaded.
 	MostUpload int64
+	// Demo says that the user has started the console, whose variables are a login's already.
+	Demo bool
 }
 
 // A Desk is what the routes of one user share.
@@ -95,6 +97,10 @@ func Main(routes func(*Desk) []api.Route) error {
 		return err
 	}
 	_ = os.Chdir(first.Home) // each route says so if it is missing
+	if !first.Demo {
+		adoptLogin(first.Shell)
+	}
+	putOnPath(first.Huddle)
 	life, end := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP)
 	defer end()
 	d := New(life, first)

@@ -1,0 +1,27 @@
+import type { ComponentType } from "preact";
+import type { Role } from "../lib/me";
+import type { PageProps } from "../lib/router";
+
+export interface PageEntry {
+  /** A part that starts with a colon matches anything. The first entry that matches is shown. */
+  path: string;
+  /** A member's page also needs a system account. */
+  role: Role;
+  load(): Promise<{ default: ComponentType<PageProps> }>;
+}
+
+export const pages: PageEntry[] = [
+  // overview
+
+  // files
+
+  // run
+
+  // jobs
+
+  // admin
+
+  { path: "/admin/accounts", role: "admin", load: () => import("../account/AccountsPage") },
+  { path: "/admin/log", role: "admin", load: () => import("../account/ActionsPage") },
+  { path: "/account", role: "guest", load: () => import("../account/AccountPage") },
+];
