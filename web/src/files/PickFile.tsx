@@ -1,0 +1,70 @@
+import { useState } from "preact/hooks";
+import { count } from "../lib/format";
+import { useLoad } from "../lib/load";
+import { Button } from "../ui/controls";
+import { Dialog } from "../ui/dialog";
+import { Empty, Loaded } from "../ui/states";
+import { Crumbs, EntryIcon } from "./parts";
+import { about, join, type Listing, shown } from "./paths";
+
+interface PickFileProps {
+  title?: string;
+  /** The folder to begin in. */
+  start?: string;
+  /** Asks for a folder in place of a file. */
+  folder?: boolean;
+  /** Gets a path relative to the home. The dialog then closes. */
+  onPick(path: string): void;
+  onClose(): void;
+}
+
+export function PickFile({ title, start = "", folder: wantsFolder, onPick, onClose }: PickFileProps) {
+  const [{ folder, match }, setPlace] = useState({ folder: start, match: "" });
+  const load = useLoad<Listing>(about("files", folder, { match, limit: 200, hidden: match.startsWith(".") }));
+  const enter = (folder: string) => setPlace({ folder, match: "" });
+  const pick = (path: string) => {
+    onPick(path);
+    onClose();
+  };
+  const list = ({ entries, total }: Listing) => (
+    <div>
+      {entries.map((entry) => (
+        <button
+          key={entry.name}
+          type="button"
+          class="entry"
+          disabled={entry.kind !== "folder" && (wantsFolder || entry.kind !== "file")}
+          onClick={() => (entry.kind === "folder" ? enter : pick)(join(folder, entry.name))}
+        >
+          <EntryIcon entry={entry} />
+          <span>{shown(entry.name)}</span>
+        </button>
+      ))}
+      {total === 0 && <Empty title={match ? "No name matches" : "This folder is empty"} />}
+      {total > entries.length && <p class="entry muted">Filter to see the other {count(total - entries.length)}.</p>}
+    </div>
+  );
+  return (
+    <Dialog title={title ?? (wantsFolder ? "Choose a folder" : "Choose a file")} onClose={onClose}>
+      <input
+        type="search"
+        aria-label="Filter names"
+        placeholder="Filter"
+        value={match}
+        onInput={(event) => setPlace({ folder, match: event.currentTarget.value })}
+      />
+      <Crumbs folder={folder} onOpen={enter} />
+      <div class="pick-list">
+        <Loaded load={load}>{list}</Loaded>
+      </div>
+      <footer class="row">
+        <Button onClick={onClose}>Cancel</Button>
+        {wantsFolder && (
+          <Button kind="primary" disabled={!load.data} onClick={() => pick(folder)}>
+            Choose this folder
+          </Button>
+        )}
+      </footer>
+    </Dialog>
+  );
+}
