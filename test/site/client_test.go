@@ -86,6 +86,13 @@ func (c client) checkHolds() {
 	drained("n1 huddle: other:, n3 new fan")
 	c.must(c.Release(ctx, "n[1-3]", "other"))
 	drained("n3 new fan")
+
+	// One that is only down would return by itself at its next boot.
+	c.scontrol("update", "nodename=n2", "state=down", "reason=cable | port 7")
+	c.must(c.Drain(ctx, "n2", "check", "x"))
+	drained("n2 huddle: check: x | was: cable | port 7, n3 new fan")
+	c.must(c.Release(ctx, "n2", "check"))
+	drained("n3 new fan")
 }
 
 func (c client) checkJobs() {
