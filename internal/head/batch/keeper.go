@@ -26,6 +26,9 @@ import (
 
 const largestLog = 16 << 20
 
+// stopPatience lets slurmctld save a large queue.
+var stopPatience = 2 * time.Minute
+
 // A Keeper is part of serve. It keeps munged and slurmctld running on the head, and learns the nodes' sizes.
 type Keeper struct {
 	Paths  paths.Paths
@@ -105,7 +108,10 @@ func (k *Keeper) tend(ctx context.Context, c *config.Cluster) error {
 		if err == nil && render.IsOwn(path) {
 			err = os.Remove(path)
 		}
-		return errors.Join(err, os.Remove(started))
+		if err != nil {
+			return err // the mark stays, so this is tried again
+		}
+		return os.Remove(started)
 	}
 	munged, slurmctld := program("munged"), program("slurmctld")
 	if munged == "" || slurmctld == "" {
@@ -234,7 +240,7 @@ func stop(ctx context.Context, pid int) error {
 		return err == nil && !bytes.Contains(stat, []byte(") Z "))
 	}
 	_ = syscall.Kill(pid, syscall.SIGTERM) // it may have just ended
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopPatience)
 	defer cancel()
 	for tick := time.Tick(50 * time.Millisecond); runs(); {
 		if !await(ctx, tick) {

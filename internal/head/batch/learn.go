@@ -27,6 +27,7 @@ const (
 
 	visitsAtOnce = 64
 	visitAgain   = 30 * time.Second
+	storeAgain   = 10 * time.Second
 )
 
 // A visit is one to a node during one login.
@@ -43,7 +44,10 @@ type learner struct {
 
 	mu     sync.Mutex
 	visits map[string]visit
-	found  machines // and not yet stored
+	found  machines // and not yet served
+	// unserved is why they are not, if that has failed.
+	unserved string
+	retryAt  time.Time
 }
 
 func (k *Keeper) learn(ctx context.Context) {
@@ -131,7 +135,7 @@ func (l *learner) ask(ctx context.Context, node, script string) (string, error) 
 func (l *learner) store(ctx context.Context, c *config.Cluster) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.found) == 0 {
+	if len(l.found) == 0 || time.Now().Before(l.retryAt) {
 		return false
 	}
 	old, err := readMachines(l.Paths)
@@ -144,17 +148,22 @@ func (l *learner) store(ctx context.Context, c *config.Cluster) bool {
 			next[n.Name] = was
 		}
 	}
-	if clear(l.found); err == nil && maps.Equal(old, next) {
-		return false
-	} else if err == nil {
+	if err == nil && !maps.Equal(old, next) {
 		err = next.write(l.Paths)
+	} else if err == nil && l.unserved == "" {
+		clear(l.found)
+		return false
 	}
 	if err == nil {
 		l.Follow(ctx) // before any slurmd starts, and is given a job under its old size
 		err = l.Reload()
 	}
-	if err != nil {
-		l.Log("the nodes' sizes are not given to Slurm: " + err.Error())
+	if err == nil {
+		l.unserved, l.retryAt = "", time.Time{}
+		clear(l.found)
+	} else if l.retryAt = time.Now().Add(storeAgain); err.Error() != l.unserved {
+		l.unserved = err.Error()
+		l.Log("the nodes' sizes are not given to Slurm, which is tried again: " + l.unserved)
 	}
 	return true
 }

@@ -42,7 +42,9 @@ func readMachines(p paths.Paths) (machines, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err == nil {
-		err = json.Unmarshal(text, &stored)
+		if json.Unmarshal(text, &stored) != nil {
+			err = errors.New("it is damaged: remove it, and the sizes are learned anew, which may end the jobs that run")
+		}
 	}
 	if stored.Format > machinesFormat {
 		err = fmt.Errorf("it has format %d, and this huddle-head reads %d: upgrade it", stored.Format, machinesFormat)

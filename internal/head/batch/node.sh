@@ -12,8 +12,8 @@ need() {
 	echo "$1 is not installed: install it, or on a booted node run image build and reboot" >&2
 	exit 1
 }
-# runs PIDFILE NAME
-runs() { [ "$(cat "/proc/$(cat "$1")/comm")" = "$2" ]; } 2>/dev/null
+# runs PIDFILE NAME, which a zombie does not
+runs() { grep -q " ($2) [^ZX] " "/proc/$(cat "$1")/stat"; } 2>/dev/null
 ends() {
 	runs "$@" || return 0
 	kill "$(cat "$1")"
