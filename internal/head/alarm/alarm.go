@@ -9,6 +9,8 @@ package alarm
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"sync"
 	"time"
@@ -55,18 +57,48 @@ type Keeper struct {
 	lastReached time.Time
 	followed    *config.Cluster
 	relapses    map[string]map[place]relapse
+	writable    map[string]writable // by node
 	// troubles has what keeps failing, other than notices.
 	troubles map[trouble]Failure
 }
 
-// Open takes up what the last serve left.
+// Open takes up what the last serve left. It goes on without a file that is damaged, and keeps that aside.
 func (k *Keeper) Open() (err error) {
 	k.act, k.drainsDue = act, make(chan struct{}, 1)
 	k.awaited, k.relapses, k.troubles = map[string]time.Time{}, map[string]map[place]relapse{}, map[trouble]Failure{}
-	if k.state, err = load(k.Paths); err != nil {
+	k.writable = map[string]writable{}
+	if k.state, err = load(k.Paths); errors.Is(err, quiet.ErrDamaged) {
+		k.state, err = newState(), nil
+		k.lose(fileName, "which nodes were up, the alarms, and unsent notices; see sinfo -R for nodes that they left drained", quiet.SetAside(k.Paths.InState(fileName)))
+	}
+	if err != nil {
+		return err
+	} else if err := k.readReasons(); !errors.Is(err, quiet.ErrDamaged) { // one that cannot be mended yet is tried at each step
 		return err
 	}
+	return nil
+}
+
+func (k *Keeper) readReasons() error {
+	damage := k.quiet.Refresh(k.Paths)
+	if !errors.Is(damage, quiet.ErrDamaged) {
+		return damage
+	} else if err := k.quiet.Mend(k.Paths); err != nil {
+		return errors.Join(damage, err)
+	}
+	k.lose("quiet.json", "any silences and ordered stops that serve had not read", nil)
 	return k.quiet.Refresh(k.Paths)
+}
+
+// lose tells of a damaged file, in the log and for a day in the list.
+func (k *Keeper) lose(file, loss string, unmoved error) {
+	fate := "is kept as " + k.Paths.InState(file) + ".damaged"
+	if unmoved != nil {
+		fate = fmt.Sprintf("could not be kept (%v)", unmoved)
+	}
+	f := Failure{Action: Action("reading " + file), Time: time.Now(), Error: fmt.Sprintf("it was damaged, and %s; lost are %s", fate, loss), Tries: 1}
+	k.GivenUp, k.changed = keepLast(append(k.GivenUp, f), mostGivenUp), true
+	k.Log(f.String())
 }
 
 // Run works until ctx ends, and then gives the actions that are under way a moment to finish.
@@ -93,16 +125,21 @@ func (k *Keeper) Run(ctx context.Context) {
 }
 
 func (k *Keeper) step(now time.Time, withGauges bool) {
-	k.note(trouble{action: "reading the silences"}, k.quiet.Refresh(k.Paths))
+	k.note(trouble{action: "reading the silences"}, k.readReasons())
 	if c := k.Served(); c != k.followed {
 		k.follow(c, now)
 	}
 	down := k.roll(now)
+	sampleWindow := min(k.followed.Monitor.Every+time.Second, 10*time.Second)
 	for i := range k.followed.Alarms {
-		if rule := &k.followed.Alarms[i]; rule.When.Gauge == config.Down {
+		switch rule := &k.followed.Alarms[i]; {
+		case rule.When.Gauge == config.Down:
 			k.judge(rule, k.presence(rule, down, now), lossWindow, now)
-		} else if withGauges {
-			k.judge(rule, k.gauges(rule), min(k.followed.Monitor.Every+time.Second, 10*time.Second), now)
+		case !withGauges:
+		case rule.When.Gauge == config.Unsampled:
+			k.judge(rule, k.sampling(rule, down, now), sampleWindow, now)
+		default:
+			k.judge(rule, k.gauges(rule), sampleWindow, now)
 		}
 	}
 }
@@ -116,6 +153,7 @@ func (k *Keeper) follow(c *config.Cluster, now time.Time) {
 	}
 	maps.DeleteFunc(k.WereUp, func(node string, _ bool) bool { return c.Node(node) == nil })
 	maps.DeleteFunc(k.awaited, func(node string, _ time.Time) bool { return c.Node(node) == nil })
+	maps.DeleteFunc(k.writable, func(node string, _ writable) bool { return c.Node(node) == nil })
 	removed := maps.Clone(k.quiet.Stops)
 	maps.DeleteFunc(removed, func(node string, _ quiet.Stop) bool { return c.Node(node) != nil })
 	k.forget(removed)
@@ -124,7 +162,8 @@ func (k *Keeper) follow(c *config.Cluster, now time.Time) {
 		rule, err := c.Rule(name)
 		var gone []*fault
 		for _, f := range faults {
-			if err != nil || rule.When.Gauge != f.Gauge || c.Node(f.Node) == nil || !rule.CoversNode(f.Node) || !rule.CoversItem(f.Item) {
+			if err != nil || rule.When.Gauge != f.Gauge || c.Node(f.Node) == nil || !rule.CoversNode(f.Node) || !rule.CoversItem(f.Item) ||
+				f.Gauge == config.Unsampled && c.Head.Off[config.Monitor] {
 				gone = append(gone, f)
 			}
 		}

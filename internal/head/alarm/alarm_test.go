@@ -103,14 +103,14 @@ func TestOrderedStopsWakeNobody(t *testing.T) {
 }
 
 func TestAFullDiskDrainsUntilItIsWell(t *testing.T) {
-	simulate(t, "", func(s *site) {
+	simulate(t, "alarms: {mount-hung: none}", func(s *site) {
 		home := monitor.Gauge{Name: "disk_used", Item: "/home", Value: 99, Shared: true}
 		s.measure("n[1-2]", disk("/", 95), disk("/scratch", 95))
 		s.measure("n3", disk("/", 5), disk("/boot", 95), home)
 		s.after(8 * second)
 		s.after(8*second, "1 disk-full firing n[1-3]", fmt.Sprintf(drained, "n[1-2]"))
 		s.measure("n1", disk("/", 5)) // unmounted
-		s.measure("n2", disk("/", 5), monitor.Gauge{Name: "mount_hung", Item: "/scratch"})
+		s.measure("n2", disk("/", 5), mount("/scratch", 1))
 		s.locked(func() {
 			s.acting = func(_ context.Context, _ Action, n Notice) error {
 				if n.Nodes == "n[1-2]" && !strings.HasSuffix(n.Text, "resolved on n[1-2]; it still fires on n[2-3]") {
@@ -134,7 +134,44 @@ func TestAFullDiskDrainsUntilItIsWell(t *testing.T) {
 		s.stage("n[1-39]", board.Ready)
 		s.measure("n3", disk("/", 95), disk("/boot", 95), home)
 		s.after(minute, "2 disk-full firing n3")
+		s.lists("1 disk-full firing n3", "2 disk-full firing n3", "disk-full: drain failed, and is tried again: "+slurm.ErrAbsent.Error())
+		s.apply(strings.TrimPrefix(usual, named) + "alarms: {disk-full: {drain: true}}")
+		s.after(minute)
 		s.lists("1 disk-full firing n3", "2 disk-full firing n3")
+	})
+}
+
+func TestAReadyNodeWithNoSamples(t *testing.T) {
+	simulate(t, "", func(s *site) {
+		s.locked(func() { s.unsampled = s.set("n[1-3,40]") })
+		s.stage("n3", board.Lost)
+		s.after(50*second, "1 node-down firing n3")
+		s.after(20*second, "2 no-samples firing n[1-2]")
+		s.locked(func() { s.unsampled = s.set("n2") })
+		s.after(minute, "2 no-samples resolved n1")
+		s.apply(usual + "head: {off: [monitor]}")
+		s.after(5*minute, "2 no-samples withdrawn n2")
+	})
+}
+
+func TestADiskThatTurnsReadOnly(t *testing.T) {
+	simulate(t, "alarms: {mount-hung: none}", func(s *site) {
+		root, data, image := disk("/", 1), mount("/data", 0), mount("/image", 0)
+		s.measure("n[1-6]", uptime(100), root, disk("/data", 1), data, image)
+		s.after(minute)
+		s.measure("n[1-2]", uptime(200), root, data, image)
+		s.measure("n3", uptime(200), root, mount("/data", 1))
+		s.measure("n4", uptime(5), root, data) // it has booted so
+		s.measure("n5", uptime(200), root)
+		s.after(minute, "1 disk-failed firing n[1-2]")
+		s.measure("n5", uptime(300), root, data) // it was mounted so
+		s.kill()
+		s.stage("n[1-39]", board.Ready)
+		s.after(5 * minute)
+		s.lists("1 disk-failed firing n[1-2]")
+		s.measure("n1", uptime(900), root, disk("/data", 1), data)
+		s.measure("n2", uptime(900), root)
+		s.after(2*minute, "1 disk-failed resolved n[1-2]")
 	})
 }
 
@@ -324,14 +361,48 @@ func TestAStoreThatCannotBeWrittenStopsNoAlarm(t *testing.T) {
 	})
 }
 
-func TestStoresThatCannotBeRead(t *testing.T) {
+func TestADamagedStoreIsKeptAside(t *testing.T) {
 	for _, name := range []string{fileName, "quiet.json"} {
-		for content, want := range map[string]string{`{"Format": 2, "WereUp": 7}`: "newer huddle-head", `{"Format": 1,`: "damaged", `null`: "damaged"} {
-			k := &Keeper{Paths: paths.In(t.TempDir())}
-			sshtest.WriteTo(t, k.Paths.InState(name), content)
-			if err := k.Open(); err == nil || !strings.Contains(err.Error(), want) {
-				t.Errorf("%s with %s: %v", name, content, err)
-			}
+		for _, content := range []string{`{"Format": 1,`, `null`, ``, `{"Format": 1, "WereUp": 7, "Silences": [{"nodes": "n[", "until": "2999-01-01T00:00:00Z"}]}`} {
+			t.Run(name, func(t *testing.T) {
+				simulate(t, "", func(s *site) {
+					s.stop()
+					s.must(os.WriteFile(s.paths.InState(name), []byte(content), 0o600))
+					s.start()
+					s.stage("n1", board.Ready)
+					s.after(second)
+					s.stage("n[2-39]", board.Ready)
+					s.stage("n1", board.Lost)
+					s.after(5*second, "1 node-down firing n1")
+					r, err := s.keeper.Report(false)
+					if kept := s.paths.InState(name + ".damaged"); err != nil || !strings.Contains(fmt.Sprint(r.Failures), kept) || sshtest.Read(s, kept) != content {
+						s.Error(r.Failures, err)
+					}
+				})
+			})
+		}
+	}
+}
+
+func TestSilencesOutlastDamageUnderServe(t *testing.T) {
+	simulate(t, "", func(s *site) {
+		_, err := quiet.AddSilence(s.paths, s.set("n1"), "", time.Hour, "")
+		s.must(err)
+		s.after(second)
+		sshtest.WriteTo(s, s.paths.InState("quiet.json"), "{")
+		s.after(second)
+		if r, err := s.keeper.Report(false); err != nil || len(r.Silences) != 1 || len(r.Failures) != 1 {
+			s.Error(r, err)
+		}
+	})
+}
+
+func TestANewerStoreIsRefused(t *testing.T) {
+	for _, name := range []string{fileName, "quiet.json"} {
+		k := &Keeper{Paths: paths.In(t.TempDir())}
+		sshtest.WriteTo(t, k.Paths.InState(name), `{"Format": 2, "WereUp": 7}`)
+		if err := k.Open(); err == nil || !strings.Contains(err.Error(), "newer huddle-head") {
+			t.Errorf("%s: %v", name, err)
 		}
 	}
 }

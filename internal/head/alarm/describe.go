@@ -120,8 +120,10 @@ func (f Failure) String() string {
 	if f.Alarm != 0 {
 		subject = fmt.Sprintf("alarm %d, %s", f.Alarm, f.Rule)
 	}
-	if !f.Retrying {
+	if !f.Retrying && f.Tries > 1 {
 		outcome = fmt.Sprintf("was given up after %d tries", f.Tries)
+	} else if !f.Retrying {
+		outcome = "was given up"
 	}
 	return fmt.Sprintf("%s: %s %s: %s", subject, f.Action, outcome, f.Error)
 }

@@ -76,7 +76,13 @@ func (k *Keeper) planDrains() (changes []drainChange) {
 
 func (k *Keeper) changeDrains(ctx context.Context, c drainChange) error {
 	var drainErr, releaseErr error
-	owner := "alarm " + c.rule
+	owner, isNamed := "alarm "+c.rule, k.Served().NamesSlurm()
+	unlessAbsent := func(err error) error {
+		if !isNamed && errors.Is(err, slurm.ErrAbsent) {
+			return nil
+		}
+		return err
+	}
 	if c.drain != nil {
 		drainErr = unlessAbsent(k.Slurm().Drain(ctx, nodeset.Of(c.drain...).String(), owner, c.reason))
 	}
@@ -97,11 +103,4 @@ func (k *Keeper) changeDrains(ctx context.Context, c drainChange) error {
 		k.note(trouble{"release", c.rule}, releaseErr)
 	}
 	return errors.Join(drainErr, releaseErr)
-}
-
-func unlessAbsent(err error) error {
-	if errors.Is(err, slurm.ErrAbsent) {
-		return nil
-	}
-	return err
 }

@@ -30,12 +30,16 @@ type site struct {
 	cluster *config.Cluster
 	gauges  map[string][]monitor.Gauge
 	events  []string
+	// unsampled have no snapshot at all.
+	unsampled nodeset.Set
 	// acting and slurm, if set, decide how an action ends.
 	acting func(context.Context, Action, Notice) error
 	slurm  error
 }
 
-const usual = "notify: {command: page}\nroles: {gpu: {}}\nnodes: {\"n[1-40]\": {}, \"n[1-2]\": {role: gpu}}\n"
+const named = "slurm: {config: /slurm.conf}\n"
+
+const usual = named + "notify: {command: page}\nroles: {gpu: {}}\nnodes: {\"n[1-40]\": {}, \"n[1-2]\": {role: gpu}}\n"
 
 // simulate begins with n[1-39] ready. n40 was never up.
 func simulate(t *testing.T, rules string, scenario func(*site)) {
@@ -77,8 +81,8 @@ func (s *site) start() {
 	k.Served = func() (c *config.Cluster) { s.locked(func() { c = s.cluster }); return c }
 	k.Latest = func(node string) (snapshot *monitor.Snapshot) {
 		s.locked(func() {
-			if gauges := s.gauges[node]; gauges != nil {
-				snapshot = &monitor.Snapshot{Time: time.Now().Truncate(5 * time.Second), Gauges: gauges}
+			if !s.unsampled.Contains(node) {
+				snapshot = &monitor.Snapshot{Time: time.Now().Truncate(5 * time.Second), Gauges: s.gauges[node]}
 			}
 		})
 		return snapshot
@@ -151,6 +155,12 @@ func (s *site) measure(nodes string, gauges ...monitor.Gauge) {
 func disk(mount string, used float64) monitor.Gauge {
 	return monitor.Gauge{Name: "disk_used", Item: mount, Value: used}
 }
+
+func mount(at string, hung float64) monitor.Gauge {
+	return monitor.Gauge{Name: "mount_hung", Item: at, Value: hung}
+}
+
+func uptime(seconds float64) monitor.Gauge { return monitor.Gauge{Name: "uptime", Value: seconds} }
 
 func heat(degrees float64) monitor.Gauge { return monitor.Gauge{Name: "temperature", Value: degrees} }
 

@@ -90,6 +90,57 @@ func (k *Keeper) presence(rule *config.Rule, down map[string]*board.Record, now 
 	}
 }
 
+// sampling says nothing of a node that is down, which has a rule of its own.
+func (k *Keeper) sampling(rule *config.Rule, down map[string]*board.Record, now time.Time) iter.Seq[reading] {
+	return func(yield func(reading) bool) {
+		for _, n := range k.followed.Nodes {
+			if _, isDown := down[n.Name]; isDown || k.followed.Head.Off[config.Monitor] || !rule.CoversNode(n.Name) {
+				continue
+			}
+			r := reading{place: place{Node: n.Name}, well: true, began: now, at: now, note: "sampled"}
+			if k.Latest(n.Name) == nil {
+				r.bad, r.well, r.note = true, false, "ready, but gives no samples, so no other rule sees it"
+			}
+			if !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+// writable has the mounts that were seen to be so since a node booted, and are still there.
+type writable struct {
+	uptime float64
+	mounts []string
+}
+
+// unwritable makes gauges that are 1 for such a mount if it answers, but has no disk_used any more.
+func (k *Keeper) unwritable(rule *config.Rule, node string, s *monitor.Snapshot) (all []monitor.Gauge) {
+	var now writable
+	for _, g := range s.Gauges {
+		if g.Name == "uptime" {
+			now.uptime = g.Value
+		} else if g.Name == "disk_used" {
+			now.mounts, all = append(now.mounts, g.Item), append(all, monitor.Gauge{Name: config.Unwritable, Item: g.Item, Shared: g.Shared})
+		}
+	}
+	before := k.writable[node]
+	for _, g := range s.Gauges {
+		if g.Name != "mount_hung" || slices.Contains(now.mounts, g.Item) {
+			continue
+		}
+		was := now.uptime >= before.uptime && slices.Contains(before.mounts, g.Item)
+		if was {
+			now.mounts = append(now.mounts, g.Item)
+		}
+		if g.Value == 0 && (was || k.Faults[rule.Name][place{node, printable(g.Item)}] != nil) {
+			all = append(all, monitor.Gauge{Name: config.Unwritable, Item: g.Item, Shared: g.Shared, Value: 1})
+		}
+	}
+	k.writable[node] = now
+	return all
+}
+
 func (k *Keeper) gauges(rule *config.Rule) iter.Seq[reading] {
 	return func(yield func(reading) bool) {
 		faults, counts := k.Faults[rule.Name], map[string]int{}
@@ -101,12 +152,21 @@ func (k *Keeper) gauges(rule *config.Rule) iter.Seq[reading] {
 			if snapshot == nil || !rule.CoversNode(n.Name) {
 				continue
 			}
-			for _, g := range snapshot.Gauges {
+			gauges := snapshot.Gauges
+			if rule.When.Gauge == config.Unwritable {
+				gauges = k.unwritable(rule, n.Name, snapshot)
+			}
+			for _, g := range gauges {
 				if g.Name != rule.When.Gauge {
 					continue
 				}
 				r := reading{place: place{n.Name, printable(g.Item)}, began: snapshot.Time, at: snapshot.Time, value: g.Value,
 					bad: rule.When.Beyond(g.Value, rule.When.Limit), well: !rule.When.Beyond(g.Value, rule.Clear), spared: isSpared(rule, g)}
+				if g.Name == config.Unwritable {
+					if r.bad, r.well, r.note = g.Value > 0, g.Value == 0, "writable"; r.bad {
+						r.note = "is read-only, or gives errors"
+					}
+				}
 				if faults[r.place] == nil {
 					if !r.bad || counts[n.Name] >= mostItems || !rule.CoversItem(r.Item) {
 						continue

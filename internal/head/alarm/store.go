@@ -28,16 +28,23 @@ type state struct {
 	History []Alarm
 }
 
+func newState() state {
+	return state{Format: format, WereUp: map[string]bool{}, Faults: map[string]map[place]*fault{}, Held: map[string]map[string]bool{}}
+}
+
 func load(p paths.Paths) (state, error) {
-	s := state{Format: format, WereUp: map[string]bool{}, Faults: map[string]map[place]*fault{}, Held: map[string]map[string]bool{}}
+	s := newState()
 	err := quiet.Load(p.InState(fileName), format, &s, "the alarms, and leaves the nodes that they drained to you")
+	if err != nil {
+		return s, err
+	}
 	for rule, faults := range s.Fired {
 		s.Faults[rule] = map[place]*fault{}
 		for _, f := range faults {
 			s.Faults[rule][f.place] = f
 		}
 	}
-	return s, err
+	return s, nil
 }
 
 // store goes on after a failure, since a head with a full disk must still raise alarms.

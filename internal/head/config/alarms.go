@@ -68,6 +68,9 @@ func (c *Cluster) Rule(name string) (*Rule, error) {
 	return nil, fmt.Errorf(unknownName, "rule", name, nearest(name, known))
 }
 
+// NamesSlurm says that there are queues, or that the site's own Slurm is named.
+func (c *Cluster) NamesSlurm() bool { return len(c.Queues) > 0 || c.Slurm.Config != "" }
+
 // CoversNode says whether the rule is for a node of its cluster.
 func (r *Rule) CoversNode(name string) bool { return r.Nodes == "" || r.nodes.Contains(name) }
 
@@ -84,6 +87,8 @@ var usualRules = map[string]map[string]string{
 	"inodes-full":   {"when": "inodes_used > 90", "for": "10s", "drain": "true"},
 	"memory-errors": {"when": "memory_errors > 0", "for": "0s"},
 	"mount-hung":    {"when": "mount_hung > 0"},
+	"disk-failed":   {"when": Unwritable},
+	"no-samples":    {"when": Unsampled, "for": "1m"},
 }
 
 var (
@@ -189,7 +194,9 @@ func (l *loader) rule(name string, w view) Rule {
 	} else if r.When.Gauge == Down {
 		usual["for"] = "2s" // it has been silent for long by then
 	}
-	maps.Copy(usual, usualRules[name])
+	if maps.Copy(usual, usualRules[name]); !l.cluster.NamesSlurm() { // one that the head happens to reach is not ours to drain unasked
+		delete(usual, "drain")
+	}
 	r.For, _ = time.ParseDuration(l.text(w, "for", usual["for"]))
 	r.ClearFor, _ = time.ParseDuration(l.text(w, "clear_for", usual["clear_for"]))
 	r.Drain = l.text(w, "drain", usual["drain"]) == "true"

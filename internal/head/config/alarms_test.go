@@ -31,8 +31,16 @@ func TestRules(t *testing.T) {
 		"alarms: {disk-full: {when: uptime < 10m}}":                                            "uptime < 600, 630 10s 30s true []",
 		"alarms: {disk-full: {when: cpu_used < 98}}":                                           "cpu_used < 98, 99 10s 30s true []",
 	} {
-		if got := ruleText(mustLoad(t, someNodes+text), "disk-full"); got != want {
+		if got := ruleText(mustLoad(t, someNodes+"queues: {all: {nodes: n1}}\n"+text), "disk-full"); got != want {
 			t.Errorf("%s: got %q", text, got)
+		}
+	}
+}
+
+func TestOnlyASlurmThatIsNamedIsDrainedUnasked(t *testing.T) {
+	for text, want := range map[string]bool{"": false, "slurm: {config: /opt/slurm.conf}": true, "alarms: {disk-full: {drain: true}}": true} {
+		if r, err := mustLoad(t, someNodes+text).Rule("disk-full"); err != nil || r.Drain != want {
+			t.Errorf("%q: %+v, %v", text, r, err)
 		}
 	}
 }

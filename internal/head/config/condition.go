@@ -11,8 +11,19 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/monitor/gauges"
 )
 
-// Down stands in a Condition for a gauge: the node was up, and is not.
-const Down = "down"
+// These stand in a Condition for a gauge, and have no limit.
+const (
+	// Down is a node that was up, and is not.
+	Down = "down"
+	// Unsampled is a node that is ready, and gives no gauges.
+	Unsampled = "unsampled"
+	// Unwritable is a mount that was writable, and is now read-only or gives errors.
+	Unwritable = "unwritable"
+)
+
+func isLimitless(gauge string) bool {
+	return gauge == Down || gauge == Unsampled || gauge == Unwritable
+}
 
 // A Condition compares a gauge with a limit.
 type Condition struct {
@@ -23,14 +34,17 @@ type Condition struct {
 }
 
 func (c Condition) String() string {
-	if c.Gauge == Down {
-		return Down
+	if isLimitless(c.Gauge) {
+		return c.Gauge
 	}
 	return fmt.Sprint(c.Gauge, " ", c.Sign, " ", strconv.FormatFloat(c.Limit, 'f', -1, 64))
 }
 
 // Kind describes the gauge.
 func (c Condition) Kind() gauges.Kind {
+	if c.Gauge == Unwritable {
+		return gauges.Kind{Item: "mount"}
+	}
 	kind, _ := gauges.Find(c.Gauge)
 	return kind
 }
@@ -53,12 +67,12 @@ func conditionText(text string) (string, error) {
 }
 
 func parseCondition(text string) (c Condition, err error) {
-	if text = strings.Join(strings.Fields(text), " "); strings.EqualFold(text, Down) {
-		return Condition{Gauge: Down}, nil
+	if text = strings.Join(strings.Fields(text), " "); isLimitless(strings.ToLower(text)) {
+		return Condition{Gauge: strings.ToLower(text)}, nil
 	}
 	parts := comparison.FindStringSubmatch(text)
 	if parts == nil {
-		return c, errors.New("must be down, or one gauge compared by > >= < or <=, as in disk_used > 90")
+		return c, errors.New("must be down, unsampled, unwritable, or one gauge compared by > >= < or <=, as in disk_used > 90")
 	}
 	if c.Gauge, c.Sign = strings.ToLower(parts[1]), parts[2]; c.Kind().Name == "" {
 		return c, errors.New("names no gauge" + nearest(c.Gauge, gauges.List()))
@@ -115,8 +129,8 @@ func (c Condition) usualClear() float64 {
 }
 
 func (c Condition) parseClear(text string) (float64, error) {
-	if c.Gauge == Down {
-		return 0, errors.New("is for a gauge; the time for which a node must be up again is clear_for")
+	if isLimitless(c.Gauge) {
+		return 0, errors.New("is for a gauge; the time for which a node must be well again is clear_for")
 	}
 	limit, err := parseAmount(text, c.Kind().Unit)
 	if err != nil {

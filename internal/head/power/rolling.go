@@ -48,8 +48,7 @@ type roll struct {
 func (j *Job) Roll(ctx context.Context, how Rolling) ([]Result, error) {
 	described := j.Nodes[0].Cluster
 	r := &roll{j, how, batch.Client(j.paths, described)}
-	isExpected := len(described.Queues) > 0 || described.Slurm.Config != ""
-	if err := r.slurm.Ping(ctx); err != nil && (isExpected || !errors.Is(err, slurm.ErrAbsent)) {
+	if err := r.slurm.Ping(ctx); err != nil && (described.NamesSlurm() || !errors.Is(err, slurm.ErrAbsent)) {
 		return nil, fmt.Errorf("nothing was rebooted, since jobs may be running: %w", err)
 	}
 	going, stop := context.WithCancel(ctx)

@@ -23,6 +23,9 @@ const (
 	format   = 1
 )
 
+// ErrDamaged is in the error for a file that cannot be understood, and is not of a newer format.
+var ErrDamaged = errors.New("damaged")
+
 // Reasons are all that is stored.
 type Reasons struct {
 	Format      int
@@ -43,10 +46,13 @@ func Load(path string, known int, into any, loss string) error {
 	if err = json.Unmarshal(text, &stored); stored.Format > known {
 		return fmt.Errorf("%s has format %d, from a newer huddle-head; this one reads format %d", path, stored.Format, known)
 	} else if err != nil || stored.Format < 1 || json.Unmarshal(text, into) != nil {
-		return fmt.Errorf("%s is damaged: remove it, which forgets %s", path, loss)
+		return fmt.Errorf("%s is %w: start serve or remove it, which forgets %s", path, ErrDamaged, loss)
 	}
 	return nil
 }
+
+// SetAside keeps a damaged file under another name.
+func SetAside(path string) error { return os.Rename(path, path+".damaged") }
 
 // Save replaces such a file in one step.
 func Save(path string, content any) error {
@@ -70,13 +76,13 @@ func Read(p paths.Paths) (*Reasons, error) {
 	}
 	for i := range r.Silences {
 		if err := r.Silences[i].parse(); err != nil {
-			return nil, fmt.Errorf("%s: %w", p.InState(fileName), err)
+			return nil, fmt.Errorf("%s is %w: %w", p.InState(fileName), ErrDamaged, err)
 		}
 	}
 	return r, nil
 }
 
-func edit(p paths.Paths, change func(*Reasons) error) error {
+func locked(p paths.Paths, do func() error) error {
 	if err := os.MkdirAll(p.State, 0o700); err != nil {
 		return err
 	}
@@ -88,14 +94,19 @@ func edit(p paths.Paths, change func(*Reasons) error) error {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return err
 	}
-	r, err := Read(p)
-	if err != nil {
-		return err
-	}
-	if err := change(r); err != nil {
-		return err
-	}
-	return Save(p.InState(fileName), r)
+	return do()
+}
+
+func edit(p paths.Paths, change func(*Reasons) error) error {
+	return locked(p, func() error {
+		r, err := Read(p)
+		if err != nil {
+			return err
+		} else if err := change(r); err != nil {
+			return err
+		}
+		return Save(p.InState(fileName), r)
+	})
 }
 
 // A Follower has the reasons of the moment, at the cost of a stat.
@@ -118,6 +129,19 @@ func (f *Follower) Refresh(p paths.Paths) error {
 		f.Reasons, f.read = *r, info
 	}
 	return err
+}
+
+// Mend sets a damaged file aside, and stores the reasons that were last read in its place.
+func (f *Follower) Mend(p paths.Paths) error {
+	return locked(p, func() error {
+		if _, err := Read(p); !errors.Is(err, ErrDamaged) {
+			return err
+		} else if err := SetAside(p.InState(fileName)); err != nil {
+			return err
+		}
+		f.Format = format
+		return Save(p.InState(fileName), f.Reasons)
+	})
 }
 
 // Forget drops stops that are over, unless they were ordered anew meanwhile.
