@@ -53,6 +53,7 @@ func TestCluster(t *testing.T) {
 	h.checkSpecialFiles("n1")
 	h.checkLiveChanges()
 	h.checkPackages()
+	h.checkUser()
 	h.checkJob()
 
 	h.edit("root: ram", "root: shared")
@@ -118,6 +119,13 @@ func (h *head) checkPackages() {
 	h.sh("huddle-head package add hello")
 	h.prints("huddle run -a -N hello -g installed", "installed\ninstalled")
 	h.says("cat /etc/huddle/cluster.yaml", "hello", "# The whole cluster")
+}
+
+// checkUser logs in as a new user, with the key in a home that the head serves.
+func (h *head) checkUser() {
+	h.says("huddle-head user add ann --groups physics", "ann: added")
+	h.eventually(`setpriv --reuid ann --regid ann --init-groups ssh -o BatchMode=yes n1 'id -Gn >groups'`)
+	h.prints("stat -c %U /home/ann/groups; cat /home/ann/groups", "ann\nann physics")
 }
 
 // checkJob has Slurm confine a user's job on a guest, whose size nobody has told it.
