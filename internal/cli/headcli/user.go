@@ -197,8 +197,12 @@ func (a *app) spreadUsers(ctx context.Context, results []users.Result, doomed []
 	a.printUsers(results, home)
 	if users.OnHead(p, c) {
 		remarks, err := users.HeadRemarks(results)
-		if failure = errors.Join(failure, err); remarks != nil {
-			nodes = append(nodes, users.Node{Result: fleet.Result{Node: c.Head.Name, State: fleet.Current}, Remarks: remarks})
+		head := users.Node{Result: fleet.Result{Node: c.Head.Name, State: fleet.Current}, Remarks: remarks}
+		if failure = errors.Join(failure, err); failure != nil && a.JSON() { // as text, it is printed last
+			head.State, head.Error = fleet.Failed, failure.Error()
+		}
+		if remarks != nil || head.Error != "" {
+			nodes = append(nodes, head)
 		}
 	} else {
 		a.note("the head's own accounts and the homes are left alone; accounts: true under head in cluster.yaml changes that")

@@ -74,7 +74,9 @@ func Add(ctx context.Context, store applied.Store, requests []Request, o Options
 		var mistakes config.Mistakes
 		for _, r := range requests {
 			result, err := a.add(ctx, r)
-			if err != nil {
+			if errors.Is(err, errHung) {
+				return nil, err
+			} else if err != nil {
 				mistakes = append(mistakes, r.Origin+err.Error())
 			}
 			results = append(results, result)
@@ -161,9 +163,8 @@ func (a *adder) prepare(ctx context.Context, requests []Request) error {
 			a.taken[gid] = true
 		}
 	}
-	homes, _ := os.ReadDir(a.cluster.HomesFolder()) // there may be none yet
-	for _, home := range homes {
-		a.taken[ownerOf(filepath.Join(a.cluster.HomesFolder(), home.Name()))] = true
+	if err := a.takeOwners(ctx, a.cluster.HomesFolder()); err != nil {
+		return err
 	}
 	var keys []string
 	for _, r := range requests {
@@ -173,6 +174,20 @@ func (a *adder) prepare(ctx context.Context, requests []Request) error {
 		}
 	}
 	return a.consult(ctx, keys)
+}
+
+// takeOwners keeps a new user from owning a home that is there.
+func (a *adder) takeOwners(ctx context.Context, folder string) error {
+	homes, err := patiently(ctx, folder, func() ([]os.DirEntry, error) {
+		homes, _ := os.ReadDir(folder) // there may be none yet
+		return homes, nil
+	})
+	for i := 0; i < len(homes) && err == nil; i++ {
+		var uid int
+		uid, err = owner(ctx, filepath.Join(folder, homes[i].Name()))
+		a.taken[uid] = true
+	}
+	return err
 }
 
 // pick returns a number that is free both as a uid and as a gid.
@@ -227,7 +242,7 @@ func (a *adder) add(ctx context.Context, r Request) (Result, error) {
 		}
 	}
 	if outcome != Unchanged {
-		err = a.vet(u)
+		err = a.vet(ctx, u)
 	} else if !reflect.DeepEqual(before, u) {
 		outcome = Updated
 	}
@@ -241,6 +256,12 @@ func (a *adder) add(ctx context.Context, r Request) (Result, error) {
 // identify finds out who a name is: a user, one who was removed, an account of the head's, or somebody new.
 func (a *adder) identify(ctx context.Context, r Request) (u config.User, _ Outcome, err error) {
 	known, account := a.cluster.User(r.Name), a.users.ByName[r.Name]
+	oldOwner := -1
+	if known != nil && known.Removed {
+		if oldOwner, err = owner(ctx, known.Home); err != nil {
+			return u, "", err
+		}
+	}
 	switch {
 	case known == nil && a.pending.User(r.Name) != nil:
 		return u, "", fmt.Errorf("%s is in cluster.yaml but not applied: run huddle-head apply first", r.Name)
@@ -256,7 +277,7 @@ func (a *adder) identify(ctx context.Context, r Request) (u config.User, _ Outco
 		return u, Adopted, err
 	case account != nil:
 		return u, "", fmt.Errorf("the head has an account %s, with the uid %d; if that is the same person, add --adopt", r.Name, account.ID)
-	case known != nil && ownerOf(known.Home) >= 0:
+	case oldOwner >= 0:
 		return u, "", fmt.Errorf("%s was removed, and %s is still there; for the same person add --restore, and for another move that home away", r.Name, known.Home)
 	case (a.Adopt || a.Restore) && r.Origin == "":
 		return u, "", fmt.Errorf("there is no account %s to adopt or restore", r.Name)

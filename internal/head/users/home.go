@@ -2,6 +2,7 @@ package users
 
 import (
 	"cmp"
+	"context"
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/elliptic"
@@ -17,6 +18,7 @@ import (
 	"runtime"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/google/renameio/v2"
 	"github.com/prometheus/procfs"
@@ -33,27 +35,59 @@ const (
 	largestKeys = 1 << 20
 )
 
+var (
+	// homePatience is how long the server of the homes may take over one request.
+	homePatience = 10 * time.Second
+	errHung      = errors.New("the server of the homes does not answer")
+)
+
+// patiently gives up on work in the homes that hangs, since locks are held meanwhile. The work may yet be done.
+func patiently[T any](ctx context.Context, path string, work func() (T, error)) (nothing T, _ error) {
+	var result T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = work()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+		return nothing, context.Cause(ctx)
+	case <-time.After(homePatience):
+		return nothing, fmt.Errorf("%s: %w within %v", path, errHung, homePatience)
+	}
+}
+
+// owner is ownerOf for a home that may hang.
+func owner(ctx context.Context, path string) (int, error) {
+	return patiently(ctx, path, func() (int, error) { return ownerOf(path), nil })
+}
+
 // furnish gives a home a key for the cluster, and authorizes that and the user's own. It
 // does so again only when they change, so that what users make of their files stays.
-func (l *ledger) furnish(u *config.User) error {
+func (l *ledger) furnish(ctx context.Context, u *config.User) error {
 	hash := fmt.Sprintf("%.12x", sha256.Sum256(fmt.Append(nil, u.UID, u.Key)))
 	if l.Furnished[u.Home] == hash {
 		return nil
 	}
-	err := os.Mkdir(u.Home, 0o700) // useradd may have been cut short
-	if err == nil {
-		err = os.Lchown(u.Home, u.UID, u.GID)
-	} else if errors.Is(err, fs.ErrExist) {
-		err = nil
-	}
-	if err == nil {
-		err = as(u, func() error { return authorize(filepath.Join(u.Home, ".ssh"), u.Key) })
-	}
-	if err != nil {
+	if _, err := patiently(ctx, u.Home, func() (any, error) { return nil, writeHome(u) }); err != nil {
 		return fmt.Errorf("%s has no keys for ssh: %w", u.Name, err)
 	}
 	l.Furnished[u.Home] = hash
 	return nil
+}
+
+func writeHome(u *config.User) error {
+	err := os.Mkdir(u.Home, 0o700) // useradd may have been cut short
+	if err == nil {
+		err = os.Lchown(u.Home, u.UID, u.GID)
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return as(u, func() error { return authorize(filepath.Join(u.Home, ".ssh"), u.Key) })
 }
 
 // as has files opened with a user's rights alone, so that no link of theirs leads where they cannot go.

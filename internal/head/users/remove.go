@@ -62,7 +62,7 @@ func CheckDeletable(p paths.Paths, c *config.Cluster, users []config.User) error
 
 // DeleteHomes deletes the homes of users who were removed. It follows no link, and begins none once ctx has ended.
 func DeleteHomes(ctx context.Context, p paths.Paths, names []string) error {
-	c, held, err := hold(p)
+	c, held, err := hold(ctx, p)
 	if err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ import (
 
 // Settle brings the head to the applied configuration. A user who fails stops no other.
 func Settle(ctx context.Context, p paths.Paths) error {
-	c, held, err := hold(p)
+	c, held, err := hold(ctx, p)
 	if err != nil {
 		return err
 	}
@@ -66,6 +66,11 @@ func (l *ledger) settle(ctx context.Context, p paths.Paths, c *config.Cluster) [
 	if err := l.save(); err != nil {
 		return []error{err}
 	}
+	for _, u := range plan.AddUsers { // or useradd would hang with the system's accounts locked
+		if _, err := owner(ctx, u.Home); err != nil {
+			return append(change(ctx, accounts.Changes{RemoveUsers: plan.RemoveUsers}), err)
+		}
+	}
 	failures := change(ctx, plan.Changes)
 	if failures == nil {
 		l.Made = plan.After
@@ -77,7 +82,10 @@ func (l *ledger) settle(ctx context.Context, p paths.Paths, c *config.Cluster) [
 	}
 	for _, u := range plan.Present {
 		if made.ByName[u.Name] != nil && ctx.Err() == nil {
-			failures = append(failures, l.furnish(c.User(u.Name)))
+			err := l.furnish(ctx, c.User(u.Name))
+			if failures = append(failures, err); errors.Is(err, errHung) {
+				break
+			}
 		}
 	}
 	return append(failures, plan.Conflicts...)
@@ -85,18 +93,20 @@ func (l *ledger) settle(ctx context.Context, p paths.Paths, c *config.Cluster) [
 
 // change uses the system's tools, which know its locks, its skeleton and its caches.
 func change(ctx context.Context, c accounts.Changes) (failures []error) {
-	run := func(tolerated int, name string, args ...string) {
+	// run says whether the tool ended with the code that is tolerated.
+	run := func(tolerated int, name string, args ...string) bool {
 		if err := ctx.Err(); err != nil { // between two tools, so that none leaves a lock behind
 			failures = []error{errors.New("interrupted; huddle-head apply does the rest")}
-			return
+			return false
 		}
 		cmd := exec.Command(tool(name), args...)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // out of reach of the terminal's Ctrl-C
 		if out, err := cmd.CombinedOutput(); err != nil && cmd.ProcessState.ExitCode() != tolerated {
 			failures = append(failures, fmt.Errorf("%s %s: %w: %s", name, args[len(args)-1], err, strings.Join(strings.Fields(string(out)), " ")))
 		}
+		return cmd.ProcessState.ExitCode() == tolerated
 	}
-	const noSuchGroup = 6
+	const noSuchGroup, noSubordinateUIDs = 6, 16
 	for _, name := range c.RemoveUsers {
 		run(0, "userdel", "--force", name) // also while the user has processes
 	}
@@ -127,7 +137,11 @@ func change(ctx context.Context, c accounts.Changes) (failures []error) {
 			group = []string{"--user-group", "--key", "GID_MIN=" + id, "--key", "GID_MAX=" + id}
 		}
 		// No password matches *. With useradd's own !, sshd without PAM refuses keys too.
-		run(0, "useradd", slices.Concat([]string{"--uid", id, "--password", "*", "--create-home", "--key", "UMASK=077"}, group, fields(u))...)
+		args := slices.Concat([]string{"--uid", id, "--password", "*", "--create-home", "--key", "UMASK=077"}, group, fields(u))
+		// The usual range has room for 9,155 users. Numbers beyond it may be a directory's, so later users go without.
+		if run(noSubordinateUIDs, "useradd", args...) {
+			run(0, "useradd", append([]string{"--key", "SUB_UID_COUNT=0", "--key", "SUB_GID_COUNT=0"}, args...)...)
+		}
 	}
 	for _, u := range c.ChangeUsers {
 		run(0, "usermod", append([]string{"--gid", strconv.Itoa(u.GID)}, fields(u)...)...)

@@ -7,18 +7,16 @@
 package users
 
 import (
-	"encoding/json"
+	"context"
 	"errors"
 	"io/fs"
 	"os"
-	"syscall"
-
-	"github.com/google/renameio/v2"
 
 	"github.com/huddle-hpc/huddle/internal/head/applied"
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
 	"github.com/huddle-hpc/huddle/internal/service/accounts"
+	"github.com/huddle-hpc/huddle/internal/stored"
 )
 
 const ledgerName = "users.json"
@@ -46,23 +44,18 @@ func readLedger(p paths.Paths) (*ledger, error) {
 	return l, accounts.Unmarshal(l.path, text, l)
 }
 
-func (l *ledger) save() error {
-	text, _ := json.Marshal(l) // it has nothing that JSON cannot hold
-	return renameio.WriteFile(l.path, text, 0o600)
-}
+func (l *ledger) save() error { return stored.Write(l.path, l) }
 
 // hold returns what is applied, and makes others who would change the head wait until the file is closed.
-func hold(p paths.Paths) (c *config.Cluster, _ *os.File, _ error) {
+func hold(ctx context.Context, p paths.Paths) (*config.Cluster, *os.File, error) {
 	if err := os.MkdirAll(p.State, 0o700); err != nil {
 		return nil, nil, err
 	}
-	file, err := os.OpenFile(p.InState("users.lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	file, err := stored.Lock(ctx, p.InState("users.lock"))
 	if err != nil {
 		return nil, nil, err
 	}
-	if err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err == nil {
-		c, err = applied.Store{Paths: p}.Current()
-	}
+	c, err := applied.Store{Paths: p}.Current()
 	if err != nil {
 		file.Close()
 	}

@@ -3,6 +3,7 @@ package users
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -39,18 +40,23 @@ func inDirectory(name string) error {
 }
 
 // vet refuses a new user who would get what is somebody else's.
-func (h *head) vet(u config.User) error {
+func (h *head) vet(ctx context.Context, u config.User) error {
 	if row := h.users.ByName[u.Name]; row != nil && row.Remote {
 		return inDirectory(u.Name)
 	}
 	if err := cmp.Or(h.users.Clash(u.Name, u.UID), h.groups.Clash(u.Group, u.GID)); err != nil {
 		return fmt.Errorf("%s cannot be a user: on the head, %w", u.Name, err)
 	}
-	if owner := ownerOf(u.Home); owner >= 0 && owner != u.UID {
+	if owner, err := owner(ctx, u.Home); err != nil {
+		return err
+	} else if owner >= 0 && owner != u.UID {
 		return fmt.Errorf("%s exists, and belongs to the uid %d: move it away, or give %s that uid if it is theirs", u.Home, owner, u.Name)
 	}
 	if former := h.ledger.Given[u.UID]; former != "" && former != u.Name {
-		if home := filepath.Join(h.cluster.HomesFolder(), former); home != u.Home && ownerOf(home) == u.UID {
+		home := filepath.Join(h.cluster.HomesFolder(), former)
+		if owner, err := owner(ctx, home); err != nil {
+			return err
+		} else if home != u.Home && owner == u.UID {
 			return fmt.Errorf("%s cannot have the uid %d, which was given to %s and still owns %s", u.Name, u.UID, former, home)
 		}
 	}
@@ -77,7 +83,9 @@ func Vet(ctx context.Context, p paths.Paths, old, next *config.Cluster) error {
 	}
 	var mistakes config.Mistakes
 	for _, u := range fresh {
-		if err := h.vet(u); err != nil {
+		if err := h.vet(ctx, u); errors.Is(err, errHung) {
+			return err
+		} else if err != nil {
 			mistakes = append(mistakes, p.Config+": "+err.Error())
 		}
 	}
