@@ -20,6 +20,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/monitor"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
+	"github.com/huddle-hpc/huddle/internal/stored"
 )
 
 const (
@@ -67,13 +68,13 @@ func (k *Keeper) Open() (err error) {
 	k.act, k.drainsDue = act, make(chan struct{}, 1)
 	k.awaited, k.relapses, k.troubles = map[string]time.Time{}, map[string]map[place]relapse{}, map[trouble]Failure{}
 	k.writable = map[string]writable{}
-	if k.state, err = load(k.Paths); errors.Is(err, quiet.ErrDamaged) {
+	if k.state, err = load(k.Paths); errors.Is(err, stored.ErrDamaged) {
 		k.state, err = newState(), nil
 		k.lose(fileName, "which nodes were up, the alarms, and unsent notices; see sinfo -R for nodes that they left drained", quiet.SetAside(k.Paths.InState(fileName)))
 	}
 	if err != nil {
 		return err
-	} else if err := k.readReasons(); !errors.Is(err, quiet.ErrDamaged) { // one that cannot be mended yet is tried at each step
+	} else if err := k.readReasons(); !errors.Is(err, stored.ErrDamaged) { // one that cannot be mended yet is tried at each step
 		return err
 	}
 	return nil
@@ -81,7 +82,7 @@ func (k *Keeper) Open() (err error) {
 
 func (k *Keeper) readReasons() error {
 	damage := k.quiet.Refresh(k.Paths)
-	if !errors.Is(damage, quiet.ErrDamaged) {
+	if !errors.Is(damage, stored.ErrDamaged) {
 		return damage
 	} else if err := k.quiet.Mend(k.Paths); err != nil {
 		return errors.Join(damage, err)

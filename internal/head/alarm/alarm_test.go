@@ -401,7 +401,7 @@ func TestANewerStoreIsRefused(t *testing.T) {
 	for _, name := range []string{fileName, "quiet.json"} {
 		k := &Keeper{Paths: paths.In(t.TempDir())}
 		sshtest.WriteTo(t, k.Paths.InState(name), `{"Format": 2, "WereUp": 7}`)
-		if err := k.Open(); err == nil || !strings.Contains(err.Error(), "newer huddle-head") {
+		if err := k.Open(); err == nil || !strings.Contains(err.Error(), "newer Huddle") {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

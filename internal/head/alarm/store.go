@@ -3,6 +3,7 @@ package alarm
 import (
 	"github.com/huddle-hpc/huddle/internal/head/alarm/quiet"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
+	"github.com/huddle-hpc/huddle/internal/stored"
 )
 
 const (
@@ -56,7 +57,7 @@ func (k *Keeper) store() {
 	for rule, faults := range k.Faults {
 		k.Fired[rule] = pick(faults, func(f *fault) bool { return f.Alarm != 0 })
 	}
-	err := quiet.Save(k.Paths.InState(fileName), k.state)
+	err := stored.Write(k.Paths.InState(fileName), k.state)
 	k.changed = err != nil
 	k.note(trouble{action: "storing " + fileName}, err)
 }

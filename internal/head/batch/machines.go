@@ -2,17 +2,14 @@ package batch
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
+	"github.com/huddle-hpc/huddle/internal/stored"
 )
 
 const machinesFormat = 1
@@ -37,30 +34,19 @@ func machinesPath(p paths.Paths) string { return p.InState("slurm/machines.json"
 
 // readMachines returns what serve has learned.
 func readMachines(p paths.Paths) (machines, error) {
-	var stored machinesFile
-	text, err := os.ReadFile(machinesPath(p))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err == nil {
-		if json.Unmarshal(text, &stored) != nil {
-			err = errors.New("it is damaged: remove it, and the sizes are learned anew, which may end the jobs that run")
-		}
+	var file machinesFile
+	err := stored.Read(machinesPath(p), machinesFormat, &file)
+	if errors.Is(err, stored.ErrDamaged) {
+		err = fmt.Errorf("%w: remove it, and the sizes are learned anew, which may end the jobs that run", err)
 	}
-	if stored.Format > machinesFormat {
-		err = fmt.Errorf("it has format %d, and this huddle-head reads %d: upgrade it", stored.Format, machinesFormat)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", machinesPath(p), err)
-	}
-	return stored.Machines, nil
+	return file.Machines, err
 }
 
 func (all machines) write(p paths.Paths) error {
-	text, _ := json.Marshal(machinesFile{machinesFormat, all}) // it has nothing that JSON cannot hold
 	if err := os.MkdirAll(filepath.Dir(machinesPath(p)), 0o700); err != nil {
 		return err
 	}
-	return renameio.WriteFile(machinesPath(p), text, 0o600)
+	return stored.Write(machinesPath(p), machinesFile{machinesFormat, all})
 }
 
 func (all machines) of(n *config.Node) (machine, bool) {

@@ -3,28 +3,23 @@
 package quiet
 
 import (
-	"encoding/json"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
 	"os"
 	"slices"
-	"syscall"
 	"time"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/huddle-hpc/huddle/internal/head/paths"
+	"github.com/huddle-hpc/huddle/internal/stored"
 )
 
 const (
 	fileName = "quiet.json"
 	format   = 1
 )
-
-// ErrDamaged is in the error for a file that cannot be understood, and is not of a newer format.
-var ErrDamaged = errors.New("damaged")
 
 // Reasons are all that is stored.
 type Reasons struct {
@@ -34,34 +29,17 @@ type Reasons struct {
 	Stops       map[string]Stop
 }
 
-// Load reads a stored file of JSON that has a Format. One that is missing leaves into as it is.
+// Load is stored.Read, and says what is lost with a damaged file.
 func Load(path string, known int, into any, loss string) error {
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
+	err := stored.Read(path, known, into)
+	if errors.Is(err, stored.ErrDamaged) {
+		return fmt.Errorf("%w: start serve or remove it, which forgets %s", err, loss)
 	}
-	var stored struct{ Format int }
-	if err = json.Unmarshal(text, &stored); stored.Format > known {
-		return fmt.Errorf("%s has format %d, from a newer huddle-head; this one reads format %d", path, stored.Format, known)
-	} else if err != nil || stored.Format < 1 || json.Unmarshal(text, into) != nil {
-		return fmt.Errorf("%s is %w: start serve or remove it, which forgets %s", path, ErrDamaged, loss)
-	}
-	return nil
+	return err
 }
 
 // SetAside keeps a damaged file under another name.
 func SetAside(path string) error { return os.Rename(path, path+".damaged") }
-
-// Save replaces such a file in one step.
-func Save(path string, content any) error {
-	text, err := json.Marshal(content)
-	if err != nil {
-		return err
-	}
-	return renameio.WriteFile(path, text, 0o600)
-}
 
 // Read returns the reasons, without the silences that have ended.
 func Read(p paths.Paths) (*Reasons, error) {
@@ -76,7 +54,7 @@ func Read(p paths.Paths) (*Reasons, error) {
 	}
 	for i := range r.Silences {
 		if err := r.Silences[i].parse(); err != nil {
-			return nil, fmt.Errorf("%s is %w: %w", p.InState(fileName), ErrDamaged, err)
+			return nil, fmt.Errorf("%s %w: %w", p.InState(fileName), stored.ErrDamaged, err)
 		}
 	}
 	return r, nil
@@ -86,14 +64,11 @@ func locked(p paths.Paths, do func() error) error {
 	if err := os.MkdirAll(p.State, 0o700); err != nil {
 		return err
 	}
-	lock, err := os.OpenFile(p.InState("quiet.lock"), os.O_RDWR|os.O_CREATE, 0o600)
+	lock, err := stored.Lock(context.Background(), p.InState("quiet.lock")) // it is held only for a moment
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
-		return err
-	}
 	return do()
 }
 
@@ -105,7 +80,7 @@ func edit(p paths.Paths, change func(*Reasons) error) error {
 		} else if err := change(r); err != nil {
 			return err
 		}
-		return Save(p.InState(fileName), r)
+		return stored.Write(p.InState(fileName), r)
 	})
 }
 
@@ -134,13 +109,13 @@ func (f *Follower) Refresh(p paths.Paths) error {
 // Mend sets a damaged file aside, and stores the reasons that were last read in its place.
 func (f *Follower) Mend(p paths.Paths) error {
 	return locked(p, func() error {
-		if _, err := Read(p); !errors.Is(err, ErrDamaged) {
+		if _, err := Read(p); !errors.Is(err, stored.ErrDamaged) {
 			return err
 		} else if err := SetAside(p.InState(fileName)); err != nil {
 			return err
 		}
 		f.Format = format
-		return Save(p.InState(fileName), f.Reasons)
+		return stored.Write(p.InState(fileName), f.Reasons)
 	})
 }
 
