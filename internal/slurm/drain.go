@@ -11,8 +11,9 @@ import (
 	"unicode"
 )
 
-// The reason of a node that is held reads "huddle: OWNER: WHY | OWNER: WHY". If it had one
-// before, without being drained, that follows as " | was: REASON", and is given back.
+// The reason of a node that is held reads "huddle: OWNER: WHY | OWNER: WHY". If it was down
+// with one before, that follows as " | was: REASON". It is given back with the node still drained,
+// since undraining has the node register, which under ReturnToService=2 ends its being down.
 const (
 	heldMark, holdGap = "huddle: ", " | "
 	earlierMark       = holdGap + "was: "
@@ -55,14 +56,9 @@ func (n Node) isWithheld() bool {
 	return n.Drained() || strings.HasPrefix(n.State, "fail") || strings.HasPrefix(n.State, "reboot")
 }
 
-// A change is what scontrol is told of a node.
-type change struct{ state, reason string }
-
-func changeTo(holds map[string]string, earlier string) change {
-	if len(holds) == 0 && earlier == "" {
-		return change{state: "RESUME"}
-	} else if len(holds) == 0 {
-		return change{"UNDRAIN", earlier} // RESUME would also end its being down
+func reasonFor(holds map[string]string, earlier string) string {
+	if len(holds) == 0 {
+		return earlier
 	}
 	var list []string
 	for _, owner := range slices.Sorted(maps.Keys(holds)) {
@@ -71,7 +67,7 @@ func changeTo(holds map[string]string, earlier string) change {
 	if earlier != "" {
 		earlier = earlierMark + earlier
 	}
-	return change{"DRAIN", heldMark + strings.Join(list, holdGap) + earlier}
+	return heldMark + strings.Join(list, holdGap) + earlier
 }
 
 // plain makes one short line with none of the banned characters.
@@ -107,8 +103,8 @@ func (c Client) hold(ctx context.Context, nodes string, edit func(holds map[stri
 			return err
 		}
 		changes := plan(found, edit)
-		for change, names := range changes {
-			if err := c.update(ctx, names, change); err != nil {
+		for reason, names := range changes {
+			if err := c.update(ctx, names, reason); err != nil {
 				return err
 			}
 		}
@@ -128,29 +124,34 @@ func (c Client) hold(ctx context.Context, nodes string, edit func(holds map[stri
 	return fmt.Errorf("something else keeps changing the reason of %.200s", nodes)
 }
 
-func plan(nodes []Node, edit func(holds map[string]string)) map[change][]string {
-	changes := map[change][]string{}
+// plan returns the nodes that are to get each new reason.
+func plan(nodes []Node, edit func(holds map[string]string)) map[string][]string {
+	changes := map[string][]string{}
 	for _, n := range nodes {
 		if n.Holds() == nil && n.isWithheld() {
 			continue
 		}
 		holds, earlier := n.parseReason()
-		before := changeTo(holds, earlier)
+		if len(holds) == 0 && !strings.HasPrefix(n.State, "down") {
+			earlier = "" // it is in service, so that is only left over
+		}
+		before := reasonFor(holds, earlier)
 		edit(holds)
-		if after := changeTo(holds, earlier); after != before || len(holds) > 0 && !n.isWithheld() {
+		if after := reasonFor(holds, earlier); after != before || len(holds) > 0 && !n.isWithheld() {
 			changes[after] = append(changes[after], n.Name)
 		}
 	}
 	return changes
 }
 
-func (c Client) update(ctx context.Context, names []string, to change) error {
-	args := []string{"State=" + to.state}
-	if to.reason != "" {
-		args = append(args, "Reason="+to.reason)
+// update drains nodes, or with no reason resumes them.
+func (c Client) update(ctx context.Context, names []string, reason string) error {
+	change := []string{"State=RESUME"}
+	if reason != "" {
+		change = []string{"State=DRAIN", "Reason=" + reason}
 	}
 	for some := range slices.Chunk(names, 500) { // an argument's length is limited
-		if _, err := c.run(ctx, "", "scontrol", append([]string{"update", "NodeName=" + strings.Join(some, ",")}, args...)...); err != nil {
+		if _, err := c.run(ctx, "", "scontrol", append([]string{"update", "NodeName=" + strings.Join(some, ",")}, change...)...); err != nil {
 			return err
 		}
 	}

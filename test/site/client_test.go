@@ -88,11 +88,15 @@ func (c client) checkHolds() {
 	drained("n3 new fan")
 
 	// One that is only down would return by itself at its next boot.
+	c.until(func() bool { // or the call that its resuming asked for would bring it back
+		nodes, err := c.Nodes(ctx, "n2")
+		return err == nil && nodes[0].State == "idle"
+	})
 	c.scontrol("update", "nodename=n2", "state=down", "reason=cable | port 7")
 	c.must(c.Drain(ctx, "n2", "check", "x"))
 	drained("n2 huddle: check: x | was: cable | port 7, n3 new fan")
 	c.must(c.Release(ctx, "n2", "check"))
-	drained("n3 new fan")
+	drained("n2 cable | port 7, n3 new fan")
 }
 
 func (c client) checkJobs() {

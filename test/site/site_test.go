@@ -33,6 +33,7 @@ func TestSite(t *testing.T) {
 	s.checkRollingReboot()
 	s.until("pgrep -cx munged", "1")
 	s.checkClient()
+	s.checkRemoval()
 }
 
 func (s *site) checkUsersJob() {
@@ -114,4 +115,12 @@ func (s *site) checkClient() {
 	s.on("head", "kill $(cat serve.pid)")
 	s.until("tail -n 1 serve.log", "exit 0")
 	s.says(insideVariable+"=1 site.test -test.v -test.run=TestSite", "--- PASS: TestSite/client")
+}
+
+// checkRemoval takes all queues away while serve is not running.
+func (s *site) checkRemoval() {
+	s.on("head", "sed -i '/^queues:/,/^monitor:/{/^monitor:/!d}' $HUDDLE_DIR/cluster.yaml; huddle-head apply")
+	s.background("serve", "huddle-head serve")
+	s.until(`pgrep -x munged; pgrep -x slurmctld; ls $HUDDLE_DIR/slurm | grep slurm.conf
+		huddle run -N -w n1 'pgrep -x munged; pgrep -x slurmd; ls /etc/huddle'`, "accounts.json")
 }
