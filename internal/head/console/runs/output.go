@@ -111,9 +111,9 @@ func (w *lineWriter) Write(p []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for piece := range bytes.Lines(p) {
-		text := append(w.begun, piece...)
+		w.begun = append(w.begun, piece...)
 		// What follows a carriage return takes the line's place, as progress does on a terminal.
-		text = text[bytes.LastIndexByte(bytes.TrimRight(text, "\r\n"), '\r')+1:]
+		text := w.begun[bytes.LastIndexByte(bytes.TrimRight(w.begun, "\r\n"), '\r')+1:]
 		for len(text) > longestLine+1 {
 			cut := longestLine
 			for cut > longestLine-utf8.UTFMax && !utf8.RuneStart(text[cut]) {

@@ -1,0 +1,100 @@
+import { type LucideIcon, SlidersHorizontal } from "lucide-preact";
+import { useState } from "preact/hooks";
+import { useAction } from "../lib/load";
+import { useStore } from "../lib/store";
+import type { Workbench } from "../projects/workbench";
+import { Button, Field } from "../ui/controls";
+import { FormDialog } from "../ui/dialog";
+import { remembered } from "./remembered";
+import { joinWords, splitWords } from "./words";
+
+/** What the user has typed. Until they type arguments, the Makefile's hold. */
+interface Choices {
+  ranks: string;
+  args?: string;
+  minutes?: string;
+  queue?: string;
+  account?: string;
+}
+
+const choicesOf = (bench: Workbench) => remembered<Choices>("run-1", bench.project.name, { ranks: "2" });
+
+/** Builds, and then has start send the request. */
+export function useLaunch(bench: Workbench, start: (request: object) => Promise<unknown>) {
+  return useAction(async () => {
+    const { ranks, args, minutes, queue, account } = choicesOf(bench).value;
+    const words = args === undefined ? undefined : splitWords(args);
+    if (await bench.build()) await start({ ranks: Number(ranks), args: words, minutes: Number(minutes ?? 0), queue, account });
+  }, "inline");
+}
+
+interface LauncherProps {
+  bench: Workbench;
+  verb: string;
+  icon: LucideIcon;
+  busy: boolean;
+  onLaunch(): void;
+}
+
+export function Launcher({ bench, verb, icon, busy, onLaunch }: LauncherProps) {
+  const store = choicesOf(bench);
+  const choices = useStore(store);
+  const choose = (more: Partial<Choices>) => store.set({ ...store.value, ...more });
+  const [asking, setAsking] = useState(false);
+  const usual = joinWords(bench.project.args);
+  return (
+    <>
+      <form
+        class="row launcher"
+        onSubmit={(event) => {
+          event.preventDefault();
+          onLaunch();
+        }}
+      >
+        <Button type="submit" kind="primary" small icon={icon} busy={busy}>
+          {verb}
+        </Button>
+        <label>
+          Ranks
+          <input
+            type="number"
+            min={1}
+            max={64}
+            required
+            value={choices.ranks}
+            onInput={(event) => choose({ ranks: event.currentTarget.value })}
+          />
+        </label>
+        <label class="arguments">
+          Arguments
+          <input
+            class="mono"
+            spellcheck={false}
+            autocapitalize="off"
+            value={choices.args ?? usual}
+            onInput={({ currentTarget: { value } }) => choose({ args: value === usual ? undefined : value })}
+          />
+        </label>
+        <Button kind="quiet" small icon={SlidersHorizontal} label="Time limit and queue" onClick={() => setAsking(true)} />
+      </form>
+      {asking && (
+        <FormDialog
+          title="Time limit and queue"
+          verb="Keep"
+          onClose={() => setAsking(false)}
+          onSubmit={async (values) => choose(values)}
+        >
+          <Field label="Minutes" hint="If empty, a test run gets 10 and debugging 30. A queue may allow less.">
+            <input name="minutes" type="number" min={1} max={240} defaultValue={choices.minutes} />
+          </Field>
+          <Field label="Queue" hint="If empty, Slurm's default queue.">
+            <input name="queue" defaultValue={choices.queue} />
+          </Field>
+          <Field label="Account" hint="Only if your site asks Slurm's users for one.">
+            <input name="account" defaultValue={choices.account} />
+          </Field>
+        </FormDialog>
+      )}
+    </>
+  );
+}
