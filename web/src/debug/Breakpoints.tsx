@@ -33,9 +33,10 @@ export function useSharedBreakpoints(bench: Workbench, path: string, session: Se
 
 export function Breakpoints({ bench, known }: { bench: Workbench; known: Breakpoint[] }) {
   const { places } = useStore(breakpointsOf(bench));
-  if (places.length === 0) return <p class="muted">To set a breakpoint, click left of a line's number, or press F9 on the line.</p>;
+  if (places.length === 0)
+    return <p class="muted">To set a breakpoint, click left of a line's number, or press F9 on the line.</p>;
   return (
-    <ul class="picks" aria-label="Breakpoints">
+    <ul class="debug-picks" aria-label="Breakpoints">
       {places.map((place) => {
         const name = `${place.path}:${place.line}`;
         const { at = place.line, error } = known.find((each) => samePlace(each, place)) ?? {};

@@ -30,7 +30,7 @@ const where = ({ path, file, line }: Frame) => [path ?? file, line].filter(Boole
 /** Lists the ranks that are doing the same. */
 export function Groups({ groups, onChoose }: { groups: Group[]; onChoose(group: Group): void }) {
   return (
-    <ul class="picks" aria-label="Where the ranks are">
+    <ul class="debug-picks" aria-label="Where the ranks are">
       {groups.map((group) => (
         <li key={group.ranks[0]}>
           <button type="button" onClick={() => onChoose(group)}>
@@ -74,7 +74,7 @@ export function Stacks({ calls, chosen, onChoose }: StacksProps) {
     }),
   ];
   return (
-    <ul class="picks stacks" aria-label="Stacks">
+    <ul class="debug-picks stacks" aria-label="Stacks">
       {calls.flatMap((call, i) => rows(call, 0, true, String(i)))}
     </ul>
   );

@@ -110,7 +110,11 @@ export function Variables({ project, path, ranks, scope, version }: VariablesPro
       </form>
       <div class="scrolls">
         {ranks ? <Problem error={got.error} /> : <p class="muted">Pause the chosen ranks to see their variables.</p>}
-        <table class={got.moment === moment ? "values mono" : "values mono stale"} aria-label="Variables" hidden={!ranks}>
+        <table
+          class={got.moment === moment ? "debug-values mono" : "debug-values mono stale"}
+          aria-label="Variables"
+          hidden={!ranks}
+        >
           <tbody>
             {once?.moment === moment && <Row named={once.named} />}
             {got.watched.map((named) => (

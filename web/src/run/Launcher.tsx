@@ -45,7 +45,7 @@ export function Launcher({ bench, verb, icon, busy, onLaunch }: LauncherProps) {
   return (
     <>
       <form
-        class="row launcher"
+        class="row run-launcher"
         onSubmit={(event) => {
           event.preventDefault();
           onLaunch();

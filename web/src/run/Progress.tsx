@@ -36,12 +36,12 @@ export function Progress({ followed: { run, error }, running }: { followed: Foll
 /** Says why a run waits or failed, why it could not start, or that what is shown is old. */
 export function Troubles({ followed: { run, error }, refusal }: { followed: Followed<Run>; refusal?: string }) {
   return (
-    <div class="troubles">
+    <div class="run-troubles">
       {error && <Notice tone="warn">{sentence(error)} What is shown may be out of date.</Notice>}
       <Problem error={refusal ?? run?.error} />
       {run?.state === "waiting" && run.job && (
         <Notice>
-          Waiting for {plural(run.ranks, "core")} as <a href={`/jobs/${run.job}`}>job {run.job}</a>. {run.reason}
+          Waiting for {plural(run.ranks, "core")} as <a href={`/jobs/${run.job}`}>job {run.job}</a>. {run.why}
         </Notice>
       )}
     </div>

@@ -13,7 +13,7 @@ export interface Run {
   ranks: number;
   minutes: number;
   job?: string;
-  reason?: string;
+  why?: string;
   nodes?: string;
   seconds: number;
   error?: string;

@@ -15,7 +15,7 @@ export const pages: PageEntry[] = [
 
   // files
 
-  // run
+  { path: "/terminal", role: "member", load: () => import("../terminal/TerminalPage") },
 
   // jobs
 

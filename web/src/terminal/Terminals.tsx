@@ -53,8 +53,12 @@ function Shown({ id, grabs, onAnew }: { id: string; grabs: boolean; onAnew(): vo
   return (
     <>
       <Problem error={failure} />
-      {contact.state === "lost" && <Notice tone="warn">The connection is lost, and what you type is dropped. Trying again…</Notice>}
-      {contact.state === "taken" && <Notice action={offer("Use it here", takeBack)}>Another page shows this terminal now.</Notice>}
+      {contact.state === "lost" && (
+        <Notice tone="warn">The connection is lost, and what you type is dropped. Trying again…</Notice>
+      )}
+      {contact.state === "taken" && (
+        <Notice action={offer("Use it here", takeBack)}>Another page shows this terminal now.</Notice>
+      )}
       {contact.state === "ended" && <Notice action={offer("Start a new shell", onAnew)}>The shell {contact.how}.</Notice>}
       <div class={contact.state === "open" ? "screen" : "screen stale"}>
         <div ref={element} />
@@ -90,7 +94,8 @@ export function Terminals({ project }: { project?: string }) {
   }, "inline");
   useEffect(() => void change.run({ open: "if none" }), []);
 
-  const shell = shells?.find((each) => each.id === chosen.id) ?? shells?.findLast((each) => each.project === project) ?? shells?.[0];
+  const shell =
+    shells?.find((each) => each.id === chosen.id) ?? shells?.findLast((each) => each.project === project) ?? shells?.[0];
   const names = shells?.map((each, i) => `${i + 1}: ${each.project ?? "home"}`) ?? [];
   const open = () => change.run({ open: "one more" });
   return (
@@ -112,7 +117,12 @@ export function Terminals({ project }: { project?: string }) {
       )}
       <Problem error={change.error} />
       {shell ? (
-        <Shown key={shell.id} id={shell.id} grabs={chosen.grabs} onAnew={() => change.run({ close: shell.id, open: "one more" })} />
+        <Shown
+          key={shell.id}
+          id={shell.id}
+          grabs={chosen.grabs}
+          onAnew={() => change.run({ close: shell.id, open: "one more" })}
+        />
       ) : shells || change.error ? (
         <Empty icon={SquareTerminal} title="No terminal is open">
           <Button icon={Plus} busy={change.busy} onClick={open}>

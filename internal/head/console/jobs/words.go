@@ -68,7 +68,7 @@ func describe(d slurm.Detailed, live bool) Job {
 			job.Start = time.Time{}
 		}
 	case d.State == "PENDING":
-		job.Why = whyWaiting(d.Reason)
+		job.Why = WhyWaiting(d.Reason)
 	case !ranItsCourse:
 	case d.Signal == noOutputFile:
 		job.Why = "Slurm could not open its output file. The file's folder must exist on the node, and be yours to write in."
@@ -89,7 +89,8 @@ func describe(d slurm.Detailed, live bool) Job {
 	return job
 }
 
-func whyWaiting(reason string) string {
+// WhyWaiting puts a reason of Slurm's in plain words.
+func WhyWaiting(reason string) string {
 	lower := strings.ToLower(reason)
 	for _, wait := range waits {
 		if strings.HasPrefix(lower, wait[0]) {

@@ -17,6 +17,7 @@ import (
 	"github.com/huddle-hpc/huddle/cluster"
 	"github.com/huddle-hpc/huddle/internal/head/console/api"
 	"github.com/huddle-hpc/huddle/internal/head/console/desk"
+	"github.com/huddle-hpc/huddle/internal/head/console/jobs"
 	"github.com/huddle-hpc/huddle/internal/head/console/projects"
 	"github.com/huddle-hpc/huddle/internal/job/mpi"
 	"github.com/huddle-hpc/huddle/internal/job/place"
@@ -61,10 +62,10 @@ type Status struct {
 	ID string `json:"id"`
 	Request
 	State State `json:"state"`
-	// Job is Slurm's id, and Reason its word for why that waits.
-	Job    string `json:"job,omitempty"`
-	Reason string `json:"reason,omitempty"`
-	Nodes  string `json:"nodes,omitempty"`
+	// Job is Slurm's id, and Why says in plain words why that waits.
+	Job   string `json:"job,omitempty"`
+	Why   string `json:"why,omitempty"`
+	Nodes string `json:"nodes,omitempty"`
 	// Seconds have passed since it got its nodes, up to its end.
 	Seconds    float64 `json:"seconds"`
 	Error      string  `json:"error,omitempty"`
@@ -131,13 +132,13 @@ func (r *Run) carryOut(ctx context.Context, work Work) error {
 	}
 	held, err := r.settings.Slurm.Allocate(ctx, slurm.Wish{
 		Name: r.name, Queue: r.request.Queue, Account: r.request.Account, Tasks: r.request.Ranks, Limit: limit,
-		Waiting: func(id, reason string) { r.update(func(s *Status) { s.Job, s.Reason = id, reason }) },
+		Waiting: func(id, reason string) { r.update(func(s *Status) { s.Job, s.Why = id, jobs.WhyWaiting(reason) }) },
 	})
 	if err != nil {
 		return err
 	}
 	defer held.Release()
-	r.update(func(s *Status) { s.Job, s.Reason, s.State = held.ID(), "", Starting })
+	r.update(func(s *Status) { s.Job, s.Why, s.State = held.ID(), "", Starting })
 	inside, leave := context.WithCancel(ctx)
 	defer leave()
 	go func() { <-held.Gone; leave() }()
@@ -211,7 +212,7 @@ func (r *Run) end(ctx context.Context, err error) {
 		default:
 			s.State, s.Error = Failed, err.Error()
 		}
-		s.Reason = ""
+		s.Why = ""
 		close(r.ended)
 	})
 	r.cancel(nil)

@@ -42,7 +42,7 @@ func (u *user) holdAndWait() (holder, waiter string) {
 	u.do("POST", holder, `{"minutes": 7}`)
 	u.same(u.until(holder, func(a answer) bool { return a.Output.Count == 2 }).printed(), "[0 stdout n1 1 stdout n2]")
 	u.do("POST", waiter, `{"ranks": 1}`)
-	u.until(waiter, func(a answer) bool { return a.State == runs.Waiting && a.Job != "" && a.Reason != "" })
+	u.until(waiter, func(a answer) bool { return a.State == runs.Waiting && a.Job != "" && a.Why != "" })
 	return holder, waiter
 }
 
