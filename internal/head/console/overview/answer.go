@@ -25,20 +25,40 @@ const longestQuery = 8 << 10
 // A question is all that a shared answer may depend on.
 type question struct {
 	url.Values
-	node string
-	role api.Role
+	node   string
+	viewer viewer
 }
+
+// A viewer is what decides whose jobs and command lines a caller sees.
+type viewer struct {
+	admin bool
+	user  string
+}
+
+func viewerOf(r *http.Request) viewer {
+	if who := api.Who(r); who.Role == api.Admin {
+		return viewer{admin: true}
+	} else if who.Role == api.Member {
+		return viewer{user: who.User}
+	}
+	return viewer{}
+}
+
+// anybody is for an answer that is the same for all.
+func anybody(*http.Request) viewer { return viewer{} }
+
+func (v viewer) sees(owner string) bool { return v.admin || v.user != "" && v.user == owner }
 
 type answerKey struct {
 	path, query string
-	role        api.Role
+	viewer      viewer
 }
 
 // answers are JSON in gzip.
 type answers = shared[answerKey, []byte]
 
 // answer makes a handler that takes some parameters, and refuses others, which are typos.
-func answer(kept *answers, build func(question) (any, error), parameters ...string) api.Handler {
+func answer(kept *answers, whom func(*http.Request) viewer, build func(question) (any, error), parameters ...string) api.Handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		values, err := url.ParseQuery(r.URL.RawQuery)
 		if err != nil || len(r.URL.RawQuery) > longestQuery {
@@ -51,8 +71,8 @@ func answer(kept *answers, build func(question) (any, error), parameters ...stri
 				return api.Errorf(http.StatusBadRequest, "%s is given twice; put commas between its values", name)
 			}
 		}
-		q := question{values, r.PathValue("name"), api.Who(r).Role}
-		packed, err := kept.get(answerKey{r.URL.Path, values.Encode(), q.role}, func([]byte) ([]byte, error) {
+		q := question{values, r.PathValue("name"), whom(r)}
+		packed, err := kept.get(answerKey{r.URL.Path, values.Encode(), q.viewer}, func([]byte) ([]byte, error) {
 			body, err := build(q)
 			if err != nil {
 				return nil, err

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/head/batch"
-	"github.com/huddle-hpc/huddle/internal/head/console/api"
 	"github.com/huddle-hpc/huddle/internal/slurm"
+	"github.com/huddle-hpc/huddle/nodeset"
 )
 
 // mostJobs is how many of the running, and of the waiting, are listed.
@@ -77,7 +77,7 @@ type Batch struct {
 	Jobs []Job `json:"jobs"`
 }
 
-// A Job has no name and no user for a guest.
+// A Job has a Name and a User only for its owner and for admins, as a site's Slurm may hide them.
 type Job struct {
 	ID     string `json:"id"`
 	Name   string `json:"name,omitempty"`
@@ -90,19 +90,41 @@ type Job struct {
 	Since time.Time `json:"since,omitzero"`
 }
 
-func jobOf(listed slurm.Listed, q question) Job {
-	job := Job{ID: listed.ID, Queue: listed.Queue, State: listed.State, Reason: listed.Reason, CPUs: listed.CPUs, Since: listed.Start}
-	if waits(&listed) {
+func jobOf(listed *slurm.Listed) Job {
+	job := Job{ID: listed.ID, Name: listed.Name, User: listed.User, Queue: listed.Queue, State: listed.State, Reason: listed.Reason, CPUs: listed.CPUs, Since: listed.Start}
+	if waits(listed) {
 		job.Since = listed.Submitted
-	}
-	if q.role.Covers(api.Member) {
-		job.Name, job.User = listed.Name, listed.User
 	}
 	return job
 }
 
-func batchOf(v *batch.View, q question) Batch {
-	b, uses := Batch{Word: wordOf(v), Queues: make([]Queue, len(v.Queues)), Jobs: []Job{}}, map[string]*Use{}
+func (v viewer) jobs(all []Job) []Job {
+	shown := append([]Job{}, all...)
+	for i := range shown {
+		if !v.sees(shown[i].User) {
+			shown[i].Name, shown[i].User = "", ""
+		}
+	}
+	return shown
+}
+
+func jobsOn(v *batch.View, node string) (jobs []Job) {
+	for i := range v.Jobs {
+		job := &v.Jobs[i]
+		on := job.Nodes == node
+		if strings.ContainsAny(job.Nodes, "[,") {
+			set, _ := nodeset.Parse(job.Nodes) // Slurm's lists are node sets
+			on = set.Contains(node)
+		}
+		if on {
+			jobs = append(jobs, jobOf(job))
+		}
+	}
+	return jobs
+}
+
+func batchOf(v *batch.View) Batch {
+	b, uses := Batch{Word: wordOf(v), Queues: make([]Queue, len(v.Queues))}, map[string]*Use{}
 	for i, queue := range v.Queues {
 		b.Queues[i].Queue, uses[queue.Name] = queue, &b.Queues[i].Use
 	}
@@ -134,7 +156,7 @@ func batchOf(v *batch.View, q question) Batch {
 		return cmp.Or(a.Submitted.Compare(b.Submitted), strings.Compare(a.ID, b.ID))
 	})
 	for _, job := range slices.Concat(running[:min(len(running), mostJobs)], waiting[:min(len(waiting), mostJobs)]) {
-		b.Jobs = append(b.Jobs, jobOf(*job, q))
+		b.Jobs = append(b.Jobs, jobOf(job))
 	}
 	return b
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/huddle-hpc/huddle/internal/head/batch"
 	"github.com/huddle-hpc/huddle/internal/head/board"
-	"github.com/huddle-hpc/huddle/internal/head/console/api"
 	"github.com/huddle-hpc/huddle/internal/head/status"
 	"github.com/huddle-hpc/huddle/internal/slurm"
 )
@@ -22,16 +21,21 @@ func TestSlurmAtAGlance(t *testing.T) {
 		Jobs: []slurm.Listed{
 			{ID: "1", Name: "thesis", User: "owner", Queue: "short,long", State: "PENDING"},
 			{ID: "2", Queue: "long", State: "RUNNING", Nodes: "n2", CPUs: 2},
-			{ID: "3", Queue: "short", State: "RUNNING", Nodes: "n1", CPUs: 3}}}
-	b := batchOf(view, question{role: api.Member})
+			{ID: "3", Queue: "short", State: "RUNNING", Nodes: "n[1-2]", CPUs: 3}}}
+	b := batchOf(view)
 	if got := fmt.Sprint(b.State, b.Use, b.Queues[0].Use, b.Queues[1].Use, b.Time.Unix()); got != "down{20 5 10 2 1} {8 3 0 1 1} {20 5 10 1 1} 1000" {
 		t.Error(got)
 	}
 	if got := b.Jobs[0].ID + b.Jobs[1].ID + b.Jobs[2].Name + b.Jobs[2].User; got != "32thesisowner" {
 		t.Error(got)
 	}
-	if got := fmt.Sprint(batchOf(view, question{role: api.Guest})); strings.Contains(got, "thesis") || strings.Contains(got, "owner") {
-		t.Errorf("a guest sees %s", got)
+	for v, sees := range map[viewer]bool{{}: false, {user: "other"}: false, {user: "owner"}: true, {admin: true}: true} {
+		if got := fmt.Sprint(v.jobs(b.Jobs)); strings.Contains(got, "thesis") != sees || strings.Contains(got, "owner") != sees {
+			t.Errorf("%+v sees %s", v, got)
+		}
+	}
+	if two, twenty := jobsOn(view, "n2"), jobsOn(view, "n20"); len(two) != 2 || twenty != nil {
+		t.Errorf("on n2: %v; on n20: %v", two, twenty)
 	}
 }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/monitor/gauges"
 	"github.com/huddle-hpc/huddle/internal/head/status"
 	"github.com/huddle-hpc/huddle/internal/slurm"
-	"github.com/huddle-hpc/huddle/nodeset"
 )
 
 // Nodes are in the order of their names.
@@ -116,7 +115,7 @@ func (s *service) node(q question) (any, error) {
 	}
 	standing := s.Monitor.Standing(q.node)
 	d := Node{Time: now.time, Node: *n.Node, State: n.state, Sample: standing.Snapshot, NoSample: standing.Error,
-		Units: map[string]gauges.Unit{}, Slurm: NodeBatch{wordOf(now.slurm), n.slurm, []Job{}}, Alarms: []alarm.Alarm{}}
+		Units: map[string]gauges.Unit{}, Slurm: NodeBatch{wordOf(now.slurm), n.slurm, q.viewer.jobs(jobsOn(now.slurm, q.node))}, Alarms: []alarm.Alarm{}}
 	if n.Stage != board.Ready {
 		d.Sample, d.NoSample = nil, "it is not ready"
 	}
@@ -125,13 +124,6 @@ func (s *service) node(q question) (any, error) {
 	}
 	for _, a := range n.alarms {
 		d.Alarms = append(d.Alarms, *a)
-	}
-	for _, job := range now.slurm.Jobs {
-		if job.Nodes == "" {
-			continue
-		} else if set, _ := nodeset.Parse(job.Nodes); set.Contains(q.node) { // Slurm's lists are node sets
-			d.Slurm.Jobs = append(d.Slurm.Jobs, jobOf(job, q))
-		}
 	}
 	return d, nil
 }

@@ -25,17 +25,17 @@ type service struct {
 func Routes(h *api.Head) []api.Route {
 	s := &service{
 		Head:    h,
-		surveys: shared[api.None, *survey]{fresh: time.Second, usable: time.Second, turns: make(chan struct{}, 1)},
+		surveys: shared[api.None, *survey]{fresh: time.Second, usable: 2 * time.Second, turns: make(chan struct{}, 1)},
 		live:    answers{fresh: time.Second, usable: 3 * time.Second, turns: make(chan struct{}, 4)},
 		charts:  answers{fresh: 5 * time.Second, usable: 10 * time.Second, turns: make(chan struct{}, 2)},
 		tables:  tables{fresh: listEvery, usable: listEvery, turns: make(chan struct{}, nodesAtOnce)},
 	}
 	return []api.Route{
-		{Pattern: "GET /api/overview", Role: api.Guest, Handler: answer(&s.live, s.overview)},
-		{Pattern: "GET /api/nodes", Role: api.Guest, Handler: answer(&s.live, s.nodes, "set", "gauges")},
-		{Pattern: "GET /api/nodes/{name}", Role: api.Guest, Handler: answer(&s.live, s.node)},
+		{Pattern: "GET /api/overview", Role: api.Guest, Handler: answer(&s.live, viewerOf, s.overview)},
+		{Pattern: "GET /api/nodes", Role: api.Guest, Handler: answer(&s.live, anybody, s.nodes, "set", "gauges")},
+		{Pattern: "GET /api/nodes/{name}", Role: api.Guest, Handler: answer(&s.live, viewerOf, s.node)},
 		{Pattern: "GET /api/nodes/{name}/processes", Role: api.Member, Handler: api.Get(s.processes)},
-		{Pattern: "GET /api/history", Role: api.Guest, Handler: answer(&s.charts, s.history, "node", "gauges", "since", "points")},
+		{Pattern: "GET /api/history", Role: api.Guest, Handler: answer(&s.charts, anybody, s.history, "node", "gauges", "since", "points")},
 		{Pattern: "GET /api/alarms", Role: api.Guest, Handler: api.Get(s.alarms)},
 	}
 }
@@ -60,11 +60,9 @@ func (s *service) overview(q question) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := Overview{Time: now.time, Cluster: now.cluster.Name, Monitored: now.monitored, Nodes: len(now.nodes), States: map[State]int{},
-		Gauges: now.totals(), Slurm: batchOf(now.slurm, q), Alarms: listed(now.alarms), AlarmsError: now.alarmsError}
-	for _, n := range now.nodes {
-		o.States[n.state]++
-	}
+	o := Overview{Time: now.time, Cluster: now.cluster.Name, Monitored: now.monitored, Nodes: len(now.nodes), States: now.states,
+		Gauges: now.totals, Slurm: now.batch, Alarms: listed(now.alarms), AlarmsError: now.alarmsError}
+	o.Slurm.Jobs = q.viewer.jobs(o.Slurm.Jobs)
 	return o, nil
 }
 

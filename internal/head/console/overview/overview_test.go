@@ -203,7 +203,7 @@ func TestCommandLinesAreForTheirOwnersAndAdmins(t *testing.T) {
 
 func TestAnAnswerIsPackedOnlyForThoseWhoAsk(t *testing.T) {
 	var built atomic.Int32
-	server := httptest.NewServer(answer(&answers{fresh: time.Hour, usable: time.Hour, turns: make(chan struct{}, 1)},
+	server := httptest.NewServer(answer(&answers{fresh: time.Hour, usable: time.Hour, turns: make(chan struct{}, 1)}, anybody,
 		func(question) (any, error) { return built.Add(1), nil }))
 	defer server.Close()
 	for _, packed := range []bool{true, false} {

@@ -18,11 +18,12 @@ const (
 	// However many look, a node is asked once in listEvery, and only so many nodes at once.
 	listEvery, nodesAtOnce = 4 * time.Second, 8
 	listPatience           = 8 * time.Second
-	// Only the busiest are kept, with the start of their texts.
-	mostProcesses, longestName, longestCommand = 300, 64, 1024
+	// Only the busiest and the largest of the rest are kept, with the start of their texts.
+	mostBusy, mostLarge         = 200, 100
+	longestName, longestCommand = 64, 1024
 )
 
-// Processes are a node's busiest.
+// Processes are a node's busiest, and then its largest.
 type Processes struct {
 	Time time.Time `json:"time"`
 	// Total counts those that are left out too.
@@ -55,14 +56,14 @@ type table struct {
 type tables = shared[string, table]
 
 func (s *service) processes(r *http.Request) (Processes, error) {
-	node, caller := r.PathValue("name"), api.Who(r)
+	node, viewer := r.PathValue("name"), viewerOf(r)
 	if s.Served().Node(node) == nil {
 		return Processes{}, noNode(node)
 	}
 	t, err := s.tables.get(node, func(last table) (table, error) { return s.list(node, last.times) })
 	t.shown.Processes = slices.Clone(t.shown.Processes)
 	for i, p := range t.shown.Processes {
-		if caller.Role != api.Admin && (caller.User == "" || p.User != caller.User) {
+		if !viewer.sees(p.User) {
 			t.shown.Processes[i].Command = ""
 		}
 	}
@@ -85,8 +86,9 @@ func (s *service) list(node string, before proc.Listing) (table, error) {
 	slices.SortFunc(rows, func(a, b ps.Row) int {
 		return cmp.Or(cmp.Compare(b.CPU, a.CPU), cmp.Compare(b.Resident, a.Resident), a.PID-b.PID)
 	})
+	slices.SortStableFunc(rows[min(len(rows), mostBusy):], func(a, b ps.Row) int { return cmp.Compare(b.Resident, a.Resident) })
 	shown := Processes{time.Now(), len(rows), before.Uptime > 0 && before.Space == listing.Space, []Process{}}
-	for _, row := range rows[:min(len(rows), mostProcesses)] {
+	for _, row := range rows[:min(len(rows), mostBusy+mostLarge)] {
 		shown.Processes = append(shown.Processes, Process{row.PID, cut(row.User, longestName), cut(row.Name, longestName), cut(row.State, longestName),
 			row.Threads, rounded(row.CPU), row.Resident, rounded(row.Age), cut(string(row.Command), longestCommand)})
 	}

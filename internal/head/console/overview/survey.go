@@ -38,7 +38,10 @@ type survey struct {
 	monitored   bool
 	nodes       []surveyed
 	places      map[string]int
+	states      map[State]int
+	totals      []Total
 	slurm       *batch.View
+	batch       Batch
 	alarms      []alarm.Alarm
 	alarmsError string
 }
@@ -58,8 +61,8 @@ func (s *service) survey() (*survey, error) {
 
 func (s *service) takeSurvey() *survey {
 	view, c := s.Slurm.View(context.Background()), s.Served()
-	now := &survey{time: time.Now(), cluster: c, monitored: !c.Head.Off[config.Monitor], slurm: view,
-		nodes: make([]surveyed, len(c.Nodes)), places: make(map[string]int, len(c.Nodes))}
+	now := &survey{time: time.Now(), cluster: c, monitored: !c.Head.Off[config.Monitor], slurm: view, batch: batchOf(view),
+		nodes: make([]surveyed, len(c.Nodes)), places: make(map[string]int, len(c.Nodes)), states: map[State]int{}}
 	described := status.Describe(s.Paths, c.Nodes, s.Board.All(), true)
 	for i, n := range c.Nodes {
 		now.nodes[i].Node, now.places[n.Name] = &described[i], i
@@ -86,7 +89,9 @@ func (s *service) takeSurvey() *survey {
 	}
 	for i := range now.nodes {
 		now.nodes[i].state = now.nodes[i].judge(now.monitored)
+		now.states[now.nodes[i].state]++
 	}
+	now.totals = totalsOf(now.nodes)
 	return now
 }
 
@@ -131,12 +136,12 @@ type Total struct {
 	Max   float64     `json:"max"`
 }
 
-func (s *survey) totals() []Total {
+func totalsOf(nodes []surveyed) []Total {
 	totals := []Total{}
 	for at, kind := range gauges.Names {
 		t := Total{Gauge: kind.Name, Unit: kind.Unit, Max: math.Inf(-1)}
-		for _, n := range s.nodes {
-			if value, has := n.value(at); has {
+		for i := range nodes {
+			if value, has := nodes[i].value(at); has {
 				t.Nodes, t.Sum, t.Max = t.Nodes+1, t.Sum+value, max(t.Max, value)
 			}
 		}
