@@ -11,7 +11,8 @@ export interface PageEntry {
 }
 
 export const pages: PageEntry[] = [
-  // overview
+  { path: "/", role: "guest", load: () => import("../overview/OverviewPage") },
+  { path: "/nodes/:name", role: "guest", load: () => import("../overview/NodePage") },
 
   // files
 
