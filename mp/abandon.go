@@ -8,9 +8,14 @@ import (
 // abandon ends a transfer that is under way, so that its slice is the program's again.
 // What the peer already counts on is finished by an heir, with a buffer of its own.
 func (e *engine) abandon(t *transfer, why error) {
+	if t.granted && t.peer.link != nil {
+		t.peer.link.Revoke()
+	}
 	switch {
 	case t.stage == posted && t.list == nil:
 		e.probes = slices.DeleteFunc(e.probes, func(probe *transfer) bool { return probe == t })
+	case t.lasting && (t.stage == deferred || t.stage == queued): // it has been counted, so it must arrive
+		e.bequeathSend(t)
 	case t.stage == posted || t.stage == deferred:
 		t.unlist()
 	case t.stage == queued && t.moved == 0 && t.kind != dataFrame:
@@ -46,15 +51,15 @@ func (e *engine) heir(t *transfer) *transfer {
 
 func (e *engine) bequeathSend(t *transfer) {
 	heir := e.heir(t)
-	heir.buf, heir.orphan = bytes.Clone(t.buf), true
-	if t.stage == queued {
+	heir.buf, heir.orphan, heir.copied = bytes.Clone(t.buf), true, t.copied
+	if t.list != nil {
 		t.list.insert(heir, t)
 		t.unlist()
 	}
 	if e.pending[t.id] == t {
 		e.pending[t.id] = heir
 	}
-	if t.kind == offerFrame {
+	if t.kind == offerFrame && !t.lasting {
 		e.tell(t.peer, header{kind: withdrawFrame, id: t.id}, nil)
 	}
 }

@@ -17,14 +17,14 @@ func (k *call) fold(data []byte, combine combiner) {
 		k.recv(data, rank, combine)
 	}
 	if p.leader != nobody {
-		k.send(data, p.leader)
+		k.send(data, p.leader, combine)
 		k.recv(data, p.leader, nil)
 	}
 	for _, rank := range p.partners {
 		k.swap(data, rank, rank, combine)
 	}
 	for i := range p.followers {
-		k.send(data, p.followers[len(p.followers)-1-i]) // the last may have followers of its own
+		k.send(data, p.followers[len(p.followers)-1-i], nil) // the last may have followers of its own
 	}
 }
 
@@ -99,7 +99,7 @@ func (k *call) reduce(data []byte, combine combiner, root int) {
 // collect brings each rank's part to its block at the root, which has its own in place.
 func (k *call) collect(part, all []byte, unit, root int) {
 	if k.rank != root {
-		k.send(part, root)
+		k.send(part, root, nil)
 		return
 	}
 	for places := 1; places < k.Size(); places++ {
@@ -114,7 +114,7 @@ func (k *call) deal(all, part []byte, root int) {
 		return
 	}
 	for places := 1; places < k.Size(); places++ {
-		k.send(k.block(all, 1, k.around(places)), k.around(places))
+		k.send(k.block(all, 1, k.around(places)), k.around(places), nil)
 	}
 }
 
@@ -132,7 +132,7 @@ func (k *call) broadcast(data []byte, root int) {
 	distance := k.around(-root) // down a binomial tree
 	for reach := 1; reach < k.Size(); reach *= 2 {
 		if distance < reach && distance+reach < k.Size() {
-			k.send(data, k.around(reach))
+			k.send(data, k.around(reach), nil)
 		} else if distance >= reach && distance < 2*reach {
 			k.recv(data, k.around(-reach), nil)
 		}
@@ -154,7 +154,7 @@ func (k *call) scan(data []byte, combine combiner) {
 		case to < k.Size() && from >= 0:
 			k.swap(data, to, from, combine)
 		case to < k.Size():
-			k.send(data, to)
+			k.send(data, to, combine)
 		case from >= 0:
 			k.recv(data, from, combine)
 		}

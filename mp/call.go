@@ -109,11 +109,12 @@ func (k *call) transfer(buf []byte, rank int) *transfer {
 	return t
 }
 
-func (k *call) startSend(data []byte, to int) *transfer {
+func (k *call) startSend(data []byte, to int, combine combiner) *transfer {
 	if k.err != nil {
 		return nil
 	}
 	t := k.transfer(data, to)
+	t.combine = combine
 	k.engine.send(t)
 	return t
 }
@@ -140,20 +141,20 @@ func (k *call) await(t *transfer) {
 	k.engine.recycle(t)
 }
 
-func (k *call) send(data []byte, to int) { k.await(k.startSend(data, to)) }
+func (k *call) send(data []byte, to int, combine combiner) { k.await(k.startSend(data, to, combine)) }
 
 func (k *call) recv(buf []byte, from int, combine combiner) { k.await(k.startRecv(buf, from, combine)) }
 
 // shift sends to one rank while it receives from another.
 func (k *call) shift(data []byte, to int, buf []byte, from int, combine combiner) {
-	sent := k.startSend(data, to)
+	sent := k.startSend(data, to, combine)
 	k.recv(buf, from, combine)
 	k.await(sent)
 }
 
 // swap sends data to one rank, and then folds into it what another sends.
 func (k *call) swap(data []byte, to, from int, combine combiner) {
-	sent := k.startSend(data, to)
+	sent := k.startSend(data, to, combine)
 	if sent == nil || sent.stage == done || len(data) == 0 {
 		k.recv(data, from, combine)
 		k.await(sent)

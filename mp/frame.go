@@ -3,6 +3,8 @@ package mp
 import (
 	"fmt"
 	"unsafe"
+
+	"github.com/huddle-hpc/huddle/mp/internal/wire"
 )
 
 // A kind says what a frame is. Those up to lastWithBody are followed by size bytes.
@@ -16,7 +18,10 @@ const (
 	brokenFrame                   // why the collectives of comm fail, from number extra on
 	farewellFrame                 // the last frame; with a body, the job failed because of the rank tag
 	offerFrame                    // a message whose bytes wait with the sender
-	acceptFrame                   // send the bytes of offer id
+	acceptFrame                   // send the bytes of offer id in a data frame
+	shareFrame                    // write their first part with this grant
+	pushedFrame                   // the first part is in place
+	pulledFrame                   // the second part has been read
 	refuseFrame                   // they are not wanted
 	withdrawFrame                 // the sender would like offer id refused
 	getFrame                      // send size bytes of the window comm, from the offset extra
@@ -34,10 +39,11 @@ type header struct {
 	op      Op
 	tag     int32 // or a collective's root
 	comm    uint64
-	size    uint64 // in bytes
-	extra   uint64 // a collective's length in elements
-	id      uint32 // pairs a frame with its answer
-	credit  uint32 // returned to the reader of this header
+	size    uint64     // in bytes
+	extra   uint64     // a collective's length in elements
+	source  wire.Grant // see direct.go
+	id      uint32     // pairs a frame with its answer
+	credit  uint32     // returned to the reader of this header
 }
 
 const headerSize = int(unsafe.Sizeof(header{}))

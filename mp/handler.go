@@ -10,8 +10,9 @@ import (
 
 // helpers is what an engine knows of the things that its ranks share.
 type helpers struct {
-	handlers, locks int
-	traffic         tally // of all handlers
+	handlers int          // of the program's
+	permits  atomic.Int64 // of locks and semaphores, that it holds
+	traffic  tally        // of all handlers
 }
 
 // A tally counts a rank's active messages.
@@ -90,15 +91,30 @@ func (h *Handler[T]) serve(handle func(Status, []T) error) {
 	}
 }
 
-// Send has a rank's handler called with data. It returns as [Send] does.
+// Send has a rank's handler called with data. It returns as [Send] does, except that a
+// message which has been started is delivered even if ctx ends.
 func (h *Handler[T]) Send(ctx context.Context, data []T, to int) error {
-	return h.send(ctx, data, to, 0)
+	_, err := h.send(ctx, data, to, 0, true)
+	return err
 }
 
-func (h *Handler[T]) send(ctx context.Context, data []T, to, tag int) error {
+// send without wait keeps data, which must not change.
+func (h *Handler[T]) send(ctx context.Context, data []T, to, tag int, wait bool) (started bool, err error) {
+	e := h.comm.engine
+	e.enter()
+	defer e.mu.Unlock()
+	t, err := h.comm.startSend(ctx, elementOf[T](), bytesOf(data), to, tag, false)
+	if err != nil {
+		return false, err
+	}
 	h.tally.sent.Add(1)
-	h.comm.engine.traffic.sent.Add(1)
-	return Send(ctx, h.comm, data, to, tag)
+	e.traffic.sent.Add(1)
+	if !wait && t.stage != done {
+		t.orphan = true
+		return true, nil
+	}
+	defer e.recycle(t)
+	return true, e.wait(ctx, t)
 }
 
 // Drain is a collective that returns once all messages sent so far have been handled, and

@@ -100,15 +100,17 @@ func (e *engine) begin(p *peer, h *header) bool {
 		return h.size <= maxEager && p.spent <= e.credit && e.arrive(p, h)
 	case offerFrame:
 		return e.arrive(p, h)
-	case acceptFrame, refuseFrame:
+	case acceptFrame, refuseFrame, shareFrame, pulledFrame:
 		return e.answered(p, h)
+	case pushedFrame:
+		return e.pushed(p, h)
 	case dataFrame:
 		t := p.expected[h.id]
 		if t == nil || t.size != h.size {
 			return false
 		}
 		delete(p.expected, h.id)
-		t.stage, p.into = filling, t
+		t.stage, t.granted, p.into = filling, false, t
 	case withdrawFrame:
 		for m := p.held.last; m != nil; m = m.prev {
 			if m.stage == unasked && m.id == h.id {

@@ -122,8 +122,7 @@ func (e *engine) take(r, m *transfer) {
 	case done:
 		e.finish(r, nil)
 	case unasked:
-		r.stage, p.expected[r.id] = expected, r
-		e.tell(p, header{kind: acceptFrame, id: r.id}, nil)
+		e.accept(r)
 	default:
 		e.succeed(m, r)
 	}
@@ -132,6 +131,9 @@ func (e *engine) take(r, m *transfer) {
 
 // succeed makes heir take the bytes that were coming for t.
 func (e *engine) succeed(t, heir *transfer) {
+	if heir.granted, heir.copied = t.granted, t.copied; t.granted {
+		copy(heir.buf, t.buf[:t.size])
+	}
 	if heir.stage = t.stage; t.stage == filling {
 		t.peer.into = heir
 	} else {

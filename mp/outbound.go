@@ -13,13 +13,13 @@ func (e *engine) send(t *transfer) {
 }
 
 func (e *engine) dispatch(t *transfer) bool {
-	p, cost := t.peer, len(t.buf)+messageCost
+	p, cost, grant := t.peer, len(t.buf)+messageCost, t.grant()
 	switch {
-	case !t.sync && len(t.buf) <= e.credit/4 && cost <= p.credit:
+	case !t.sync && grant == 0 && len(t.buf) <= e.credit/4 && cost <= p.credit:
 		t.kind = eagerFrame
 		p.credit -= cost
 	case p.offers < maxOffers:
-		t.kind = offerFrame
+		t.kind, t.source, t.granted = offerFrame, grant, grant != 0
 		p.offers++
 		e.register(t)
 	default:
@@ -47,14 +47,19 @@ func (e *engine) answered(p *peer, h *header) bool {
 	if t == nil || t.peer != p || t.stage != offered {
 		return false
 	}
+	if h.kind == shareFrame {
+		e.push(t, h.source)
+		return true
+	}
 	delete(e.pending, h.id)
 	p.offers--
-	if h.kind == acceptFrame {
-		t.kind = dataFrame
+	switch {
+	case h.kind == acceptFrame || h.kind == pulledFrame && !t.copied:
+		t.kind, t.granted = dataFrame, false
 		e.enqueue(t)
-	} else if t.call != 0 { // the receiver tells all ranks what was wrong
+	case h.kind == pulledFrame || t.call != 0: // of a refusal in a collective, the receiver tells all ranks
 		e.finish(t, nil)
-	} else {
+	default:
 		e.finish(t, mismatchf("rank %d could not take a message of %d %v with tag %d", p.rank, len(t.buf)/t.element.size(), t.element, t.tag))
 	}
 	e.resume(p)

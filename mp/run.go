@@ -203,10 +203,9 @@ func (e *engine) conclude(ctx context.Context, world *Comm) error {
 	}
 	// A call that reached a rank after its end would be taken for news of its death.
 	e.settle(ctx, func(p *peer) bool { return p.link != nil || e.failure != nil })
-	locks := e.locks
 	e.mu.Unlock()
-	if locks > 0 {
-		return fmt.Errorf("mp: rank %d finished while it held a Lock", e.rank)
+	if e.permits.Load() > 0 {
+		return errors.New("mp: the rank returned while it held a Lock or a Semaphore's permit")
 	}
 	last := world.twin(lastID)
 	last.lasting = true

@@ -23,11 +23,13 @@ type transfer struct {
 	peer    *peer // nil while a receive may take from any
 	buf     []byte
 	moved   int      // bytes written, header included, or bytes of buf filled
-	combine combiner // if set, takes the place of copying into buf
+	combine combiner // if set, the receiver calls it in place of copying
 	stage   stage
 	err     error
 
 	sync    bool   // a send that must not go eagerly
+	granted bool   // the peer may copy to or from buf
+	copied  bool   // this side has copied its part
 	orphan  bool   // nobody waits for it
 	held    bool   // a message that waits for a receive
 	pooled  bool   // buf is from the engine's pool

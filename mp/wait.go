@@ -108,7 +108,7 @@ func (e *engine) pause(idle time.Duration) {
 	if goroutines || idle > spinTime && !e.crowded {
 		runtime.Gosched()
 	}
-	if e.together == nil && (e.crowded || idle > spinTime) {
+	if e.crowded && e.together == nil || idle > spinTime {
 		wire.Yield()
 	}
 	e.mu.Lock()

@@ -11,7 +11,7 @@ import (
 const (
 	line      = 64 // of the cache
 	slots     = 256
-	inline    = line - 8
+	inline    = 2*line - 8
 	areaSize  = 256 << 10
 	maxRecord = 16 << 10 // small enough that the reader copies one while the writer fills the next
 )
@@ -27,8 +27,10 @@ type lane struct {
 	_       [2*line - 8]byte
 	dozing  atomic.Uint32 // the reader wants the bell rung for a record
 	stalled atomic.Uint32 // the writer wants it rung for room
-	_       [4096 - 2*line - 8]byte
-	area    [areaSize]byte
+	_       [2*line - 8]byte
+	permit
+	_    [4096 - 4*line - unsafe.Sizeof(permit{})]byte
+	area [areaSize]byte
 }
 
 const segmentSize = 2 * int(unsafe.Sizeof(lane{}))
@@ -51,6 +53,7 @@ type ring struct {
 	read, reading  position
 	written, freed position
 	mapping        []byte
+	pid            int // the peer's, if it can be seen from here
 }
 
 // Loop returns a link that reads what it writes. It needs no Poller.
@@ -79,7 +82,11 @@ func mapRing(fd, segment, side int) (Link, error) {
 		return nil, err
 	}
 	lanes := (*[2]lane)(unsafe.Pointer(&mapping[0]))
-	return &ring{socket: socket{fd: fd}, in: &lanes[side], out: &lanes[1-side], mapping: mapping}, nil
+	r := &ring{socket: socket{fd: fd}, in: &lanes[side], out: &lanes[1-side], mapping: mapping}
+	if peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+		r.pid = int(peer.Pid)
+	}
+	return r, nil
 }
 
 // room is the length of the longest record that fits, as far as the writer knows.
@@ -169,6 +176,7 @@ func (r *ring) Check() {}
 
 func (r *ring) Close() {
 	if r.mapping != nil {
+		r.Revoke()
 		r.socket.Close()
 		_ = unix.Munmap(r.mapping)
 	}

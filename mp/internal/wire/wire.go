@@ -13,7 +13,7 @@ const Unit = 16
 // A Link is one end of a stream. It is for one goroutine at a time.
 type Link interface {
 	// Write takes as much of head and then body as fits now, and says how much that was.
-	// A head has at most 56 bytes.
+	// A head has at most 64 bytes.
 	Write(head, body []byte) int
 	// Read returns the next bytes, if any have come: either at the start of room, or in
 	// memory of the link's own. The caller must Release them before it reads on.
@@ -31,6 +31,13 @@ type Link interface {
 	Heed()
 	// Check looks for a peer that has gone silent. It is called about once a second.
 	Check()
+	// Grant returns 0 unless the two processes can copy straight between their memories.
+	Grant(bytes []byte) Grant
+	// Pull and Push use a grant of the peer's, and report whether they could.
+	Pull(buf []byte, from Grant) bool
+	Push(data []byte, to Grant) bool
+	// Revoke ends all grants made so far, and returns once the peer is out of this one's memory.
+	Revoke()
 	Close()
 
 	base() *socket
