@@ -14,7 +14,10 @@ export const pages: PageEntry[] = [
   { path: "/", role: "guest", load: () => import("../overview/OverviewPage") },
   { path: "/nodes/:name", role: "guest", load: () => import("../overview/NodePage") },
 
-  // files
+  { path: "/projects", role: "member", load: () => import("../projects/ProjectsPage") },
+  { path: "/projects/:name", role: "member", load: () => import("../projects/ProjectPage") },
+  { path: "/files", role: "member", load: () => import("../files/FilesPage") },
+  { path: "/files/edit", role: "member", load: () => import("../editor/EditPage") },
 
   { path: "/terminal", role: "member", load: () => import("../terminal/TerminalPage") },
 
