@@ -19,6 +19,7 @@ build: page
 
 page: web/node_modules
 	npm --prefix web run -s build
+	scripts/carry-sys
 
 web/node_modules: web/package-lock.json
 	command -v npm >/dev/null || scripts/install-packages npm

@@ -50,6 +50,9 @@ func list(t *testing.T, args ...string) []string {
 func TestImportsPointDown(t *testing.T) {
 	for _, line := range list(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, module+"...") {
 		paths := strings.Fields(line)
+		if paths[0]+"/" == module { // only embedded files
+			continue
+		}
 		layer, folder := place(t, paths[0])
 		for _, imported := range paths[1:] {
 			if !strings.HasPrefix(imported, module) {
@@ -71,7 +74,7 @@ func TestImportsPointDown(t *testing.T) {
 func TestTheAgentStaysLean(t *testing.T) {
 	banned := []string{module + "internal/head", module + "internal/lab", "testing"}
 	for _, path := range list(t, "-deps", module+"cmd/huddle") {
-		if slices.ContainsFunc(banned, func(b string) bool { return strings.HasPrefix(path+"/", b+"/") }) {
+		if path+"/" == module || slices.ContainsFunc(banned, func(b string) bool { return strings.HasPrefix(path+"/", b+"/") }) {
 			t.Errorf("huddle imports %s, but is sent to every node and must stay small", path)
 		}
 	}

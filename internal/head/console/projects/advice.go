@@ -6,6 +6,8 @@ import (
 	"regexp"
 )
 
+const getGo = "Ask your administrator to unpack the latest from go.dev/dl in /usr/local/go on the head."
+
 // suppliers are Debian's packages for what a build may lack.
 var suppliers = map[string]string{
 	"make": "make", "cmake": "cmake", "cc": "gcc", "gcc": "gcc", "g++": "g++", "c++": "g++", "gfortran": "gfortran", "f95": "gfortran",
@@ -17,6 +19,7 @@ var (
 	// The last is how Open MPI's wrappers name the compiler behind them, on a line of its own.
 	notFound = regexp.MustCompile(`^(?:\S*make(?:\[\d+\])?: ([^\s:]+): (?:No such file or directory|Command not found)` +
 		`|\S+: (?:line )?\d+: ([^\s:]+): (?:command )?not found|(\S+) in your PATH\.)$`)
+	oldGo = regexp.MustCompile(`module requires Go \d|requires go >= \d|invalid go version|^go: download go\d`)
 	noMPI = regexp.MustCompile(`mpif?\.h: No such file|Cannot open module file .mpi(_f08)?\.mod`)
 )
 
@@ -24,6 +27,8 @@ var (
 func adviceOn(line string) string {
 	if m := notFound.FindStringSubmatch(line); m != nil {
 		return adviceFor(filepath.Base(m[1] + m[2] + m[3]))
+	} else if oldGo.MatchString(line) {
+		return "This project needs a newer Go. " + getGo
 	} else if noMPI.MatchString(line) {
 		return "MPI was not found. Compile with mpicc or mpifort; if the Makefile does, ask your administrator to run on the head: apt install libopenmpi-dev"
 	}
@@ -32,9 +37,9 @@ func adviceOn(line string) string {
 
 func adviceFor(program string) string {
 	if program == "go" {
-		return "go is not installed. Ask your administrator to unpack the latest from go.dev/dl in /usr/local/go on the head."
+		return "Go is not installed. " + getGo
 	} else if packages, known := suppliers[program]; known {
-		return fmt.Sprintf("%s is not installed. Ask your administrator to run on the head: apt install %s", program, packages)
+		return fmt.Sprintf("The program %s is not installed. Ask your administrator to run on the head: apt install %s", program, packages)
 	}
 	return ""
 }

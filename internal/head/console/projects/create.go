@@ -32,6 +32,7 @@ type template struct {
 var templates = []template{
 	{Name: "c", Language: "C", About: "Computes π on any number of ranks, with MPI.", compilers: []string{"mpicc"}},
 	{Name: "fortran", Language: "Fortran", About: "The same in modern Fortran, with MPI.", compilers: []string{"mpifort"}},
+	{Name: "go", Language: "Go", About: "The same in Go, with Huddle's own package mp.", compilers: []string{"go", "/usr/local/go/bin/go"}},
 }
 
 func listTemplates(*http.Request) ([]template, error) {
@@ -69,6 +70,9 @@ func create(d *desk.Desk, in wish) (Project, error) {
 	source, err := fs.Sub(sources, "templates/"+in.Template)
 	if err == nil {
 		err = os.CopyFS(hidden, source)
+	}
+	if err == nil && in.Template == "go" {
+		err = addModules(hidden)
 	}
 	if err == nil {
 		err = files.Move(hidden, filepath.Join(folder, in.Name))

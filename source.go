@@ -1,0 +1,11 @@
+// Package huddle holds the source of mp, which huddle-head copies into each new Go project so
+// that it builds without a network. It lies here because a package can embed only what is below it.
+// The libraries are cluster, mp and nodeset.
+package huddle
+
+import "embed"
+
+// Source is mp, and all of this module that it needs.
+//
+//go:embed mp internal/address go.mod go.sum LICENSE
+var Source embed.FS
