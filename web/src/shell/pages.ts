@@ -21,7 +21,9 @@ export const pages: PageEntry[] = [
 
   { path: "/terminal", role: "member", load: () => import("../terminal/TerminalPage") },
 
-  // jobs
+  { path: "/jobs", role: "member", load: () => import("../jobs/JobsPage") },
+  { path: "/jobs/new", role: "member", load: () => import("../jobs/NewJobPage") },
+  { path: "/jobs/:id", role: "member", load: () => import("../jobs/JobPage") },
 
   // admin
 

@@ -61,11 +61,11 @@ func Routes(d *desk.Desk) []api.Route {
 
 func (o *door) readiness(r *http.Request) (Readiness, error) {
 	out := Readiness{Path: "/app/" + url.PathEscape(r.PathValue("id")) + "/"}
+	var conn net.Conn
 	a, err := o.find(r.Context(), r.PathValue("id"))
-	if err != nil {
-		return out, err
+	if err == nil {
+		conn, err = a.dialer.DialContext(r.Context(), "tcp", a.address)
 	}
-	conn, err := a.dialer.DialContext(r.Context(), "tcp", a.address)
 	if out.Ready = err == nil; out.Ready {
 		conn.Close()
 	} else {
@@ -74,11 +74,8 @@ func (o *door) readiness(r *http.Request) (Readiness, error) {
 	return out, nil
 }
 
+// pass counts on the front to refuse other sites, which an application that is shown its token does not.
 func (o *door) pass(w http.ResponseWriter, r *http.Request) error {
-	// An application that is shown its token no longer checks where a request comes from.
-	if origin := r.Header.Get("Origin"); origin != "" && origin != "http://"+r.Host && origin != "https://"+r.Host {
-		return api.Errorf(http.StatusForbidden, "another site's page cannot use an application")
-	}
 	a, err := o.find(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return err
