@@ -17,7 +17,7 @@ interface Entry {
 
 /** Lists what was written in the job's folder while it ran. */
 export function Results({ job }: { job: Job }) {
-  const route = withQuery("/api/my/files", { path: job.folder, sort: "modified", reverse: true });
+  const route = withQuery("/api/my/files", { path: job.folder, sort: "modified", descending: true });
   const load = useLoad<{ path: string; entries: Entry[] }>(route, job.live ? 10_000 : undefined);
   if (load.error?.status === 403 || load.error?.status === 404) {
     return (
