@@ -58,7 +58,7 @@ function OneJob({ id }: { id: string }) {
   const some = tasks?.[0] ?? job;
   const actions = (
     <>
-      {(record?.request || (some && some.script)) && (
+      {(record?.request || some?.script) && (
         <Button icon={RotateCw} href={`/jobs/new?again=${name}`}>
           Resubmit
         </Button>
@@ -87,7 +87,7 @@ function OneJob({ id }: { id: string }) {
     </span>
   );
   return (
-    <Page title={(some && some.name.trim()) || `Job ${id}`} under={under} status={status} actions={actions}>
+    <Page title={some?.name.trim() || `Job ${id}`} under={under} status={status} actions={actions}>
       {forgotten ? (
         body
       ) : (

@@ -40,7 +40,12 @@ export default function JobsPage() {
   );
   const filters = (
     <>
-      <input type="search" aria-label="Filter jobs" placeholder="Filter" onInput={(event) => setFilter(event.currentTarget.value)} />
+      <input
+        type="search"
+        aria-label="Filter jobs"
+        placeholder="Filter"
+        onInput={(event) => setFilter(event.currentTarget.value)}
+      />
       <select aria-label="Show" value={show} onChange={(event) => setShow(event.currentTarget.value)}>
         {Object.keys(shows).map((name) => (
           <option key={name}>{name}</option>

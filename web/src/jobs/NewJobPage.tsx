@@ -44,7 +44,13 @@ export default function NewJobPage() {
         <AsOf listing={listing}>{null}</AsOf>
         <Problem error={(projects.error ?? applications.error ?? listed.error)?.message} />
         {job && <Notice>This job was not submitted here, so options that were given to sbatch are not filled in.</Notice>}
-        <JobForm key={search} given={given} listing={listing} projects={projects.data ?? []} applications={applications.data ?? []} />
+        <JobForm
+          key={search}
+          given={given}
+          listing={listing}
+          projects={projects.data ?? []}
+          applications={applications.data ?? []}
+        />
       </>
     );
   return (
@@ -140,7 +146,12 @@ function JobForm({ given, listing, projects, applications }: FormProps) {
             )}
             {kind !== "Application" && (
               <Field label="Arguments" hint="Put quotes around one that has a space.">
-                <input name="args" class="mono" autocapitalize="none" defaultValue={joinArgs(filled.args ?? project?.args ?? [])} />
+                <input
+                  name="args"
+                  class="mono"
+                  autocapitalize="none"
+                  defaultValue={joinArgs(filled.args ?? project?.args ?? [])}
+                />
               </Field>
             )}
             {application?.parameters.map((parameter) => (

@@ -83,7 +83,13 @@ export function Output({ id, path, errors, live }: Props) {
       <Button small kind="quiet" icon={ArrowUpToLine} label="Go to the start" onClick={toStart} />
       <Button small kind="quiet" icon={ArrowDownToLine} label="Go to the end" onClick={toEnd} />
       {inHome && (
-        <Button small kind="quiet" icon={Download} label="Download the output" href={withQuery("/api/my/file", { path: last?.path })} />
+        <Button
+          small
+          kind="quiet"
+          icon={Download}
+          label="Download the output"
+          href={withQuery("/api/my/file", { path: last?.path })}
+        />
       )}
     </>
   );

@@ -40,7 +40,11 @@ export function ParameterField({ parameter: p, first = p.default }: { parameter:
   return (
     <Field label={label} hint={p.help}>
       {p.type === "choice" ? (
-        <Select {...shared} first={first} options={[...(p.optional || !first ? [""] : []), ...(p.choices ?? [])].map((c) => [c, c])} />
+        <Select
+          {...shared}
+          first={first}
+          options={[...(p.optional || !first ? [""] : []), ...(p.choices ?? [])].map((c) => [c, c])}
+        />
       ) : p.type === "number" ? (
         <input {...shared} type="number" min={p.min} max={p.max} step={p.whole ? 1 : "any"} defaultValue={first} />
       ) : (

@@ -51,7 +51,8 @@ export class Log extends Store<Stretch> {
       if (piece.from !== tail?.to) return [piece];
       if (how === "follow" && piece.size - piece.to > pieceSize) return [await this.read({})];
       if (piece.to === piece.from) return pieces;
-      if (piece.to - tail.from <= pieceSize) return [...pieces.slice(0, -1), { ...piece, from: tail.from, text: tail.text + piece.text }];
+      if (piece.to - tail.from <= pieceSize)
+        return [...pieces.slice(0, -1), { ...piece, from: tail.from, text: tail.text + piece.text }];
       return [...pieces, piece].slice(-mostPieces);
     });
 
