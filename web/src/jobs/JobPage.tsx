@@ -35,8 +35,8 @@ function OneJob({ id }: { id: string }) {
   const listed = tasks ? undefined : listing?.jobs[0];
   // Slurm uses a number again once it has lost its state.
   const record = listed && listed.folder !== desk.data?.folder ? undefined : desk.data;
-  const job = listed ? { ...record, ...listed } : record && (listing || forgotten) && fromRecord(record, listing);
-  const live = listing?.jobs.some((each) => each.live) || (!tasks && job && job.live);
+  const job = listed ? { ...record, ...listed } : record && (listing || forgotten) ? fromRecord(record, listing) : undefined;
+  const live = listing?.jobs.some((each) => each.live) || (!tasks && job?.live);
   const settled = listing?.slurm === "up" && !live && listed?.state !== "UNKNOWN";
   useEffect(() => setEvery(forgotten ? undefined : settled ? 10 * pollEvery : pollEvery), [forgotten, settled]);
   const cancel = useAction(async () => {

@@ -108,7 +108,7 @@ function JobForm({ given, listing, projects, applications }: FormProps) {
   return (
     <Form onSubmit={submit.run}>
       <Card>
-        <Tabs label="What to run" names={kinds} chosen={kind} onChoose={setKind} />
+        <Tabs label="What to run" names={kinds} chosen={kind} onChoose={(next) => setKind(next)} />
         {nothing && kind === "Project" && (
           <Empty title="You have no projects">
             <Button href="/projects">Create one</Button>
