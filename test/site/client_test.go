@@ -88,12 +88,13 @@ func (c client) checkHolds() {
 	drained("n3 new fan")
 
 	// One that is only down would return by itself at its next boot.
-	c.until(func() bool { // or the call that its resuming asked for would bring it back
+	c.until(func() bool { // a call of its slurmd that is under way brings it back too
+		c.must(c.Release(ctx, "n2", "check"))
+		c.scontrol("update", "nodename=n2", "state=down", "reason=cable | port 7")
+		c.must(c.Drain(ctx, "n2", "check", "x"))
 		nodes, err := c.Nodes(ctx, "n2")
-		return err == nil && nodes[0].State == "idle"
+		return err == nil && strings.Contains(nodes[0].Reason, "cable")
 	})
-	c.scontrol("update", "nodename=n2", "state=down", "reason=cable | port 7")
-	c.must(c.Drain(ctx, "n2", "check", "x"))
 	drained("n2 huddle: check: x | was: cable | port 7, n3 new fan")
 	c.must(c.Release(ctx, "n2", "check"))
 	drained("n2 cable | port 7, n3 new fan")
