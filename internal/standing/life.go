@@ -12,9 +12,8 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/huddle-hpc/huddle/internal/hosts/roster"
+	"github.com/huddle-hpc/huddle/internal/stored"
 	"github.com/huddle-hpc/huddle/internal/tree"
 )
 
@@ -149,20 +148,13 @@ func lockFolder() (unlock func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	ctx, cancel := context.WithTimeoutCause(context.Background(), 3*patiently, fmt.Errorf("%s %w", path, stored.ErrLocked))
+	defer cancel()
+	file, err := stored.Lock(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	for began := time.Now(); ; time.Sleep(briefly / 100) {
-		err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		if err == nil {
-			return func() { file.Close() }, nil
-		}
-		if !errors.Is(err, unix.EWOULDBLOCK) || time.Since(began) > 3*patiently {
-			file.Close()
-			return nil, fmt.Errorf("cannot lock %s: %w", path, err)
-		}
-	}
+	return func() { file.Close() }, nil
 }
 
 // owning calls do with whether the roster is still this daemon's, which cannot change meanwhile.

@@ -48,9 +48,12 @@ func Write(path string, content any) error {
 	return renameio.WriteFile(path, text, 0o600)
 }
 
-// TryLock makes a file if need be, and holds it until it is closed.
+// TryLock makes a file if need be, and holds it until it is closed. It takes a folder too.
 func TryLock(path string) (*os.File, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if errors.Is(err, syscall.EISDIR) {
+		file, err = os.Open(path)
+	}
 	if err != nil {
 		return nil, err
 	}

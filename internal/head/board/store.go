@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/huddle-hpc/huddle/internal/head/paths"
+	"github.com/huddle-hpc/huddle/internal/stored"
 )
 
 const (
@@ -48,22 +48,17 @@ func Open(p paths.Paths) (*Board, error) {
 // Read returns the records as they were last stored, for other processes. Ready holds
 // only while serve runs.
 func Read(p paths.Paths) (map[string]Record, error) {
+	var last file
 	path := p.InState(fileName)
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return map[string]Record{}, nil
-	} else if err != nil {
-		return nil, err
-	}
-	var stored file
-	err = json.Unmarshal(text, &stored)
-	switch {
-	case stored.Format > format:
-		return nil, fmt.Errorf("%s has format %d, from a newer huddle-head; this one reads format %d", path, stored.Format, format)
-	case err != nil || stored.Nodes == nil:
+	switch err := stored.Read(path, format, &last); {
+	case errors.Is(err, stored.ErrDamaged), err == nil && last.Format > 0 && last.Nodes == nil:
 		return nil, fmt.Errorf("%s is damaged: remove it, which forgets how far each node has booted", path)
+	case err != nil:
+		return nil, err
+	case last.Nodes == nil:
+		return map[string]Record{}, nil
 	}
-	return stored.Nodes, nil
+	return last.Nodes, nil
 }
 
 // storeSoon needs the lock.

@@ -25,6 +25,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/huddle-hpc/huddle/internal/head/paths"
+	"github.com/huddle-hpc/huddle/internal/stored"
 )
 
 // A Family is a layout of system.
@@ -116,17 +117,10 @@ func (s Store) index(name string) (*index, error) {
 		return nil, err
 	}
 	x, path := &index{Format: indexFormat, name: name, dir: dir}, filepath.Join(dir, indexFile)
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return x, nil
-	} else if err != nil {
+	if err := stored.Read(path, indexFormat, x); err != nil {
 		return nil, err
-	}
-	err = json.Unmarshal(data, x)
-	if x.Format > indexFormat {
-		return nil, fmt.Errorf("%s is from a newer Huddle (format %d); upgrade this one", path, x.Format)
-	} else if err != nil || slices.Contains(x.Versions, nil) {
-		return nil, errors.Join(fmt.Errorf("%s is damaged", path), err)
+	} else if slices.Contains(x.Versions, nil) {
+		return nil, fmt.Errorf("%s %w", path, stored.ErrDamaged)
 	}
 	for _, v := range x.Versions {
 		v.Dir = filepath.Join(dir, strconv.Itoa(v.Number))

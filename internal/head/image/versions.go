@@ -13,9 +13,8 @@ import (
 	"strconv"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/huddle-hpc/huddle/internal/head/board"
+	"github.com/huddle-hpc/huddle/internal/stored"
 	"github.com/huddle-hpc/huddle/nodeset"
 )
 
@@ -46,7 +45,7 @@ func (s Store) take(ctx context.Context, name string) (*turn, error) {
 			}
 			t.sweep()
 		}
-		if !errors.Is(err, unix.EWOULDBLOCK) {
+		if !errors.Is(err, stored.ErrLocked) {
 			return t, err
 		}
 		if !waited {
@@ -69,13 +68,9 @@ func (s Store) try(name string) (*turn, error) {
 		return nil, err
 	}
 	t := &turn{Store: s}
-	if t.lock, err = os.OpenFile(filepath.Join(dir, lockFile), os.O_CREATE|os.O_RDWR, 0o600); err != nil {
+	if t.lock, err = stored.TryLock(filepath.Join(dir, lockFile)); err != nil {
 		return nil, err
-	}
-	if err = unix.Flock(int(t.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
-		t.index, err = s.index(name)
-	}
-	if err != nil {
+	} else if t.index, err = s.index(name); err != nil {
 		t.lock.Close()
 		return nil, err
 	}

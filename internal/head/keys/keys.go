@@ -3,6 +3,7 @@
 package keys
 
 import (
+	"context"
 	"crypto/ed25519"
 	"crypto/rand"
 	"encoding/pem"
@@ -15,10 +16,10 @@ import (
 
 	"github.com/google/renameio/v2"
 	"golang.org/x/crypto/ssh"
-	"golang.org/x/sys/unix"
 
 	"github.com/huddle-hpc/huddle/internal/boot"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
+	"github.com/huddle-hpc/huddle/internal/stored"
 )
 
 // Keys are the head's.
@@ -44,14 +45,11 @@ func Open(p paths.Paths) (*Keys, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	folder, err := os.Open(dir)
+	folder, err := stored.Lock(context.Background(), dir) // it is held only for a moment
 	if err != nil {
 		return nil, err
 	}
 	defer folder.Close()
-	if err := unix.Flock(int(folder.Fd()), unix.LOCK_EX); err != nil {
-		return nil, fmt.Errorf("lock %s: %w", dir, err)
-	}
 	k := &Keys{LoginFile: filepath.Join(dir, "login")}
 	var login ssh.Signer
 	if _, k.authority, err = readOrMake(folder, "authority"); err != nil {

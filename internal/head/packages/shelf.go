@@ -4,17 +4,16 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
-	"time"
 
 	"github.com/google/renameio/v2"
 
 	"github.com/huddle-hpc/huddle/internal/head/paths"
+	"github.com/huddle-hpc/huddle/internal/stored"
 )
 
 const (
@@ -44,21 +43,15 @@ type file struct {
 
 func shelfFolder(p paths.Paths, image string) string { return p.InState("packages/" + image) }
 
-func openShelf(ctx context.Context, dir string) (s *shelf, err error) {
-	var lock *os.File
-	if err = os.MkdirAll(dir, 0o700); err == nil {
-		lock, err = os.Open(dir)
+func openShelf(ctx context.Context, dir string) (*shelf, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
 	}
-	for err == nil {
-		if err = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
-			break
-		}
-		time.Sleep(100 * time.Millisecond)
-		err = context.Cause(ctx)
+	lock, err := stored.Lock(ctx, dir)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		s, err = readShelf(dir)
-	}
+	s, err := readShelf(dir)
 	if err != nil {
 		lock.Close()
 		return nil, err
@@ -69,16 +62,14 @@ func openShelf(ctx context.Context, dir string) (s *shelf, err error) {
 
 // readShelf gives an empty one in place of one that is damaged: nodes can do without, by a reboot.
 func readShelf(dir string) (*shelf, error) {
-	path := filepath.Join(dir, shelfIndex)
-	s, empty := &shelf{}, &shelf{Format: shelfFormat, Files: map[string][]file{}, Levels: Levels{}}
-	content, _ := os.ReadFile(path)
-	switch err := json.Unmarshal(content, s); {
-	case s.Format > shelfFormat:
-		return empty, fmt.Errorf("%s is from a newer Huddle", path)
-	case err == nil && s.Files != nil && s.Levels != nil:
+	s := &shelf{}
+	err := stored.Read(filepath.Join(dir, shelfIndex), shelfFormat, s)
+	if err == nil && s.Files != nil && s.Levels != nil {
 		return s, nil
+	} else if _, unread := errors.AsType[*fs.PathError](err); unread || errors.Is(err, stored.ErrDamaged) {
+		err = nil
 	}
-	return empty, nil
+	return &shelf{Format: shelfFormat, Files: map[string][]file{}, Levels: Levels{}}, err
 }
 
 func (s *shelf) path(name string) string { return filepath.Join(s.dir.Name(), filepath.Base(name)) }

@@ -9,7 +9,6 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -32,6 +31,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/render"
 	"github.com/huddle-hpc/huddle/internal/head/status"
 	"github.com/huddle-hpc/huddle/internal/head/users"
+	"github.com/huddle-hpc/huddle/internal/stored"
 )
 
 // Options are all that cluster.yaml does not say.
@@ -146,18 +146,11 @@ func Run(ctx context.Context, o Options) (err error) {
 }
 
 func (s *server) lock() (*os.File, error) {
-	file, err := os.OpenFile(s.Paths.InState("serve.lock"), os.O_RDWR|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err == nil {
-		return file, nil
-	}
-	file.Close()
-	if errors.Is(err, syscall.EWOULDBLOCK) {
+	file, err := stored.TryLock(s.Paths.InState("serve.lock"))
+	if errors.Is(err, stored.ErrLocked) {
 		err = fmt.Errorf("another huddle-head serve is running for %s", s.Paths.State)
 	}
-	return nil, err
+	return file, err
 }
 
 func (s *server) cluster() *config.Cluster { return s.served.Load().Cluster }
