@@ -32,8 +32,8 @@ func TestAStaleSocketIsNoDaemon(t *testing.T) {
 	}
 }
 
-// standIn starts a process that is called munged, ignores SIGTERM, and is not waited for until the test ends.
-func standIn(t *testing.T, pidFile string) *os.Process {
+// stubbornDaemon starts a process that is called munged, ignores SIGTERM, and is not waited for until the test ends.
+func stubbornDaemon(t *testing.T, pidFile string) *os.Process {
 	link := t.TempDir() + "/munged"
 	cmd := exec.Command("sh", "-c", `trap "" TERM; exec "$0" 600`, link)
 	if err := errors.Join(os.Symlink(sshtest.Need(t, "sleep"), link), cmd.Start()); err != nil {
@@ -59,7 +59,7 @@ func TestAZombieIsNoDaemonOnANode(t *testing.T) {
 	if runs() {
 		t.Error("it runs with no pid file")
 	}
-	daemon := standIn(t, pidFile)
+	daemon := stubbornDaemon(t, pidFile)
 	if !runs() {
 		t.Error("it does not run")
 	}
@@ -76,7 +76,7 @@ func TestAFailedStopIsTriedAgain(t *testing.T) {
 	stopPatience = time.Millisecond
 	k := &Keeper{Paths: paths.In(t.TempDir()), Log: func(string) {}}
 	sshtest.WriteTo(t, k.inState("started.conf"))
-	daemon := standIn(t, runFolder+"/munged.pid")
+	daemon := stubbornDaemon(t, runFolder+"/munged.pid")
 	for range 2 {
 		if k.tend(t.Context(), &config.Cluster{}) == nil {
 			t.Fatal("munged runs, and all is said to be well")
