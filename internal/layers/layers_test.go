@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"internal/deploy", "internal/fileset", "internal/boot", "internal/tty"},
 	{"internal/link", "internal/connect", "internal/spool", "internal/swarm", "nodeset"},
 	{"internal/bundle", "internal/kmod", "internal/private", "internal/stored", "internal/address", "internal/pmi", "internal/slurm", "internal/cores", "internal/unwind"},
-	{"internal/lab", "internal/sshtest", "internal/layers"},
+	{"internal/lab", "internal/browser", "internal/sshtest", "internal/layers"},
 }
 
 func place(t *testing.T, path string) (layer int, folder string) {

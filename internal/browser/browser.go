@@ -1,0 +1,187 @@
+// Package browser drives Chromium for tests and benchmarks. It finds things as a screen
+// reader does, by role and name, and uses them by mouse and keyboard. Each step waits until it can be done.
+package browser
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/chromedp/cdproto/accessibility"
+	"github.com/chromedp/cdproto/dom"
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+)
+
+// Program is the one that is looked for on PATH.
+const Program = "chromium"
+
+const patience = 2 * time.Minute
+
+// A Browser has one tab and an empty profile.
+type Browser struct {
+	// Tab is the context for chromedp's own functions.
+	Tab  context.Context
+	stop func()
+
+	mu     sync.Mutex
+	faults []error
+}
+
+// Start returns when the tab is open.
+func Start(ctx context.Context) (*Browser, error) {
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(Program), chromedp.DisableGPU, chromedp.IgnoreCertErrors,
+		chromedp.WindowSize(1440, 900), chromedp.WSURLReadTimeout(patience),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true))
+	if os.Geteuid() == 0 { // it does not start otherwise
+		options = append(options, chromedp.NoSandbox)
+	}
+	allocator, release := chromedp.NewExecAllocator(ctx, options...)
+	tab, closeTab := chromedp.NewContext(allocator)
+	b := &Browser{Tab: tab, stop: func() { closeTab(); release() }}
+	if err := chromedp.Do(tab); err != nil {
+		b.stop()
+		return nil, err
+	}
+	messages := chromedp.Console(tab)
+	go func() {
+		for message, err := range messages {
+			if err == nil && (message.Type == chromedp.ConsoleException || strings.Contains(message.Text, "Content Security Policy")) {
+				b.mu.Lock()
+				b.faults = append(b.faults, errors.New(message.Text))
+				b.mu.Unlock()
+			}
+		}
+	}()
+	return b, nil
+}
+
+// Close returns the exceptions that pages did not catch, and what their policy refused.
+func (b *Browser) Close() error {
+	b.stop()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return errors.Join(b.faults...)
+}
+
+// until tries again after any error, since a page may be between two states.
+func (b *Browser) until(try func(context.Context) error) (last error) {
+	ctx, cancel := context.WithTimeout(b.Tab, patience)
+	defer cancel()
+	for ; ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
+		err := try(ctx)
+		if err == nil {
+			return nil
+		} else if ctx.Err() == nil {
+			last = err
+		}
+	}
+	return fmt.Errorf("%w; the page says:\n%s", cmp.Or(last, ctx.Err()), b.Text())
+}
+
+// Open loads an address.
+func (b *Browser) Open(address string) error {
+	ctx, cancel := context.WithTimeout(b.Tab, patience)
+	defer cancel()
+	return chromedp.Do(ctx, chromedp.Navigate(address))
+}
+
+// Text is all that can be seen.
+func (b *Browser) Text() string {
+	ctx, cancel := context.WithTimeout(b.Tab, patience)
+	defer cancel()
+	text, _ := chromedp.Run(ctx, chromedp.Evaluate[string]("document.body.innerText")) // there is none while a page loads
+	return text
+}
+
+// See waits for text that matches a regular expression.
+func (b *Browser) See(pattern string) error {
+	wanted := regexp.MustCompile(pattern)
+	return b.until(func(context.Context) error {
+		if !wanted.MatchString(b.Text()) {
+			return fmt.Errorf("nothing matches %s", pattern)
+		}
+		return nil
+	})
+}
+
+// Click clicks the last enabled thing of a role whose whole name matches a regular expression.
+// Plain text has the role StaticText.
+func (b *Browser) Click(role, name string) error {
+	return b.until(func(ctx context.Context) error {
+		found, err := find(ctx, role, name)
+		if err != nil {
+			return err
+		}
+		if _, err := chromedp.Call(ctx, dom.ScrollIntoViewIfNeeded, dom.ScrollIntoViewIfNeededParams{BackendNodeID: found.BackendDOMNodeID}); err != nil {
+			return err
+		}
+		var corners [2]dom.Quad
+		for i := range corners {
+			time.Sleep(30 * time.Millisecond)
+			shape, err := chromedp.Call(ctx, dom.GetContentQuads, dom.GetContentQuadsParams{BackendNodeID: found.BackendDOMNodeID})
+			if err != nil || len(shape.Quads) == 0 {
+				return errors.Join(fmt.Errorf("the %s %s is not shown", role, name), err)
+			}
+			corners[i] = shape.Quads[0]
+		}
+		if !slices.Equal(corners[0], corners[1]) {
+			return fmt.Errorf("the %s %s is moving", role, name)
+		}
+		return chromedp.Do(ctx, chromedp.MouseClickXY((corners[0][0]+corners[0][4])/2, (corners[0][1]+corners[0][5])/2))
+	})
+}
+
+func find(ctx context.Context, role, name string) (*accessibility.Node, error) {
+	document, err := chromedp.Call(ctx, dom.GetDocument, dom.GetDocumentParams{})
+	if err != nil {
+		return nil, err
+	}
+	found, err := chromedp.Call(ctx, accessibility.QueryAXTree, accessibility.QueryAXTreeParams{BackendNodeID: document.Root.BackendNodeID, Role: role})
+	wanted, others := regexp.MustCompile(`^(?:`+name+`)$`), []string{}
+	for _, node := range slices.Backward(found.Nodes) {
+		var text string
+		disabled := slices.ContainsFunc(node.Properties, func(p *accessibility.Property) bool { return p.Name == "disabled" })
+		if node.Ignored || disabled || node.Name == nil || json.Unmarshal(node.Name.Value, &text) != nil {
+			continue
+		} else if wanted.MatchString(strings.TrimSpace(text)) {
+			return node, nil
+		}
+		others = append(others, text)
+	}
+	return nil, errors.Join(fmt.Errorf("there is no %s %s among %.60q", role, name, others), err)
+}
+
+// Fill replaces the text of a field.
+func (b *Browser) Fill(role, name, text string) error {
+	return b.until(func(ctx context.Context) error {
+		found, err := find(ctx, role, name)
+		if err == nil {
+			_, err = chromedp.Call(ctx, dom.Focus, dom.FocusParams{BackendNodeID: found.BackendDOMNodeID})
+		}
+		if err == nil {
+			err = b.Control("a")
+		}
+		if err == nil {
+			_, err = chromedp.Call(ctx, input.InsertText, input.InsertTextParams{Text: text})
+		}
+		return err
+	})
+}
+
+// Type presses keys, which may be those of chromedp's package kb.
+func (b *Browser) Type(keys string) error { return chromedp.Do(b.Tab, chromedp.KeyEvent(keys)) }
+
+// Control presses a key with Ctrl.
+func (b *Browser) Control(key string) error {
+	return chromedp.Do(b.Tab, chromedp.KeyEvent(key, chromedp.KeyModifiers(kb.ModifierCtrl)))
+}

@@ -1,0 +1,35 @@
+package site
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+	"testing"
+)
+
+// TestConsole shares one cluster between its parts, since that takes the longest. With
+// HUDDLE_TEST_STAY set it only starts that, for use by hand, and waits for a signal.
+func TestConsole(t *testing.T) {
+	c := newConsole(t, "")
+	if os.Getenv("HUDDLE_TEST_STAY") != "" {
+		stay, release := signal.NotifyContext(t.Context(), syscall.SIGINT, syscall.SIGTERM)
+		defer release()
+		t.Logf("process %d serves %s to admin, visitor, ann and bob, whose password is %q", os.Getpid(), c.url, password)
+		<-stay.Done()
+		return
+	}
+	for _, part := range []struct {
+		name string
+		run  func(*console)
+	}{
+		{"uids", (*console).checkUIDs},
+	} {
+		t.Run(part.name, func(t *testing.T) { part.run(c.with(t)) })
+	}
+}
+
+func (c *console) checkUIDs() {
+	c.ann.call("GET /api/my/projects", nil, nil)
+	c.bob.call("GET /api/my/projects", nil, nil)
+	c.until("ps -eo user:8,args | awk '$3 ~ /^console-/ {print $1, $3}' | sort | xargs", "65520 console-front ann console-desk bob console-desk")
+}
