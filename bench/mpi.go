@@ -67,14 +67,18 @@ func (c contender) repeated() contender {
 func (b *bench) overhead(line string) float64 {
 	samples := make([]float64, 7)
 	for i := range samples {
-		output := must(b.lab.Do("run", "bash", "-ec", "began=$EPOCHREALTIME; "+line+"; echo $began $EPOCHREALTIME"))
-		var times []float64
-		for _, word := range strings.Fields(output) {
-			times = append(times, must(strconv.ParseFloat(word, 64)))
-		}
+		times := b.stamps(line)
 		ranks, whole := times[:len(times)-2], times[len(times)-2:]
 		samples[i] = whole[1] - whole[0] - (slices.Max(ranks) - slices.Min(ranks))
 	}
-	slices.Sort(samples)
-	return samples[len(samples)/2]
+	return middle(samples)
+}
+
+// stamps returns the times of day that a command prints, and then when it began and ended.
+func (b *bench) stamps(line string) (times []float64) {
+	output := must(b.lab.Do("run", "bash", "-ec", "began=$EPOCHREALTIME; "+line+"; echo $began $EPOCHREALTIME"))
+	for _, word := range strings.Fields(output) {
+		times = append(times, must(strconv.ParseFloat(word, 64)))
+	}
+	return times
 }
