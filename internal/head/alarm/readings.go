@@ -118,9 +118,10 @@ type writable struct {
 func (k *Keeper) unwritable(rule *config.Rule, node string, s *monitor.Snapshot) (all []monitor.Gauge) {
 	var now writable
 	for _, g := range s.Gauges {
-		if g.Name == "uptime" {
+		switch g.Name {
+		case "uptime":
 			now.uptime = g.Value
-		} else if g.Name == "disk_used" {
+		case "disk_used":
 			now.mounts, all = append(now.mounts, g.Item), append(all, monitor.Gauge{Name: config.Unwritable, Item: g.Item, Shared: g.Shared})
 		}
 	}
