@@ -23,13 +23,12 @@ func TestConsole(t *testing.T) {
 		run  func(*console)
 	}{
 		{"uids", (*console).checkUIDs},
+		{"roles", (*console).checkRoles},
+		{"files", (*console).checkOthersFiles},
+		{"accounts", (*console).checkAccounts},
+		{"sign-on", (*console).checkSignOn},
+		{"restart", (*console).checkRestart},
 	} {
 		t.Run(part.name, func(t *testing.T) { part.run(c.with(t)) })
 	}
-}
-
-func (c *console) checkUIDs() {
-	c.ann.call("GET /api/my/projects", nil, nil)
-	c.bob.call("GET /api/my/projects", nil, nil)
-	c.until("ps -eo user:8,args | awk '$3 ~ /^console-/ {print $1, $3}' | sort | xargs", "65520 console-front ann console-desk bob console-desk")
 }

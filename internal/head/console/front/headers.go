@@ -53,5 +53,5 @@ func (p *passer) appAnswer(header http.Header) {
 }
 
 func (p *passer) isSignIn(cookie string) bool {
-	return strings.HasPrefix(strings.TrimSpace(cookie), p.Cookie)
+	return strings.Contains(cookie, p.Cookie) // a browser sends a nameless one as its value alone
 }
