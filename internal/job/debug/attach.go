@@ -57,7 +57,7 @@ func (r *rank) attach() error {
 		if err != nil {
 			continue
 		}
-		s.update(func() { r.numbered(record); r.text, r.news = nil, Answer{} })
+		s.update(func() { r.numbered(record); r.text, r.news, r.isGo = nil, Answer{}, main == "main.main" })
 		_, err = r.call("-exec-continue")
 		s.until(s.ctx, func() bool {
 			if r.state == Stopped && r.stop.Reason == Breakpoint {

@@ -93,9 +93,12 @@ func plan(line string) (request, error) {
 	q.work = func(r *rank) error {
 		depth := 0
 		command := line
+		fenced := r.isGo && c.Is(stepping+" fin.ish") && strings.Trim(c.Rest, "&") == "" && r.fence(c)
 		r.session.update(func() {
-			// gdb would step the library's frame, where the user sees only the caller's line.
-			if c.Is(stepping) && r.depth > 0 {
+			if fenced {
+				command = "continue &"
+			} else if c.Is(stepping) && r.depth > 0 {
+				// gdb would step the library's frame, where the user sees only the caller's line.
 				depth, command = r.depth, "finish &"
 			}
 			if q.resumes {

@@ -36,8 +36,10 @@ func (r *rank) loaded(record mi.Record) {
 	}
 }
 
-// stack returns the innermost frames of the selected thread, and which have the user's
-// source. A distribution's libraries name theirs by relative paths.
+// owns tells whether a file is the user's. A distribution's libraries name theirs by relative paths.
+func (s *Session) owns(file string) bool { return strings.HasPrefix(file, s.options.Sources+"/") }
+
+// stack returns the innermost frames of the selected thread, and which have the user's source.
 func (r *rank) stack(limit int) (frames []stacks.Frame, sourced []bool, err error) {
 	record, err := r.call(fmt.Sprint("-stack-list-frames 0 ", limit-1))
 	r.session.mu.Lock()
@@ -56,10 +58,9 @@ func (r *rank) stack(limit int) (frames []stacks.Frame, sourced []bool, err erro
 		if from := item.String("from"); from != "" {
 			frame.Module = from
 		}
-		full, sources := item.String("fullname"), r.session.options.Sources
-		own := strings.HasPrefix(full, sources+"/")
-		if own && sources != "" {
-			frame.File = full
+		own := r.session.owns(item.String("fullname"))
+		if own && r.session.options.Sources != "" {
+			frame.File = item.String("fullname")
 		}
 		frames, sourced = append(frames, frame), append(sourced, own)
 	}

@@ -54,6 +54,8 @@ type rank struct {
 	depth       int    // of the frame that was selected for the user
 	breakpoints int    // the last number that gdb gave out
 	libraries   []library
+	isGo        bool
+	posts       []int // the breakpoints that end a step in Go
 }
 
 func (r *rank) active() bool { return !r.state.Over() && (r.busy || r.state == Running) }

@@ -77,6 +77,7 @@ func (r *rank) examine() {
 		if stop.Reason == Breakpoint && slices.Contains(traps, stop.Number) {
 			stop = Stop{Reason: Trapped}
 		}
+		r.unfence(&stop)
 		depth := r.locate(&stop)
 		s.update(func() {
 			if r.halt != halt || r.state.Over() {
@@ -113,7 +114,9 @@ func readStop(record mi.Record, asked bool) Stop {
 // locate says where a rank has stopped. If the user did not choose the place, it selects
 // the innermost frame of the user's own, where the variables are, and returns its depth.
 func (r *rank) locate(stop *Stop) int {
-	if stop.Reason == Interrupted {
+	if stop.Reason == Interrupted && r.isGo {
+		r.selectOwnThread()
+	} else if stop.Reason == Interrupted {
 		_, _ = r.call("-thread-select 1") // any thread may take the signal
 	}
 	chosen, limit := !slices.Contains([]Reason{Interrupted, Attached, Signalled, Trapped}, stop.Reason), maxFrames
