@@ -52,7 +52,7 @@ interface VariablesProps {
 
 /** Shows each variable and watched expression once for each value. */
 export function Variables({ project, path, ranks, scope, version }: VariablesProps) {
-  const store = remembered("watches-1", project, { watches: [] as string[] });
+  const store = remembered("watches", project, { watches: [] as string[] });
   const { watches } = useStore(store);
   const [typed, setTyped] = useState("");
   const [once, setOnce] = useState<{ moment: string; named: Named }>();

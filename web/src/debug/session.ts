@@ -64,7 +64,7 @@ export const show = (bench: Workbench, { path, line }: Place) => bench.open(`${b
 
 /** The user's breakpoints. They are unsent if a session has yet to hear of them, and session is the last that has. */
 export const breakpointsOf = (bench: Workbench) =>
-  remembered<{ places: Place[]; unsent?: boolean; session?: string }>("breakpoints-1", bench.project.name, { places: [] });
+  remembered<{ places: Place[]; unsent?: boolean; session?: string }>("breakpoints", bench.project.name, { places: [] });
 
 export function toggleBreakpoint(bench: Workbench, place: Place) {
   const store = breakpointsOf(bench);

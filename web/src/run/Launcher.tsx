@@ -17,7 +17,7 @@ interface Choices {
   account?: string;
 }
 
-const choicesOf = (bench: Workbench) => remembered<Choices>("run-1", bench.project.name, { ranks: "2" });
+const choicesOf = (bench: Workbench) => remembered<Choices>("run", bench.project.name, { ranks: "2" });
 
 /** Builds, and then has start send the request. */
 export function useLaunch(bench: Workbench, start: (request: object) => Promise<unknown>) {

@@ -3,6 +3,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { get, messageOf, send } from "../lib/api";
 import { useAction } from "../lib/load";
 import { Button, Tabs } from "../ui/controls";
+import { confirm } from "../ui/dialog";
 import { Empty, Loading, Notice, Problem } from "../ui/states";
 import type { Contact, Screen } from "./screen";
 import "./terminal.css";
@@ -12,6 +13,7 @@ const path = "/api/my/terminals";
 interface Shell {
   id: string;
   project?: string;
+  ended?: string;
 }
 
 function Shown({ id, grabs, onAnew }: { id: string; grabs: boolean; onAnew(): void }) {
@@ -79,7 +81,9 @@ export function Terminals({ project }: { project?: string }) {
   const list = async () => (await get<Shell[]>(path)).filter((shell) => !project || shell.project === project);
   const change = useAction(async ({ close, open }: { close?: string; open?: "one more" | "if none" }) => {
     let all = await list();
-    if (all.some((shell) => shell.id === close)) await send("DELETE", `${path}/${close}`);
+    const doomed = all.find((shell) => shell.id === close);
+    if (doomed && !doomed.ended && !(await confirm("Close this terminal?", "Its shell ends, with all that runs in it.", "Close"))) return;
+    if (doomed) await send("DELETE", `${path}/${close}`);
     all = all.filter((shell) => shell.id !== close);
     try {
       if (open === "one more" || (open && all.length === 0)) {

@@ -6,14 +6,15 @@ import { color, theme } from "../lib/theme";
 
 export type Contact = { state: "connecting" | "open" | "lost" | "taken" } | { state: "ended"; how: string };
 
-const names = ["black", "red", "green", "yellow", "blue", "magenta", "cyan", "white"];
+const names = ["Black", "Red", "Green", "Yellow", "Blue", "Magenta", "Cyan", "White"];
 const hues = {
   light: ["#1a2028", "#bb2530", "#18763a", "#915a00", "#2358c4", "#8a3bb5", "#0f766e", "#8a94a1"],
   dark: ["#424d5b", "#ff8a8f", "#62cf86", "#edb552", "#88b1ff", "#d5a3f5", "#45cdbb", "#e4e8ee"],
 };
 
 const colors = () => ({
-  ...Object.fromEntries(names.map((name, i) => [name, hues[theme.value][i]])),
+  ...Object.fromEntries(names.flatMap((name, i) => [name.toLowerCase(), `bright${name}`].map((key) => [key, hues[theme.value][i]]))),
+  brightBlack: color("muted"),
   background: color("surface"),
   foreground: color("text"),
   cursor: color("accent"),

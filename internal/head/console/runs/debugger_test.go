@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -31,11 +32,11 @@ int main(void) {
 }`
 
 // compiled makes a project behind a link, as homes often are.
-func (u *user) compiled(compiler, file, text string) string {
+func (u *user) compiled(file, text, compiler string, flags ...string) string {
 	sshtest.Need(u, "gdb")
 	folder := u.TempDir()
 	sshtest.WriteTo(u, filepath.Join(folder, file), text)
-	sshtest.Run(u, "env", "-C", folder, sshtest.Need(u, compiler), "-g", "-fcheck=bounds", "-o", "p", file)
+	sshtest.Run(u, "env", slices.Concat([]string{"-C", folder, sshtest.Need(u, compiler)}, flags, []string{"-o", "p", file})...)
 	if err := os.Mkdir(u.home+"/projects", 0o700); err != nil || os.Symlink(folder, u.home+"/projects/p") != nil {
 		u.Fatal(err)
 	}
@@ -64,7 +65,7 @@ func (u *user) values(method, path, body string) (texts []string) {
 func TestDebugger(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	path := u.compiled("gcc", oddFile, source)
+	path := u.compiled(oddFile, source, "gcc", "-g")
 	control := func(action, ranks string) {
 		t.Helper()
 		u.do("POST", path+"/control", fmt.Sprintf(`{"action": %q, "ranks": %q}`, action, ranks))
@@ -122,11 +123,37 @@ func TestDebugger(t *testing.T) {
 func TestFortranStopsWhereItGivesUp(t *testing.T) {
 	t.Parallel()
 	u := newUser(t)
-	path := u.compiled("gfortran", "main.f90", "program p\ninteger :: a(2), i\ni = 3\na(i) = 1\nend program")
+	path := u.compiled("main.f90", "program p\ninteger :: a(2), i\ni = 3\na(i) = 1\nend program", "gfortran", "-g", "-fcheck=bounds")
 	u.do("POST", path, `{"ranks": 1}`)
 	u.stand(path, "[0] stopped started 3")
 	u.do("POST", path+"/control", `{"action": "continue"}`)
 	u.stand(path, "[0] stopped failing 4")
 	u.same(u.values("POST", path+"/evaluate", `{"expression": "i > size(a)"}`), "[[0] i > size(a)=.TRUE.]")
 	u.same(u.do("DELETE", path, "").State, "stopped")
+}
+
+func TestStepsFollowAGoroutine(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	path := u.compiled("main.go", `package main
+func deep(n int) int {
+	if n > 0 {
+		return deep(n-1) + 1
+	}
+	return 0
+}
+func main() {
+	n := deep(300) // the stack moves
+	n = deep(n - 298)
+	var list []int
+	list[n]++
+}`, "go", "build", "-gcflags=-N -l")
+	u.do("POST", path, `{"ranks": 1, "breakpoints": [{"path": "main.go", "line": 9}]}`)
+	u.stand(path, "[0] stopped breakpoint 9")
+	for _, step := range []string{"next stepped 10", "step stepped 2", "next stepped 3", "next stepped 4", "finish stepped 10", "next stepped 11", "continue failing 12"} {
+		action, want, _ := strings.Cut(step, " ")
+		u.do("POST", path+"/control", fmt.Sprintf(`{"action": %q}`, action))
+		u.stand(path, "[0] stopped "+want)
+	}
+	u.same(u.values("POST", path+"/evaluate", `{"expression": "n"}`), "[[0] n=2]")
 }
