@@ -51,6 +51,10 @@ func (p *passer) proxy(socket string, request, answer func(http.Header)) http.Ha
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.Scheme, r.Out.URL.Host = "http", socket
 			p.describeClient(r)
+			// The server closes the body when the answer begins, and a late look for its end would cut that off.
+			if r.Out.ContentLength > 0 {
+				r.Out.Body = io.NopCloser(io.LimitReader(r.Out.Body, r.Out.ContentLength))
+			}
 			if request != nil {
 				request(r.Out.Header)
 			}
