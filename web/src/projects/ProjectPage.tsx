@@ -13,6 +13,7 @@ import { useAction, useLoad } from "../lib/load";
 import { go, type PageProps } from "../lib/router";
 import { Store, useStore } from "../lib/store";
 import { RunPanel } from "../run/RunPanel";
+import { remembered } from "../run/remembered";
 import { TerminalPanel } from "../terminal/TerminalPanel";
 import { Button, Tabs } from "../ui/controls";
 import { Loaded } from "../ui/states";
@@ -31,12 +32,13 @@ const addressOf = (name: string) => `/api/my/projects/${encodeURIComponent(name)
 
 class Bench implements Workbench {
   readonly latest: Store<Project>;
-  readonly panel = new Store<Panel>("Build");
+  readonly panel: Store<Panel>;
   readonly session: Session;
   readonly builder: Builder;
 
   constructor(project: Project) {
     this.latest = new Store(project);
+    this.panel = remembered<Panel>("panel", project.name, "Build");
     this.session = new Session(project.path, (path) => debugExtension(this, path));
     this.builder = new Builder(addressOf(project.name), this.session);
   }

@@ -43,6 +43,11 @@ function Shown({ id, grabs, onAnew }: { id: string; grabs: boolean; onAnew(): vo
       screen.current?.close();
     };
   }, [id]);
+  // The head ends a user's shells after a long time without requests, and an open socket makes none.
+  useEffect(() => {
+    const timer = setInterval(() => get(path).catch(() => {}), 5 * 60_000);
+    return () => clearInterval(timer);
+  }, []);
   const offer = (verb: string, act: () => void) => (
     <Button small onClick={act}>
       {verb}
@@ -82,7 +87,8 @@ export function Terminals({ project }: { project?: string }) {
   const change = useAction(async ({ close, open }: { close?: string; open?: "one more" | "if none" }) => {
     let all = await list();
     const doomed = all.find((shell) => shell.id === close);
-    if (doomed && !doomed.ended && !(await confirm("Close this terminal?", "Its shell ends, with all that runs in it.", "Close"))) return;
+    if (doomed && !doomed.ended && !(await confirm("Close this terminal?", "Its shell ends, with all that runs in it.", "Close")))
+      return;
     if (doomed) await send("DELETE", `${path}/${close}`);
     all = all.filter((shell) => shell.id !== close);
     try {

@@ -13,7 +13,9 @@ const hues = {
 };
 
 const colors = () => ({
-  ...Object.fromEntries(names.flatMap((name, i) => [name.toLowerCase(), `bright${name}`].map((key) => [key, hues[theme.value][i]]))),
+  ...Object.fromEntries(
+    names.flatMap((name, i) => [name.toLowerCase(), `bright${name}`].map((key) => [key, hues[theme.value][i]])),
+  ),
   brightBlack: color("muted"),
   background: color("surface"),
   foreground: color("text"),
