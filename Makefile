@@ -4,7 +4,9 @@
 TEST_PACKAGES = openssh-server openssh-client iproute2 util-linux procps clustershell \
 	tcsh zsh fish busybox-static sudo tmux curl gcc libc6-dev \
 	g++ gfortran openmpi-bin libopenmpi-dev hpcc netpipe-openmpi netpipe-mpich2 gdb elfutils \
-	slurmctld slurmd slurm-client munge prometheus prometheus-node-exporter chromium $(BOOT_PACKAGES)
+	slurmctld slurmd slurm-client munge prometheus prometheus-node-exporter $(CONSOLE_PACKAGES) $(BOOT_PACKAGES)
+# What builds the page, unless some Node.js is there, and what drives it.
+CONSOLE_PACKAGES = $(if $(shell command -v npm),,npm) chromium
 # What builds images, boots guests and serves them, and what stands in for power controllers and Rocky.
 BOOT_PACKAGES = mmdebstrap squashfs-tools xz-utils ipxe nfs-ganesha nfs-ganesha-vfs nftables chrony systemd \
 	qemu-system-x86 qemu-user-static ipxe-qemu ovmf e2fsprogs libcap2-bin ipmitool openipmi dpkg-dev dnf rpm createrepo-c
@@ -22,12 +24,13 @@ page: web/node_modules
 	scripts/carry-sys
 
 web/node_modules: web/package-lock.json
-	command -v npm >/dev/null || scripts/install-packages npm
+	@command -v npm >/dev/null || { echo "The console's page needs Node.js and npm: apt-get install npm" >&2; exit 1; }
 	npm --prefix web ci
 	touch $@
 
-test: page
+test:
 	scripts/install-packages $(TEST_PACKAGES)
+	$(MAKE) page
 	scripts/install-mpis
 	scripts/with-lab test go test -count=1 -p=1 -timeout=20m ./...
 	go test -count=1 -p=1 -race ./cluster ./internal/pmi ./internal/fileset
@@ -42,7 +45,8 @@ lint: web/node_modules
 	npm --prefix web run -s lint
 	go run $(LINTER) run
 
-bench: page
+bench:
 	scripts/install-packages $(BENCH_PACKAGES)
+	$(MAKE) page
 	scripts/install-mpis
 	scripts/with-lab bench go run ./bench $(ONLY)

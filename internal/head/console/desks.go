@@ -84,7 +84,7 @@ func (d *desks) start(r *runningDesk, name string) (err error) {
 	env := os.Environ()
 	if d.console.head.Demo {
 		r.user = demoUser()
-	} else if r.user, err = findUser(name); err != nil {
+	} else if r.user, err = d.find(name); err != nil {
 		return err
 	} else if as, env = &r.user.ids, d.loginVariables(r.user); os.Geteuid() != 0 {
 		return api.Errorf(http.StatusServiceUnavailable, "serve is not root, so it cannot work as %s; huddle-head demo is for one user with no root", name)
@@ -105,6 +105,14 @@ func (d *desks) start(r *runningDesk, name string) (err error) {
 		return fmt.Errorf("cannot start a process as %s: %w", name, err)
 	}
 	return nil
+}
+
+// find does not wait for the head's own accounts to follow cluster.yaml.
+func (d *desks) find(name string) (systemUser, error) {
+	if described := d.console.head.Served().User(name); described != nil && described.Removed {
+		return systemUser{}, api.Errorf(http.StatusForbidden, "the user %s was removed", name)
+	}
+	return findUser(name)
 }
 
 func (d *desks) loginVariables(u systemUser) []string {
@@ -133,10 +141,9 @@ func (d *desks) update(r *runningDesk) {
 	}
 	served := d.console.head.Served()
 	if !d.console.head.Demo && (served != r.told || time.Since(r.checked) > recheckUser) {
-		now, err := findUser(r.user.name)
-		described := served.User(r.user.name)
+		now, err := d.find(r.user.name)
 		r.checked = time.Now()
-		if api.Status(err) == http.StatusForbidden || err == nil && !reflect.DeepEqual(now, r.user) || described != nil && described.Removed {
+		if api.Status(err) == http.StatusForbidden || err == nil && !reflect.DeepEqual(now, r.user) {
 			d.stop(r)
 			return
 		}
