@@ -6,11 +6,12 @@
 // counts as a sign of life, so a slow link is not a lost one. The other end is
 // not trusted: whatever it sends, memory stays bounded.
 //
-// A Link does not own its byte stream. Close that when the Link's context ends.
+// A Link does not own its byte stream. Close that when the Link's context ends. It reads
+// each frame in two parts, so give it a buffered reader where a read is a system call.
+// An idle link has one goroutine and no buffers, since a head holds thousands.
 package link
 
 import (
-	"bufio"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -39,18 +40,23 @@ var (
 
 // A Link is one end of a connection. It is safe for concurrent use.
 type Link struct {
+	w       io.Writer
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	handle  func(*Stream) // nil at the upper end
 	patient bool
+	silence time.Duration
+	squad   int64
 	heard   atomic.Bool
 
 	mu      sync.Mutex
 	streams map[uint32]*Stream
 	lastID  uint32
-	out     []byte
-	queued  sync.Cond // out has grown
+	out     *[]byte   // nil while nothing waits to be written
+	writing bool      // a goroutine has taken it on to empty out
 	drained sync.Cond // out was taken for writing
+	ticker  *time.Timer
+	quiet   int // ticks since the other end was heard
 }
 
 // New starts a link. The upper end passes a nil handle. At the lower end, handle
@@ -66,12 +72,13 @@ func NewPatient(r io.Reader, w io.Writer, silence time.Duration, handle func(*St
 }
 
 func (l *Link) start(r io.Reader, w io.Writer, silence time.Duration) *Link {
-	l.streams = map[uint32]*Stream{}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.streams, l.silence, l.drained.L = map[uint32]*Stream{}, silence, &l.mu
+	l.squad = started.Add(1) / squadSize % squads
 	l.ctx, l.cancel = context.WithCancelCause(context.Background())
-	l.queued.L, l.drained.L = &l.mu, &l.mu
-	go l.read(r)
-	go l.write(w)
-	go l.watch(silence)
+	l.w, l.ticker = w, time.AfterFunc(l.untilTick(), l.tick)
+	go l.read(listener{r, &l.heard})
 	return l
 }
 
@@ -86,7 +93,7 @@ func (l *Link) Close(cause error) {
 	for _, s := range l.streams {
 		s.end(context.Cause(l.ctx))
 	}
-	l.queued.Signal()
+	l.ticker.Stop()
 }
 
 // Open starts a stream. If it fails, the other end was told nothing.
@@ -103,32 +110,38 @@ func (l *Link) Open(header []byte) (*Stream, error) {
 	return l.newStream(l.lastID, header), nil
 }
 
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // queue needs l.mu.
 func (l *Link) queue(f frame) {
-	l.out = f.appendTo(l.out)
-	l.queued.Signal()
+	if l.out == nil {
+		l.out = buffers.Get().(*[]byte)
+	}
+	if *l.out = f.appendTo(*l.out); !l.writing {
+		l.writing = true
+		go l.write()
+	}
 }
 
-func (l *Link) write(w io.Writer) {
-	var batch []byte
-	for {
-		l.mu.Lock()
-		for len(l.out) == 0 && l.ctx.Err() == nil {
-			l.queued.Wait()
-		}
-		if len(l.out) < cap(batch)/16 {
-			batch = nil // the burst is over, so give its memory back
-		}
-		batch, l.out = l.out, batch[:0]
-		l.drained.Broadcast()
-		l.mu.Unlock()
-		if l.ctx.Err() != nil {
-			return
-		}
+func (l *Link) write() {
+	for batch := l.takeBatch(); batch != nil; batch = l.takeBatch() {
 		// After a failed write, messages may still be on their way in. The reader
 		// ends the link when it has them all.
-		_, _ = w.Write(batch)
+		_, _ = l.w.Write(*batch)
+		*batch = (*batch)[:0]
+		buffers.Put(batch)
 	}
+}
+
+// takeBatch returns nil when the writer is to end.
+func (l *Link) takeBatch() (batch *[]byte) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.writing = l.out != nil && l.ctx.Err() == nil; l.writing {
+		batch, l.out = l.out, nil
+		l.drained.Broadcast()
+	}
+	return batch
 }
 
 type listener struct {
@@ -141,8 +154,7 @@ func (r listener) Read(p []byte) (int, error) {
 	return r.Reader.Read(p)
 }
 
-func (l *Link) read(r io.Reader) {
-	in := bufio.NewReader(listener{r, &l.heard})
+func (l *Link) read(in io.Reader) {
 	for l.ctx.Err() == nil {
 		f, err := readFrame(in)
 		if err == nil {
@@ -192,22 +204,35 @@ func UntilTick(interval time.Duration) time.Duration {
 	return now.Add(interval / 2).Truncate(interval).Add(interval).Sub(now)
 }
 
-// watch counts ticks and not time, so that a pause of this process blames nobody.
-func (l *Link) watch(silence time.Duration) {
-	for quiet := 0; quiet < beats-1; {
-		select {
-		case <-l.ctx.Done():
-			return
-		case <-time.After(UntilTick(silence / beats)):
-		}
-		if quiet++; l.heard.Swap(false) || l.patient {
-			quiet = 0
-		}
-		l.mu.Lock()
-		if len(l.out) == 0 {
-			l.queue(frame{typ: frameBeat})
-		}
-		l.mu.Unlock()
+// Thousands of links tick in squads, each a moment earlier than the last, since every
+// tick takes a goroutine.
+const squadSize, squads = 256, 16
+
+var started atomic.Int64
+
+func (l *Link) untilTick() time.Duration {
+	interval := l.silence / beats
+	return UntilTick(interval) - time.Duration(l.squad)*interval/(32*squads)
+}
+
+// tick counts itself and not time, so that a pause of this process blames nobody.
+func (l *Link) tick() {
+	l.mu.Lock()
+	if l.quiet++; l.heard.Swap(false) || l.patient {
+		l.quiet = 0
 	}
-	l.Close(fmt.Errorf("%w for %v", ErrSilent, silence))
+	lost, idle := l.quiet >= beats-1, !l.writing
+	if l.out == nil {
+		l.writing = true
+		l.queue(frame{typ: frameBeat})
+	}
+	if !lost && l.ctx.Err() == nil {
+		l.ticker.Reset(l.untilTick())
+	}
+	l.mu.Unlock()
+	if lost {
+		l.Close(fmt.Errorf("%w for %v", ErrSilent, l.silence))
+	} else if idle {
+		l.write() // this goroutine is the timer's own, and the next tick does not wait for it
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"net"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -111,6 +112,31 @@ func TestCloseComesAfterTheMessages(t *testing.T) {
 	})
 }
 
+func TestWhenReadyTellsOfEachMessageAndOfTheEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := open(t, pair(t, func(s *Stream) {
+			err := errors.Join(s.Send(0, []byte("a")), s.Send(0, []byte("b")))
+			time.Sleep(time.Minute)
+			err = errors.Join(err, s.Send(0, []byte("c")))
+			time.Sleep(time.Minute)
+			s.Close(err)
+		}, nil), "")
+		var got []byte
+		for ready := make(chan struct{}); ; {
+			s.WhenReady(func() { ready <- struct{}{} })
+			<-ready
+			called := time.Now()
+			m, err := s.Recv()
+			if got = append(got, m.Data...); err != nil || time.Since(called) > 0 {
+				if string(got) != "abc" || !errors.Is(err, io.EOF) || time.Since(called) > 0 {
+					t.Errorf("%q, %v after %v", got, err, time.Since(called))
+				}
+				return
+			}
+		}
+	})
+}
+
 type trickle struct{ io.Writer }
 
 func (w trickle) Write(p []byte) (int, error) {
@@ -138,6 +164,17 @@ func TestSilenceIsFoundInTime(t *testing.T) {
 		_, err := open(t, pair(t, echo, func(io.Writer) io.Writer { return io.Discard }), "").Recv()
 		if took := time.Since(began); !errors.Is(err, ErrSilent) || took > silence || took < silence*2/3 {
 			t.Errorf("%v after %v", err, took)
+		}
+	})
+}
+
+func TestSilenceIsFoundWhileAWriteHangs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		near, far := net.Pipe()
+		defer far.Close()
+		l := New(near, near, silence, nil)
+		if <-l.Context().Done(); !errors.Is(context.Cause(l.Context()), ErrSilent) {
+			t.Error(context.Cause(l.Context()))
 		}
 	})
 }

@@ -57,9 +57,10 @@ type Stream struct {
 	// All that follows is guarded by link.mu.
 	changed  sync.Cond
 	inbox    []Message
-	credit   int64 // what we may still send
-	owed     int64 // received, and not yet given back as credit
-	consumed int64 // the part of owed that has been read
+	ready    func() // set by WhenReady
+	credit   int64  // what we may still send
+	owed     int64  // received, and not yet given back as credit
+	consumed int64  // the part of owed that has been read
 }
 
 func (l *Link) newStream(id uint32, header []byte) *Stream {
@@ -84,7 +85,7 @@ func (s *Stream) Send(kind Kind, data []byte) error {
 		switch {
 		case s.credit <= 0:
 			s.changed.Wait()
-		case len(s.link.out) >= backlog:
+		case s.link.out != nil && len(*s.link.out) >= backlog:
 			s.link.drained.Wait()
 		default:
 			m := Message{kind, data}
@@ -127,6 +128,23 @@ func (s *Stream) Recv() (Message, error) {
 	return m, nil
 }
 
+// WhenReady calls f once, in a goroutine of its own, as soon as Recv would not wait. So a
+// stream's one reader needs no goroutine between messages.
+func (s *Stream) WhenReady(f func()) {
+	s.link.mu.Lock()
+	defer s.link.mu.Unlock()
+	if s.ready = f; len(s.inbox) > 0 || s.ctx.Err() != nil {
+		s.wake()
+	}
+}
+
+func (s *Stream) wake() {
+	if s.changed.Broadcast(); s.ready != nil {
+		go s.ready()
+		s.ready = nil
+	}
+}
+
 // RecvJSON reads the next message, which must be of the given kind, into value.
 func (s *Stream) RecvJSON(kind Kind, value any) error {
 	m, err := s.Recv()
@@ -163,14 +181,14 @@ func (s *Stream) deliver(m Message) error {
 	}
 	s.owed += m.cost()
 	s.inbox = append(s.inbox, m)
-	s.changed.Broadcast()
+	s.wake()
 	return nil
 }
 
 func (s *Stream) end(cause error) {
 	delete(s.link.streams, s.id)
 	s.cancel(cause)
-	s.changed.Broadcast()
+	s.wake()
 	s.link.drained.Broadcast()
 }
 
