@@ -52,6 +52,10 @@ type Identifier interface {
 	Identify(ctx context.Context, target Target) (string, error)
 }
 
+// ErrConnecting marks an attempt that ran out of time, or was ended, before the node
+// had taken the connection.
+var ErrConnecting = errors.New("while connecting")
+
 // ErrRootOnly says that a login cannot be handed to a relay.
 var ErrRootOnly = errors.New("only the root can make this login")
 
@@ -94,6 +98,14 @@ type Direct interface {
 	RoundTrip(ctx context.Context) error
 	// Context ends, with the cause, when the connection does.
 	Context() context.Context
+}
+
+// A Dedicable login can be given over to one process, which then costs less to hold.
+type Dedicable interface {
+	Login
+	// Dedicate is Start for a process whose outputs are always read, and need no buffer.
+	// Closing that process closes the login.
+	Dedicate(ctx context.Context, line string) (Process, error)
 }
 
 // A Preinstalled login has the agent at hand, so nothing needs to be sent.

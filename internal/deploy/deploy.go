@@ -68,16 +68,17 @@ func Start(ctx context.Context, login connect.Login, target connect.Target, sour
 }
 
 type dialogue struct {
-	ctx      context.Context
-	source   Source
-	peers    Peers
-	timeout  time.Duration
-	patience *time.Timer
-	process  connect.Process
-	arch     string
-	starting bool
-	wants    int
-	settle   func(Verdict) // nil unless the node is fetching
+	ctx       context.Context
+	source    Source
+	peers     Peers
+	timeout   time.Duration
+	patience  *time.Timer
+	process   connect.Process
+	arch      string
+	dedicated bool
+	starting  bool
+	wants     int
+	settle    func(Verdict) // nil unless the node is fetching
 }
 
 func (d *dialogue) begin(login connect.Login) (err error) {
@@ -87,7 +88,11 @@ func (d *dialogue) begin(login connect.Login) (err error) {
 		d.process, err = local.StartAgent(d.ctx)
 		return err
 	}
-	if d.process, err = login.Start(d.ctx, "/bin/sh"); err == nil {
+	start := login.Start
+	if sole, ok := login.(connect.Dedicable); ok {
+		start, d.dedicated = sole.Dedicate, true
+	}
+	if d.process, err = start(d.ctx, "/bin/sh"); err == nil {
 		d.say(`echo; echo "%s system $(uname -sm)"`, marker)
 	}
 	return err
@@ -134,7 +139,11 @@ func (d *dialogue) run(login connect.Login, silence time.Duration) (Agent, error
 			d.starting = true
 		case "agent":
 			files, err := answerGreeting(rest, d.process.Stdin(), silence)
-			return Agent{out, d.process.Stdin(), files, d.arch}, err
+			agent := Agent{out, d.process.Stdin(), files, d.arch}
+			if d.dedicated && out.Buffered() == 0 {
+				agent.Reader = d.process.Stdout()
+			}
+			return agent, err
 		case "failed":
 			err = errors.New(rest)
 		default:

@@ -82,6 +82,12 @@ func (h *Hold) Call(ctx context.Context, service string, elevated bool, use func
 	return nil
 }
 
+// Open returns a stream that the service has accepted, for the caller to close. Unlike a
+// Call, it does not keep Release from logging out.
+func (h *Hold) Open(ctx context.Context, service string) (*link.Stream, error) {
+	return h.held.call(ctx, service)
+}
+
 // Release logs out of the node, and of the relays on its way, once no call and no
 // other node needs them.
 func (h *Hold) Release() {

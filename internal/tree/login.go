@@ -20,7 +20,7 @@ type holding struct {
 	member *member
 	above  *parent
 	took   time.Duration
-	drop   context.CancelCauseFunc
+	unlink func() bool // from the tree's Close
 
 	elevating chan struct{} // guards elevated
 	elevated  *conn
@@ -39,7 +39,7 @@ type failure struct {
 	err     error
 }
 
-// login makes one attempt and, if that works, holds the login until it ends.
+// login makes one attempt and, if that works, arranges for its end.
 func (t *Tree) login(m *member, parent *parent, needAgent bool) {
 	began := time.Now()
 	c, err := t.connect(t.ctx, m.Member, parent.held, needAgent)
@@ -55,28 +55,28 @@ func (t *Tree) login(m *member, parent *parent, needAgent bool) {
 		t.mu.Unlock()
 		return
 	}
-	ctx, drop := context.WithCancelCause(t.ctx)
-	h := &holding{conn: c, member: m, above: parent, took: time.Since(began), drop: drop, elevating: make(chan struct{}, 1)}
+	h := &holding{conn: c, member: m, above: parent, took: time.Since(began), elevating: make(chan struct{}, 1)}
+	// No goroutine waits for the end, least of all this one, whose stack the handshake has grown.
+	t.logins.Add(1)
+	context.AfterFunc(c.ctx, func() { t.lose(h, context.Cause(c.ctx)) })
+	h.unlink = context.AfterFunc(t.ctx, func() { t.lose(h, context.Cause(t.ctx)) })
 	t.arrived(h)
 	t.offer(parent)
 	t.mu.Unlock()
+}
 
-	select {
-	case <-c.ctx.Done():
-		err = context.Cause(c.ctx)
-	case <-ctx.Done():
-		err = context.Cause(ctx)
-	}
-	t.lose(h, err)
-	c.close()
+func (t *Tree) logOut(h *holding) {
+	defer t.logins.Done()
+	h.unlink()
+	h.close()
 
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	parent.files += c.cost.Holds
+	h.above.files += h.cost.Holds
 	if h.kept {
-		parent.keepable += c.cost.Holds
+		h.above.keepable += h.cost.Holds
 	}
-	t.offer(parent)
+	t.offer(h.above)
 }
 
 func (t *Tree) arrived(h *holding) {
@@ -127,7 +127,7 @@ func (t *Tree) forget(h *holding, cause error) {
 		return
 	}
 	h.member.held, h.member.lastErr = nil, cause
-	h.drop(cause)
+	go t.logOut(h)
 	if parent := h.asParent; parent != nil {
 		parent.lost = true
 		for _, p := range parent.pools {

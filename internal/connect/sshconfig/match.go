@@ -74,7 +74,7 @@ func (r *resolution) matches(ctx context.Context, b *block, name string) (bool, 
 
 func (r *resolution) holds(ctx context.Context, c criterion) (bool, error) {
 	list := func(patterns, name string) (bool, error) {
-		return wildcard.MatchList(strings.Split(patterns, ","), name), nil
+		return wildcard.MatchAny(strings.SplitSeq(patterns, ","), name), nil
 	}
 	switch c.name {
 	case "canonical", "final":

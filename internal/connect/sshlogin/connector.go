@@ -27,11 +27,16 @@ type Options struct {
 	Settings   []string         // as ssh -o
 	Prompt     connect.Prompter // nil: nobody to ask
 	Origin     connect.Origin
+	// Frugal is for holding thousands of logins. They send in small packets, which is slower,
+	// since the ssh library keeps two buffers of the largest packet's size. The silence of
+	// a dedicated one is for the caller to notice.
+	Frugal bool
 }
 
 // A Connector implements connect.Identifier.
 type Connector struct {
 	origin     connect.Origin
+	frugal     bool
 	config     *sshconfig.Config
 	sources    func(line string) []string
 	knownHosts knownhosts.Store
@@ -54,6 +59,7 @@ func New(options Options) (*Connector, error) {
 	}
 	c := &Connector{
 		origin:  options.Origin,
+		frugal:  options.Frugal,
 		config:  config,
 		sources: sshconfig.Sources(options.Origin),
 		keyring: keyring.New(options.Prompt),
@@ -65,9 +71,15 @@ func New(options Options) (*Connector, error) {
 }
 
 // Close hangs up on agents and jump hosts, and so on the logins behind them.
-func (c *Connector) Close() {
-	c.end(errClosed)
-	c.keyring.Close()
+func (c *Connector) Close() { c.Closer()() }
+
+// Closer returns a Close that does not keep the configuration and the known hosts in memory.
+func (c *Connector) Closer() func() {
+	end, keys := c.end, c.keyring
+	return func() {
+		end(errClosed)
+		keys.Close()
+	}
 }
 
 // Login implements connect.Connector.
@@ -113,7 +125,9 @@ func (c *Connector) reach(ctx context.Context, host *sshconfig.Host, target conn
 	if err != nil {
 		return nil, err
 	}
-	l, err := newPlan(host, target, auth.record).login(attempt, c.dialer(host, target), auth)
+	p := newPlan(host, target, auth.record)
+	p.Frugal = c.frugal
+	l, err := p.login(attempt, c.dialer(host, target), auth)
 	if err != nil && ctx.Err() == nil && auth.hasMaster() {
 		return nil, errControlMaster
 	}

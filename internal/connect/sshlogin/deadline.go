@@ -19,22 +19,22 @@ func withDeadline(ctx context.Context, limit time.Duration, paused func() bool) 
 	const ticks = 20
 	ctx, cancel := context.WithCancelCause(ctx)
 	left := ticks
-	every(ctx, func() time.Duration { return limit / ticks }, func() {
+	every(ctx, func() time.Duration { return limit / ticks }, func() (again bool) {
 		if !paused() {
 			if left--; left == 0 {
 				cancel(timeout{limit})
 			}
 		}
+		return true
 	})
 	return ctx, func() { cancel(nil) }
 }
 
-// every calls tick until the context ends. It holds no goroutine in between, and
+// every calls tick until that has had enough, or the context ends. It holds no goroutine in between, and
 // does not make up for ticks that it missed.
-func every(ctx context.Context, interval func() time.Duration, tick func()) {
+func every(ctx context.Context, interval func() time.Duration, tick func() (again bool)) {
 	time.AfterFunc(interval(), func() {
-		if ctx.Err() == nil {
-			tick()
+		if ctx.Err() == nil && tick() {
 			every(ctx, interval, tick)
 		}
 	})

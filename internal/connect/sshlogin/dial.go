@@ -53,9 +53,9 @@ func (a address) dialer(limit time.Duration) dialer {
 		case err == nil:
 			return newWire(newPromptAcker(conn.(*net.TCPConn)), 1), nil
 		case ctx.Err() != nil:
-			return nil, fmt.Errorf("%w while connecting", context.Cause(ctx))
+			return nil, fmt.Errorf("%w %w", context.Cause(ctx), connect.ErrConnecting)
 		case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
-			return nil, fmt.Errorf("%w while connecting", timeout{limit})
+			return nil, fmt.Errorf("%w %w", timeout{limit}, connect.ErrConnecting)
 		case errors.Is(err, syscall.ECONNRESET):
 			return nil, errDropped
 		}

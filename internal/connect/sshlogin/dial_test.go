@@ -59,6 +59,19 @@ func TestOneDeadlineCoversEveryStage(t *testing.T) {
 	}
 }
 
+func TestOnlyALoginThatGotNoConnectionIsStillConnecting(t *testing.T) {
+	t.Parallel()
+	s := sshtest.Start(t)
+	_, err := address{"tcp", "127.0.0.1", s.Port, ""}.dialer(time.Nanosecond)(t.Context())
+	if wantError(t, err, "timed out after 1ns while connecting"); !errors.Is(err, connect.ErrConnecting) {
+		t.Errorf("%v has no type", err)
+	}
+	_, err = connector(t, s.ClientConfig(t, "ProxyCommand sh -c 'echo while connecting >&2; exit 1'")).Login(t.Context(), node)
+	if err == nil || errors.Is(err, connect.ErrConnecting) {
+		t.Errorf("a proxy's words pass for the type: %v", err)
+	}
+}
+
 func TestDeadlineCoversLocalPrograms(t *testing.T) {
 	t.Parallel()
 	socket := filepath.Join(sshtest.Dir(t), "agent")

@@ -96,7 +96,7 @@ func (c *Connector) dialThroughJump(ctx context.Context, host *sshconfig.Host, t
 	case errors.As(err, &refusal):
 		return nil, fmt.Errorf("%s cannot reach the node: %s", label, printable(refusal.Message))
 	case err != nil && ctx.Err() != nil:
-		return nil, fmt.Errorf("%w while connecting from %s", err, label)
+		return nil, fmt.Errorf("%w %w from %s", err, connect.ErrConnecting, label)
 	case err != nil: // the shared connection has just ended, and the next try makes another
 		return nil, errDropped
 	}

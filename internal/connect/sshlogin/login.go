@@ -16,11 +16,14 @@ import (
 
 const keepAlive = "keepalive@openssh.com"
 
-// A login is an authenticated connection. It implements connect.Direct.
+// A login is an authenticated connection. It implements connect.Direct and connect.Dedicable.
 type login struct {
-	conn ssh.Conn
-	wire *wire
-	env  []string
+	conn      ssh.Conn
+	wire      *wire
+	env       []string
+	frugal    bool
+	dedicated chan *process
+	unwatched atomic.Bool
 
 	// A lost connection leaves the output that arrived to be read; Close does not.
 	closed     context.Context
@@ -28,7 +31,7 @@ type login struct {
 }
 
 func newLogin(p *plan, w *wire, conn ssh.Conn, channels <-chan ssh.NewChannel, requests <-chan *ssh.Request) *login {
-	l := &login{conn: conn, wire: w, env: p.Env}
+	l := &login{conn: conn, wire: w, env: p.Env, frugal: p.Frugal, dedicated: make(chan *process)}
 	l.closed, l.markClosed = context.WithCancel(context.Background())
 	go l.serve(channels, requests)
 	if p.Silence > 0 {
@@ -37,8 +40,11 @@ func newLogin(p *plan, w *wire, conn ssh.Conn, channels <-chan ssh.NewChannel, r
 	return l
 }
 
-// serve declines whatever the server asks for, until the connection ends.
+// serve declines whatever the server asks for, until the connection ends. It also serves
+// a sole process, which so needs no goroutine of its own.
 func (l *login) serve(channels <-chan ssh.NewChannel, requests <-chan *ssh.Request) {
+	var sole *process
+	var ofSole <-chan *ssh.Request
 	for open := true; open; {
 		var channel ssh.NewChannel
 		var request *ssh.Request
@@ -51,9 +57,20 @@ func (l *login) serve(channels <-chan ssh.NewChannel, requests <-chan *ssh.Reque
 			if open {
 				_ = request.Reply(false, nil)
 			}
+		case sole = <-l.dedicated:
+			ofSole = sole.session.requests
+		case request = <-ofSole:
+			if request != nil {
+				sole.take(request)
+			} else {
+				ofSole = nil
+				go sole.serve()
+			}
 		}
 	}
-	l.wire.fail(plain(l.conn.Wait()))
+	if l.wire.fail(plain(l.conn.Wait())); ofSole != nil {
+		sole.serve()
+	}
 }
 
 // watch ends the login when the server sends nothing for too long. Time in which
@@ -68,7 +85,7 @@ func (l *login) watch(silence time.Duration) {
 		now := time.Now()
 		return now.Add(interval / 2).Truncate(interval).Add(interval).Sub(now)
 	}
-	every(l.Context(), together, func() {
+	every(l.Context(), together, func() (again bool) {
 		braked := l.wire.brake.set() != nil
 		if quiet++; l.wire.heard.Swap(false) || braked {
 			quiet = 0
@@ -85,6 +102,7 @@ func (l *login) watch(silence time.Duration) {
 		case quiet >= ticks/3 && probing.CompareAndSwap(false, true):
 			go func() { probing.Store(l.ping() != nil) }()
 		}
+		return !l.unwatched.Load()
 	})
 }
 
@@ -149,7 +167,7 @@ func (l *login) Reserve(ctx context.Context) (func(line string) connect.Process,
 		return nil, err
 	}
 	return func(line string) connect.Process {
-		p := newProcess(l, session)
+		p := newPipedProcess(l, session)
 		if err := l.exec(session, line, false); err != nil {
 			p.giveUp(err)
 		}
@@ -158,6 +176,15 @@ func (l *login) Reserve(ctx context.Context) (func(line string) connect.Process,
 }
 
 func (l *login) Start(ctx context.Context, line string) (connect.Process, error) {
+	return l.start(ctx, line, newPipedProcess)
+}
+
+func (l *login) Dedicate(ctx context.Context, line string) (connect.Process, error) {
+	l.unwatched.Store(l.frugal)
+	return l.start(ctx, line, newSoleProcess)
+}
+
+func (l *login) start(ctx context.Context, line string, newProcess func(*login, channel) *process) (connect.Process, error) {
 	session, err := l.openSession(ctx)
 	if err != nil {
 		return nil, err

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -22,6 +21,7 @@ type plan struct {
 	Timeout, Silence time.Duration
 	Attempts         int
 	Env              []string
+	Frugal           bool `json:"-"`
 
 	KeyExchanges, Ciphers, MACs, HostKeyAlgorithms []string
 }
@@ -84,24 +84,16 @@ func (p *plan) login(ctx context.Context, dial dialer, auth authenticator) (*log
 
 func (p *plan) handshake(ctx context.Context, w *wire, auth authenticator) (*login, error) {
 	stop := context.AfterFunc(ctx, func() { w.fail(context.Cause(ctx)) })
+	g := &greeter{wire: w}
+	g.attempt.Store(&attempt{ctx, auth})
+	defer g.attempt.Store(nil)
 	conn, channels, requests, err := ssh.NewClientConn(w, "", &ssh.ClientConfig{
 		Config:            ssh.Config{KeyExchanges: p.KeyExchanges, Ciphers: p.Ciphers, MACs: p.MACs},
 		User:              p.User,
 		ClientVersion:     "SSH-2.0-Huddle",
 		HostKeyAlgorithms: p.HostKeyAlgorithms,
-		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
-			return verdictOf(auth.checkHostKey(ctx, key))
-		},
-		AuthCallback: func(state *ssh.ClientAuthContext) (ssh.AuthMethod, error) {
-			if w.ctx.Err() != nil { // the library takes a broken connection for a refusal
-				return nil, w.ctx.Err()
-			}
-			method, err := auth.next(ctx, state)
-			if method == nil && err == nil {
-				err = auth.refused(false)
-			}
-			return method, verdictOf(err)
-		},
+		HostKeyCallback:   g.checkHostKey,
+		AuthCallback:      g.next,
 	})
 	switch {
 	case !stop() && w.greeted.Load():

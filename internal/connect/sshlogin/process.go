@@ -1,9 +1,12 @@
 package sshlogin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"math"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -18,12 +21,16 @@ var (
 	errGivenUp  = errors.New("the command was given up")
 )
 
+// frugalPiece fits in 2 KiB with ssh's headers.
+const frugalPiece = 1950
+
 // A process is a command on a session channel. It implements connect.Process.
 type process struct {
 	login          *login
 	session        channel
 	stdin          input
-	stdout, stderr output
+	stdout, stderr io.Reader
+	interrupt      func(cause error) // makes reads of those return
 
 	settle sync.Once
 	ended  chan struct{}
@@ -35,33 +42,47 @@ type process struct {
 	unlink   func() bool // from the login's Close
 }
 
-func newProcess(l *login, session channel) *process {
-	p := &process{login: l, session: session, ended: make(chan struct{})}
-	p.stdin.session = session
-	p.stdout.open(p, session)
-	p.stderr.open(p, session.Stderr())
-	p.unlink = context.AfterFunc(l.closed, func() { p.giveUp(l.cause()) })
+func newPipedProcess(l *login, session channel) *process {
+	p := &process{login: l, session: session}
+	stdout, stderr := newOutput(p, session), newOutput(p, session.Stderr())
+	p.stdout, p.stderr, p.interrupt = stdout, stderr, func(cause error) {
+		stdout.sink.CloseWithError(cause)
+		stderr.sink.CloseWithError(cause)
+		if !p.complete.Load() {
+			go session.close()
+		}
+	}
+	p.begin()
 	go p.serve()
 	return p
+}
+
+// newSoleProcess needs no pipes, since it may end the connection to interrupt a read.
+func newSoleProcess(l *login, session channel) *process {
+	p := &process{login: l, session: session, interrupt: l.wire.fail}
+	p.stdout, p.stderr = bareOutput{p, session}, bareOutput{p, session.Stderr()}
+	p.begin()
+	select {
+	case l.dedicated <- p:
+	case <-l.Context().Done():
+		go p.serve()
+	}
+	return p
+}
+
+func (p *process) begin() {
+	p.stdin.session, p.stdin.piece, p.ended = p.session, math.MaxInt, make(chan struct{})
+	if p.login.frugal {
+		p.stdin.piece = frugalPiece
+	}
+	p.unlink = context.AfterFunc(p.login.closed, func() { p.giveUp(p.login.cause()) })
 }
 
 // serve takes the exit from the channel's requests, without waiting for the
 // output to end: a daemon may hold that open for good.
 func (p *process) serve() {
 	for request := range p.session.requests {
-		var status struct{ Code uint32 }
-		var signal struct {
-			Name string
-			Rest []byte `ssh:"rest"`
-		}
-		switch {
-		case request.Type == "exit-status" && ssh.Unmarshal(request.Payload, &status) == nil:
-			p.end(connect.Exit{Code: int(status.Code)}, nil)
-		case request.Type == "exit-signal" && ssh.Unmarshal(request.Payload, &signal) == nil && printable(signal.Name) != "":
-			// OpenSSH has names for only the common signals.
-			p.end(connect.Exit{Signal: strings.Replace(printable(signal.Name), "SIG@openssh.com", "unknown", 1)}, nil)
-		}
-		_ = request.Reply(false, nil) // if this fails, so has the connection
+		p.take(request)
 	}
 	p.complete.Store(p.login.Context().Err() == nil)
 	select {
@@ -76,6 +97,22 @@ func (p *process) serve() {
 	}
 }
 
+func (p *process) take(request *ssh.Request) {
+	var status struct{ Code uint32 }
+	var signal struct {
+		Name string
+		Rest []byte `ssh:"rest"`
+	}
+	switch {
+	case request.Type == "exit-status" && ssh.Unmarshal(request.Payload, &status) == nil:
+		p.end(connect.Exit{Code: int(status.Code)}, nil)
+	case request.Type == "exit-signal" && ssh.Unmarshal(request.Payload, &signal) == nil && printable(signal.Name) != "":
+		// OpenSSH has names for only the common signals.
+		p.end(connect.Exit{Signal: strings.Replace(printable(signal.Name), "SIG@openssh.com", "unknown", 1)}, nil)
+	}
+	_ = request.Reply(false, nil) // if this fails, so has the connection
+}
+
 func (p *process) end(exit connect.Exit, err error) {
 	p.settle.Do(func() {
 		p.exit, p.err = exit, err
@@ -85,9 +122,9 @@ func (p *process) end(exit connect.Exit, err error) {
 
 func (p *process) Stdin() io.WriteCloser { return &p.stdin }
 
-func (p *process) Stdout() io.Reader { return &p.stdout }
+func (p *process) Stdout() io.Reader { return p.stdout }
 
-func (p *process) Stderr() io.Reader { return &p.stderr }
+func (p *process) Stderr() io.Reader { return p.stderr }
 
 func (p *process) Wait() (connect.Exit, error) {
 	<-p.ended
@@ -102,11 +139,7 @@ func (p *process) Close() {
 func (p *process) giveUp(cause error) {
 	p.closing.Do(func() {
 		p.end(connect.Exit{}, cause)
-		p.stdout.sink.CloseWithError(cause)
-		p.stderr.sink.CloseWithError(cause)
-		if !p.complete.Load() {
-			go p.session.close()
-		}
+		p.interrupt(cause)
 	})
 }
 
@@ -118,7 +151,8 @@ type output struct {
 	start func()
 }
 
-func (o *output) open(p *process, stream io.Reader) {
+func newOutput(p *process, stream io.Reader) *output {
+	o := new(output)
 	o.pipe, o.sink = io.Pipe()
 	o.start = sync.OnceFunc(func() {
 		go func() {
@@ -128,6 +162,7 @@ func (o *output) open(p *process, stream io.Reader) {
 			o.sink.CloseWithError(p.outputEnd(err))
 		}()
 	})
+	return o
 }
 
 // outputEnd keeps output that a lost connection cut short from looking whole.
@@ -146,9 +181,24 @@ func (o *output) Read(p []byte) (int, error) {
 	return o.pipe.Read(p)
 }
 
+// A bareOutput is read with no goroutine and no buffer between.
+type bareOutput struct {
+	process *process
+	stream  io.Reader
+}
+
+func (o bareOutput) Read(p []byte) (int, error) {
+	n, err := o.stream.Read(p)
+	if err != nil {
+		err = cmp.Or(o.process.outputEnd(err), io.EOF)
+	}
+	return n, err
+}
+
 // An input lets Close be called while a Write is held up, as a pipe does.
 type input struct {
 	session channel
+	piece   int
 	mu      sync.Mutex
 	closing sync.Once
 }
@@ -156,11 +206,14 @@ type input struct {
 func (in *input) Write(p []byte) (int, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	n, err := in.session.Write(p)
-	if err != nil {
-		err = io.ErrClosedPipe
+	done := 0
+	for piece := range slices.Chunk(p, in.piece) {
+		n, err := in.session.Write(piece)
+		if done += n; err != nil {
+			return done, io.ErrClosedPipe
+		}
 	}
-	return n, err
+	return done, nil
 }
 
 func (in *input) Close() error {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"runtime"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -100,6 +101,48 @@ func TestLostConnectionIsNeverASuccess(t *testing.T) {
 	_, startErr := l.Start(t.Context(), "true")
 	for _, err := range []error{waitErr, readErr, startErr, l.RoundTrip(t.Context()), context.Cause(l.Context())} {
 		wantError(t, err, "the server closed the connection")
+	}
+}
+
+func TestADedicatedProcess(t *testing.T) {
+	t.Parallel()
+	s := sshtest.Start(t)
+	dedicate := func(line string) (connect.Process, *cable) {
+		cable := newCable(t, s)
+		c := newConnector(t, Options{ConfigFile: s.ClientConfig(t, cable.port), Frugal: true})
+		p, err := direct(t, c, node).(connect.Dedicable).Dedicate(t.Context(), line)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return p, cable
+	}
+	p, _ := dedicate("cat; exit 7")
+	sent := strings.Repeat("0123456", 30000)
+	_, writeErr := io.WriteString(p.Stdin(), sent)
+	p.Stdin().Close()
+	got, readErr := io.ReadAll(p.Stdout())
+	if exit, err := p.Wait(); string(got) != sent || exit.Code != 7 || writeErr != nil || readErr != nil || err != nil {
+		t.Errorf("%d bytes, %v; %v, %v, %v", len(got), exit, writeErr, readErr, err)
+	}
+
+	p, _ = dedicate(lingering)
+	go p.Close()
+	_, readErr = io.ReadAll(p.Stdout())
+	wantError(t, readErr, "given up")
+
+	p, cable := dedicate("cat")
+	cable.cut()
+	_, readErr = io.ReadAll(p.Stdout())
+	_, waitErr := p.Wait()
+	wantError(t, readErr, "the server closed the connection")
+	wantError(t, waitErr, "the server closed the connection")
+}
+
+func TestALoginOutlivesTheRenewalOfItsKeys(t *testing.T) {
+	t.Parallel()
+	l := direct(t, connector(t, sshtest.Start(t, "RekeyLimit 16K").ClientConfig(t)), node)
+	for range 3 {
+		wantOutput(t, l, "head -c 200000 /dev/zero", strings.Repeat("\x00", 200000))
 	}
 }
 

@@ -2,7 +2,11 @@
 // for any text and ? for any one byte. Letter case counts.
 package wildcard
 
-import "strings"
+import (
+	"iter"
+	"slices"
+	"strings"
+)
 
 // Match reports whether the whole name fits the pattern.
 func Match(pattern, name string) bool {
@@ -28,9 +32,12 @@ func Match(pattern, name string) bool {
 
 // MatchList reports whether the name fits one of the patterns and none of those
 // that start with an exclamation mark.
-func MatchList(patterns []string, name string) bool {
+func MatchList(patterns []string, name string) bool { return MatchAny(slices.Values(patterns), name) }
+
+// MatchAny is MatchList for patterns that need not be gathered first.
+func MatchAny(patterns iter.Seq[string], name string) bool {
 	matched := false
-	for _, pattern := range patterns {
+	for pattern := range patterns {
 		pattern, negated := strings.CutPrefix(pattern, "!")
 		if Match(pattern, name) {
 			if negated {
