@@ -72,7 +72,7 @@ func (c *sshConfig) take(number int) (_ *sshlogin.Connector, done func(), err er
 	defer c.mu.Unlock()
 	if c.current == nil || c.number < number || time.Since(c.read) > freshFor {
 		c.retire()
-		if c.current, err = sshlogin.New(sshlogin.Options{ConfigFile: c.path}); err != nil {
+		if c.current, err = sshlogin.New(sshlogin.Options{ConfigFile: c.path, Frugal: true}); err != nil {
 			return nil, nil, err
 		}
 		c.number, c.read, c.logins = number, time.Now(), new(sync.WaitGroup)
@@ -83,10 +83,11 @@ func (c *sshConfig) take(number int) (_ *sshlogin.Connector, done func(), err er
 
 // retire waits for the logins, since some may pass the connector's jump hosts.
 func (c *sshConfig) retire() {
-	if old, logins := c.current, c.logins; old != nil {
+	if c.current != nil {
+		closeOld, logins := c.current.Closer(), c.logins
 		go func() {
 			logins.Wait()
-			old.Close()
+			closeOld()
 		}()
 	}
 	c.current = nil

@@ -1,9 +1,10 @@
 // Package fleet holds the head's logins to the nodes. It says on the board which are
 // ready, and keeps their files as the served configuration has them.
 //
-// Each node has a goroutine, which alone speaks for it. It sleeps until the node's stage
-// changes, the configuration does, apply asks, or another try at logging in is due. The
-// logins are on a tree of the fleet's own, whose nodes can come and go.
+// One goroutine at a time speaks for a node. It acts when the node's stage changes, the
+// configuration does, apply asks, or another try at logging in is due. A node that is
+// logged in to has none in between. The logins are on a tree of the fleet's own, whose
+// nodes can come and go.
 package fleet
 
 import (
@@ -47,6 +48,7 @@ type Fleet struct {
 	reloaded chan struct{}
 	tree     *tree.Tree
 	lister   bundle.Lister
+	keeping  sync.WaitGroup // counts the nodes
 
 	booted, ordinary sshConfig
 	// Searches for nodes that were up, for the others, and for those with disks, must not
@@ -91,8 +93,7 @@ func (f *Fleet) Run(parent context.Context) (err error) {
 		return fmt.Errorf("logging in to nodes: %w", err)
 	}
 	defer f.tree.Close()
-	var running sync.WaitGroup
-	defer running.Wait()
+	defer f.keeping.Wait()
 	ctx, stop := context.WithCancelCause(context.WithoutCancel(parent))
 	defer stop(errStopped)
 
@@ -101,14 +102,14 @@ func (f *Fleet) Run(parent context.Context) (err error) {
 			n.nudge()
 		}
 	})
-	for f.follow(ctx, &running); ; {
+	for f.follow(ctx); ; {
 		select {
 		case <-parent.Done():
 			return nil
 		case <-f.reloaded:
-			f.follow(ctx, &running)
+			f.follow(ctx)
 		case followed := <-f.reloads:
-			f.follow(ctx, &running)
+			f.follow(ctx)
 			close(followed)
 		}
 	}
@@ -128,7 +129,7 @@ func signal(c chan<- struct{}) {
 }
 
 // follow takes up the served configuration.
-func (f *Fleet) follow(ctx context.Context, running *sync.WaitGroup) {
+func (f *Fleet) follow(ctx context.Context) {
 	renderer := f.Served()
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -149,7 +150,8 @@ func (f *Fleet) follow(ctx context.Context, running *sync.WaitGroup) {
 			f.nodes[n.name] = n
 		}
 		if n.describe(f.served, described); !known {
-			running.Go(n.keep)
+			f.keeping.Add(1)
+			go n.keep(false)
 		}
 	}
 }
@@ -163,10 +165,24 @@ func (f *Fleet) node(name string) *node {
 // Call runs use on a stream to a service of a node's agent. It never
 // logs in: for a node that is not Ready it fails, with ErrAway.
 func (f *Fleet) Call(ctx context.Context, name, service string, use func(*link.Stream)) error {
-	if n := f.node(name); n != nil {
-		if hold := n.state().hold; hold != nil {
-			return hold.Call(ctx, service, false, use)
-		}
+	if hold := f.holdOf(name); hold != nil {
+		return hold.Call(ctx, service, false, use)
 	}
 	return ErrAway
+}
+
+// Open is Call for a stream that lasts, which the caller must close. It ends when the node is
+// lost, removed or given another address.
+func (f *Fleet) Open(ctx context.Context, name, service string) (*link.Stream, error) {
+	if hold := f.holdOf(name); hold != nil {
+		return hold.Open(ctx, service)
+	}
+	return nil, ErrAway
+}
+
+func (f *Fleet) holdOf(name string) *tree.Hold {
+	if n := f.node(name); n != nil {
+		return n.state().hold
+	}
+	return nil
 }

@@ -53,6 +53,7 @@ func TestMain(m *testing.M) {
 func confinedAgent() error {
 	agent := tree.Agent{Machine: tree.ThisMachine(), Services: map[string]tree.Service{
 		configure.Name: configure.Node{Root: "/", Limit: configure.CommandLimit}.Serve,
+		"wait":         func(s *link.Stream) error { _, err := s.Recv(); return err },
 		"pid":          func(s *link.Stream) error { return s.Send(0, fmt.Append(nil, os.Getpid())) },
 	}}
 	if err := syscall.Chroot(os.Getenv("HOME")); err != nil {
@@ -214,6 +215,21 @@ func TestABootedNode(t *testing.T) {
 	r.await(`lost [] "" serve was stopped`)
 	r.run()
 	r.await(ready)
+}
+
+func TestTheStreamsOfARemovedNodeEnd(t *testing.T) {
+	r := newRig(t)
+	r.describe("")
+	r.run()
+	r.await("ready")
+	stream, err := r.Open(t.Context(), "n1", "wait")
+	r.check(err)
+	sshtest.WriteTo(r, r.Paths.Config, "nodes: {}")
+	c, err := config.Load(r.Paths.Config)
+	r.check(err)
+	r.served.Store(render.New(c, r.keys))
+	r.Reloaded()
+	sshtest.Eventually(t, "the stream's end", func() bool { return stream.Context().Err() != nil })
 }
 
 func TestABootThatGoesWrong(t *testing.T) {

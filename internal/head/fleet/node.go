@@ -22,8 +22,9 @@ type node struct {
 	remove context.CancelCauseFunc
 	nudged chan struct{}
 
-	mu  sync.Mutex
-	now nodeState
+	mu     sync.Mutex
+	now    nodeState
+	resume func() // set while no goroutine speaks for it
 }
 
 type nodeState struct {
@@ -53,10 +54,32 @@ func (s nodeState) isAsked() bool { return !s.tried.covers(s.asked) }
 func newNode(ctx context.Context, f *Fleet, name string) *node {
 	n := &node{fleet: f, name: name, nudged: make(chan struct{}, 1), now: nodeState{changed: make(chan struct{})}}
 	n.ctx, n.remove = context.WithCancelCause(ctx)
+	context.AfterFunc(n.ctx, n.nudge)
 	return n
 }
 
-func (n *node) nudge() { signal(n.nudged) }
+func (n *node) nudge() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.resume == nil {
+		signal(n.nudged)
+		return
+	}
+	go n.resume()
+	n.resume = nil
+}
+
+// rest has the next nudge run resume. The caller's goroutine must then end.
+func (n *node) rest(resume func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	select {
+	case <-n.nudged:
+		go resume()
+	default:
+		n.resume = resume
+	}
+}
 
 func (n *node) state() nodeState {
 	n.mu.Lock()
@@ -82,42 +105,49 @@ func (n *node) conclude(tried attempt, result Result) {
 	n.change(func(now *nodeState) { now.tried, now.latest = tried, result })
 }
 
-// keep logs in whenever it can.
-func (n *node) keep() {
-	for again := false; ; again = true {
-		hold, described := n.seek(again)
-		if hold == nil {
-			return
-		}
-		n.change(func(now *nodeState) { now.hold = hold })
-		cause := n.attend(hold, described)
-		n.fleet.Board.Update(n.name, func(r *board.Record) {
-			if r.Stale, r.Reboot = "", nil; r.Stage == board.Ready { // or else it is booting again
-				r.Stage, r.Trouble = board.Lost, cause.Error()
-			}
-		})
-		n.change(func(now *nodeState) { now.hold = nil })
-		hold.Release()
+// keep logs in whenever it can, until the node is removed.
+func (n *node) keep(again bool) {
+	hold, atLogin := n.seek(again)
+	if hold == nil {
+		n.fleet.keeping.Done()
+		return
 	}
+	n.change(func(now *nodeState) { now.hold = hold })
+	context.AfterFunc(hold.Context(), n.nudge)
+	u := &updater{node: n, hold: hold, address: atLogin.Address}
+	u.attend()
 }
 
-// attend looks after a node for as long as its login lasts, and returns why that ended.
-func (n *node) attend(hold *tree.Hold, atLogin *config.Node) error {
-	ended := func() error { return cmp.Or(context.Cause(n.ctx), context.Cause(hold.Context())) }
-	for u := (updater{node: n}); ended() == nil; {
-		state := n.state()
-		// A node that the head has booted keeps its address until the next boot.
-		if !u.booted && state.described.Address != atLogin.Address {
-			return errMoved
-		}
-		if err := u.update(state); err != nil {
-			return cmp.Or(ended(), err)
-		}
-		select {
-		case <-n.nudged:
-		case <-hold.Context().Done():
-		case <-n.ctx.Done():
-		}
+// attend looks after a node at each nudge, for as long as its login lasts.
+func (u *updater) attend() {
+	cause := u.look()
+	if cause == nil {
+		u.rest(u.attend)
+		return
 	}
-	return ended()
+	u.fleet.Board.Update(u.name, func(r *board.Record) {
+		if r.Stale, r.Reboot = "", nil; r.Stage == board.Ready { // or else it is booting again
+			r.Stage, r.Trouble = board.Lost, cause.Error()
+		}
+	})
+	u.change(func(now *nodeState) { now.hold = nil })
+	u.hold.Release()
+	go u.keep(true)
+}
+
+// look returns why the login is to end, if it is.
+func (u *updater) look() error {
+	ended := func() error { return cmp.Or(context.Cause(u.ctx), context.Cause(u.hold.Context())) }
+	if cause := ended(); cause != nil {
+		return cause
+	}
+	state := u.state()
+	// A node that the head has booted keeps its address until the next boot.
+	if !u.booted && state.described.Address != u.address {
+		return errMoved
+	}
+	if err := u.update(state); err != nil {
+		return cmp.Or(ended(), err)
+	}
+	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/netip"
-	"strings"
 	"syscall"
 	"time"
 
@@ -73,7 +72,7 @@ func (n *node) seek(again bool) (*tree.Hold, *config.Node) {
 // isSlow says that a node took the connection, and then more than the usual time. Only such
 // a one is given longer, so that neither apply nor other nodes wait long for those that are off.
 func isSlow(err error, began time.Time) bool {
-	return err != nil && time.Since(began) >= connect.DefaultTimeout && !strings.Contains(err.Error(), "while connecting")
+	return err != nil && time.Since(began) >= connect.DefaultTimeout && !errors.Is(err, connect.ErrConnecting)
 }
 
 // laneOf returns nil for a node that is known to be there.

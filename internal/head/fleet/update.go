@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/link"
 	"github.com/huddle-hpc/huddle/internal/service"
 	"github.com/huddle-hpc/huddle/internal/service/configure"
+	"github.com/huddle-hpc/huddle/internal/tree"
 )
 
 // What stands on the board beside paths and failures.
@@ -31,6 +33,8 @@ const (
 // An updater keeps the files of one login's system.
 type updater struct {
 	*node
+	hold    *tree.Hold
+	address netip.Addr // that the node had at the login
 
 	booted  bool     // by the head
 	number  int      // of the configuration that was last looked at
