@@ -3,6 +3,7 @@ package history
 import (
 	"math"
 	"slices"
+	"unique"
 
 	"github.com/huddle-hpc/huddle/internal/head/monitor/gauges"
 )
@@ -15,13 +16,37 @@ const (
 	largest = 1e30
 )
 
+// A word is a text of which there is one copy, however many columns have it.
+type word struct{ handle unique.Handle[string] }
+
+func wordOf(text string) word {
+	if text == "" {
+		return word{}
+	}
+	return word{unique.Make(text)}
+}
+
+func (w word) String() string {
+	if w == (word{}) {
+		return ""
+	}
+	return w.handle.Value()
+}
+
+func (w word) MarshalText() ([]byte, error) { return []byte(w.String()), nil }
+
+func (w *word) UnmarshalText(text []byte) error {
+	*w = wordOf(string(text))
+	return nil
+}
+
 // A column is one series, or is spare and has no Name.
 type column struct {
-	Node, Name, Item string `json:",omitempty"`
+	Node, Name, Item word `json:",omitzero"`
 	// Epoch is the sheet's when the series got the column.
 	Epoch uint32 `json:",omitempty"`
 	// Idle counts the coarsest rows since it last had a value.
-	Idle int `json:",omitempty"`
+	Idle int32 `json:",omitempty"`
 
 	sheet *sheet
 	index int
@@ -33,10 +58,10 @@ func (s *Store) add(sheet *sheet) {
 	s.sheets = append(s.sheets, sheet)
 	for i := range sheet.Columns {
 		c := &sheet.Columns[i]
-		if c.sheet, c.index = sheet, i; c.Name == "" {
+		if c.sheet, c.index = sheet, i; c.Name == (word{}) {
 			s.spare = append(s.spare, c)
 		} else {
-			s.nodes[c.Node] = append(s.nodes[c.Node], c)
+			s.nodes[c.Node.String()] = append(s.nodes[c.Node.String()], c)
 		}
 	}
 }
@@ -47,7 +72,7 @@ func (s *Store) take(node string, all []gauges.Gauge) {
 	columns, next := s.nodes[node], 0
 	var unknown []gauges.Gauge
 	for _, g := range all {
-		at := slices.IndexFunc(columns[next:], func(c *column) bool { return c.Name == g.Name && c.Item == g.Item })
+		at := slices.IndexFunc(columns[next:], func(c *column) bool { return c.Name.String() == g.Name && c.Item.String() == g.Item })
 		if at < 0 {
 			unknown = append(unknown, g)
 			continue
@@ -75,7 +100,7 @@ func (c *column) note(value float64) {
 func (s *Store) assign(node string, g gauges.Gauge) (c *column) {
 	items := 0
 	for _, other := range s.nodes[node] {
-		if other.Name != g.Name {
+		if other.Name.String() != g.Name {
 			continue
 		}
 		// Only a long absence counts, since a reboot takes the rates away for a moment.
@@ -93,7 +118,7 @@ func (s *Store) assign(node string, g gauges.Gauge) (c *column) {
 		return nil
 	}
 	c.sheet.Epoch++
-	c.Node, c.Name, c.Item, c.Epoch, c.Idle, c.sheet.unsaved = node, g.Name, g.Item, c.sheet.Epoch, 0, true
+	c.Node, c.Name, c.Item, c.Epoch, c.Idle, c.sheet.unsaved = wordOf(node), wordOf(g.Name), wordOf(g.Item), c.sheet.Epoch, 0, true
 	for t := range tiers {
 		c.sheet.open[t][c.index] = tally{}
 	}
@@ -109,7 +134,7 @@ func (s *Store) age() {
 				idle = 0
 			}
 			c.Idle, c.sheet.unsaved = idle, c.sheet.unsaved || idle != c.Idle
-			if idle <= len(s.rings[coarsest].marks) {
+			if int(idle) <= len(s.rings[coarsest].marks) {
 				return false
 			}
 			*c = column{sheet: c.sheet, index: c.index}

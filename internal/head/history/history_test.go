@@ -237,3 +237,27 @@ func TestOtherFormatsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestARangeOfAgesIsAnswered(t *testing.T) {
+	r := open(t, t.TempDir())
+	r.load(0, 1)
+	for _, points := range []int{2, 3, MostPoints} {
+		all, err := r.Query(start, Query{Node: "n1", From: start, To: time.Unix(1<<60, 0), Points: points})
+		if err != nil || len(all) != 1 || len(all[0].Points) > points || *all[0].Points[0] != (Point{1, 1}) {
+			t.Error(points, all, err)
+		}
+	}
+}
+
+func TestTheLegendKeepsItsFormat(t *testing.T) {
+	const legend = `{"Version":1,"Epoch":2,"Columns":[{"Node":"n1","Name":"load","Epoch":1,"Idle":3},{"Name":"load","Item":"sum","Epoch":2},{}`
+	folder := t.TempDir()
+	if err := os.WriteFile(folder+"/0000.json", []byte(legend+"]}"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	r := open(t, folder)
+	r.check(r.sheets[0].save())
+	if saved, _ := os.ReadFile(folder + "/0000.json"); !strings.HasPrefix(string(saved), legend) || len(r.nodes["n1"]) != 1 || len(r.nodes[Cluster]) != 1 {
+		t.Errorf("%.200s", saved)
+	}
+}

@@ -56,7 +56,7 @@ func gridFor(now time.Time, q Query) grid {
 	}
 	from, to, least := max(q.From.Unix(), 0), max(q.To.Unix(), 0), int64(tiers[g.tier].step/time.Second)
 	for g.step = least * max((to-from)/least/int64(q.Points), 1); to/g.step-from/g.step >= int64(q.Points); {
-		g.step += least
+		g.step += least * (1 + g.step/least/1000) // by ones, a range of ages would take for ever
 	}
 	g.start, g.points = from/g.step*g.step, int(to/g.step-from/g.step)+1
 	return g
@@ -80,7 +80,7 @@ func (s *Store) Query(now time.Time, q Query) (all []Series, _ error) {
 	}
 	bySheet, g := map[*sheet][]*column{}, gridFor(now, q)
 	for _, c := range s.nodes[q.Node] {
-		if len(q.Names) == 0 || slices.Contains(q.Names, c.Name) {
+		if len(q.Names) == 0 || slices.Contains(q.Names, c.Name.String()) {
 			bySheet[c.sheet] = append(bySheet[c.sheet], c)
 		}
 	}
@@ -91,7 +91,7 @@ func (s *Store) Query(now time.Time, q Query) (all []Series, _ error) {
 		}
 		for i, c := range columns {
 			if slices.ContainsFunc(tallies[i], func(t tally) bool { return t.count > 0 }) {
-				all = append(all, Series{c.Node, c.Name, c.Item, time.Unix(g.start, 0), g.step, pointsOf(tallies[i])})
+				all = append(all, Series{q.Node, c.Name.String(), c.Item.String(), time.Unix(g.start, 0), g.step, pointsOf(tallies[i])})
 			}
 		}
 	}

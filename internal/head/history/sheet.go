@@ -41,7 +41,7 @@ func (s *sheet) load() error {
 	if err = json.Unmarshal(text, &s.legend); s.Version > version {
 		return fmt.Errorf("%s has version %d of the format, and this huddle-head reads version %d: upgrade it", path, s.Version, version)
 	} else if err != nil || s.Version != version {
-		return fmt.Errorf("%s is damaged: move its folder away and restart serve, to begin anew", path)
+		return fmt.Errorf("%s is damaged: move its folder away to begin anew", path)
 	}
 	s.file, err = os.OpenFile(s.path+".rows", os.O_RDWR|os.O_CREATE, 0o600)
 	return err
