@@ -60,8 +60,9 @@ func (k *Keeper) judge(rule *config.Rule, readings iter.Seq[reading], window tim
 	for _, f := range faults {
 		f.known = false
 	}
+	when := rule.When.String()
 	for r := range readings {
-		observe(faults, rule, r)
+		observe(faults, rule, when, r)
 	}
 	var rising, clearing []*fault
 	for at, f := range faults {
@@ -95,7 +96,7 @@ func (k *Keeper) judge(rule *config.Rule, readings iter.Seq[reading], window tim
 	}
 }
 
-func observe(faults map[place]*fault, rule *config.Rule, r reading) {
+func observe(faults map[place]*fault, rule *config.Rule, when string, r reading) {
 	f := faults[r.place]
 	switch {
 	case f == nil && !r.bad:
@@ -113,7 +114,7 @@ func observe(faults map[place]*fault, rule *config.Rule, r reading) {
 	}
 	f.known, f.seen, f.Value, f.Note = true, r.at, r.value, r.note
 	if r.bad {
-		f.When, f.Spared = rule.When.String(), r.spared
+		f.When, f.Spared = when, r.spared
 	}
 }
 

@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -72,6 +73,15 @@ func ofTheTime(s *span, in []places) float64 { return percent(s.rate(in[0]), 1) 
 func ofAllCPUs(s *span, in []places) float64 { return percent(s.rate(in[0]), s.rate(in[1])) }
 func notIdle(s *span, in []places) float64   { return 100 - ofAllCPUs(s, in) }
 
+// perOwnSecond is for counters that are read aside, and so may be older than the reading.
+// Its second input is the time at which they were read.
+func perOwnSecond(s *span, in []places) float64 {
+	if pace := s.rate(in[1]); pace*s.seconds >= shortestSpan {
+		return s.rate(in[0]) / pace
+	}
+	return math.NaN()
+}
+
 // asDF counts root's reserve as neither used nor free.
 func asDF(s *span, in []places) float64 {
 	used := s.sum(in[0]) - s.sum(in[1])
@@ -107,7 +117,10 @@ type rule struct {
 
 func from(f formula, inputs ...string) rule { return rule{f, inputs} }
 
-const cpu = "node_cpu_seconds_total"
+const (
+	cpu       = "node_cpu_seconds_total"
+	portClock = "huddle_infiniband_read_time_seconds"
+)
 
 var rules = map[string]rule{
 	"cpu_used":         from(notIdle, cpu+":idle "+cpu+":iowait", cpu),
@@ -129,9 +142,9 @@ var rules = map[string]rule{
 	"net_received":     from(perSecond, "node_network_receive_bytes_total"),
 	"net_sent":         from(perSecond, "node_network_transmit_bytes_total"),
 	"net_errors":       from(perSecond, "node_network_receive_errs_total node_network_transmit_errs_total"),
-	"ib_received":      from(perSecond, "node_infiniband_port_data_received_bytes_total"),
-	"ib_sent":          from(perSecond, "node_infiniband_port_data_transmitted_bytes_total"),
-	"ib_errors":        from(perSecond, "node_infiniband_port_errors_received_total node_infiniband_symbol_error_total node_infiniband_link_downed_total"),
+	"ib_received":      from(perOwnSecond, "node_infiniband_port_data_received_bytes_total", portClock),
+	"ib_sent":          from(perOwnSecond, "node_infiniband_port_data_transmitted_bytes_total", portClock),
+	"ib_errors":        from(perOwnSecond, "node_infiniband_port_errors_received_total node_infiniband_symbol_error_total node_infiniband_link_downed_total", portClock),
 	"gpu_used":         from(ratio, "huddle_gpu_utilization_ratio"),
 	"gpu_memory_used":  from(share, "huddle_gpu_memory_used_bytes", "huddle_gpu_memory_size_bytes"),
 	"gpu_temperature":  from(total, "huddle_gpu_temperature_celsius"),
@@ -150,20 +163,23 @@ type recipe struct {
 // A deriver turns one node's readings into gauges.
 type deriver struct {
 	last    *metrics.Reading
-	recipes []recipe
+	recipes *[]recipe
 }
 
 func (d *deriver) derive(r *metrics.Reading) []Gauge {
 	last := d.last
 	if d.last = r; last == nil || !metrics.Same(last.Series, r.Series) {
-		d.recipes = recipesFor(r)
+		d.recipes = sharedRecipes(r)
 	}
 	s := &span{now: r.Values}
-	if last != nil && last.Boot == r.Boot && r.Uptime-last.Uptime >= shortestSpan {
+	if last != nil && last.Boot == r.Boot && last.Uptime > 0 && r.Uptime-last.Uptime >= shortestSpan {
 		s.before, s.seconds = aligned(last, r.Series), r.Uptime-last.Uptime
 	}
-	all := append(make([]Gauge, 0, len(d.recipes)+1), Gauge{Name: "uptime", Value: r.Uptime})
-	for _, each := range d.recipes {
+	all := make([]Gauge, 0, len(*d.recipes)+1)
+	if r.Uptime > 0 { // or else the node could not read it
+		all = append(all, Gauge{Name: "uptime", Value: r.Uptime})
+	}
+	for _, each := range *d.recipes {
 		if value := each.formula(s, each.inputs); math.Abs(value) <= math.MaxFloat32 { // which NaN is not
 			all = append(all, Gauge{Name: each.name, Item: each.item, Value: value, Shared: each.shared})
 		}
@@ -191,15 +207,37 @@ func aligned(r *metrics.Reading, series []metrics.Series) []float64 {
 	return values
 }
 
-func recipesFor(r *metrics.Reading) (all []recipe) {
-	named, physical := map[string]places{}, map[string]bool{}
+// A build is all that recipes depend on.
+type build struct {
+	series   *metrics.Series
+	physical string
+}
+
+var cookbook metrics.Pool[build, []recipe]
+
+// sharedRecipes gives nodes that are alike one copy.
+func sharedRecipes(r *metrics.Reading) *[]recipe {
+	var key build
+	var physical []string
+	for i, s := range r.Series {
+		if key.series = &r.Series[0]; s.Name == "huddle_network_physical" && r.Values[i] > 0 {
+			physical = append(physical, s.Label("device"))
+		}
+	}
+	key.physical = fmt.Sprintf("%q", physical)
+	if known := cookbook.Find(key); known != nil {
+		return known
+	}
+	return cookbook.Share(key, recipesFor(r, physical))
+}
+
+func recipesFor(r *metrics.Reading, physical []string) (all []recipe) {
+	named := map[string]places{}
 	for i, s := range r.Series {
 		named[s.Name] = append(named[s.Name], uint16(i))
 		if s.Name == cpu {
 			mode := cpu + ":" + s.Label("mode")
 			named[mode] = append(named[mode], uint16(i))
-		} else if s.Name == "huddle_network_physical" && r.Values[i] > 0 {
-			physical[s.Label("device")] = true
 		}
 	}
 	for _, kind := range Names {
@@ -231,7 +269,7 @@ func isShared(s metrics.Series) bool {
 }
 
 // itemOf does not count the devices that are built on others, which have the same bytes again.
-func itemOf(sort string, s metrics.Series, physical map[string]bool) (item string, counts bool) {
+func itemOf(sort string, s metrics.Series, physical []string) (item string, counts bool) {
 	device := s.Label("device")
 	switch sort {
 	case "mount":
@@ -239,7 +277,7 @@ func itemOf(sort string, s metrics.Series, physical map[string]bool) (item strin
 	case "device":
 		return device, !strings.HasPrefix(device, "dm-") && !strings.HasPrefix(device, "md")
 	case "interface":
-		return device, physical[device] || len(physical) == 0 && device != "lo"
+		return device, slices.Contains(physical, device) || len(physical) == 0 && device != "lo"
 	case "port":
 		return device + ":" + s.Label("port"), true
 	case "GPU":

@@ -106,12 +106,13 @@ func TestGauges(t *testing.T) {
 		huddle_network_physical device=bond0 0
 		huddle_network_physical device=eth0 1
 		node_infiniband_port_data_received_bytes_total device=mlx5_0 port=1 COUNT
+		huddle_infiniband_read_time_seconds device=mlx5_0 port=1 COUNT
 		huddle_gpu_utilization_ratio gpu=0 0.5
 		huddle_gpu_memory_used_bytes gpu=0 1
 		huddle_gpu_memory_size_bytes gpu=0 4`
 	const want = "memory_used:=25 memory_errors:=3 pressure_io:=40 temperature:=61 disk_used:/=100 mount_hung:/home=1 " +
-		"disk_read:sda=0.4 net_sent:eth0=0.4 ib_received:mlx5_0:1=0.4 gpu_used:0=50 gpu_memory_used:0=25"
-	if got := derived(reading("a", 0, strings.ReplaceAll(text, "COUNT", "1")), reading("a", 5, strings.ReplaceAll(text, "COUNT", "3"))); got != want {
+		"disk_read:sda=0.4 net_sent:eth0=0.4 ib_received:mlx5_0:1=1 gpu_used:0=50 gpu_memory_used:0=25"
+	if got := derived(reading("a", 1, strings.ReplaceAll(text, "COUNT", "1")), reading("a", 6, strings.ReplaceAll(text, "COUNT", "3"))); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
@@ -123,5 +124,32 @@ func TestItemsAreBounded(t *testing.T) {
 	}
 	if got := strings.Count(derived(reading("a", 1, text.String())), "mount_hung"); got != mostItems {
 		t.Errorf("%d gauges", got)
+	}
+}
+
+func TestAPortThatAnswersLateMakesNoZeroAndNoSpike(t *testing.T) {
+	at := func(uptime, read float64) *metrics.Reading {
+		return reading("a", uptime, fmt.Sprintf(`node_infiniband_port_data_received_bytes_total device=a port=1 %v
+			huddle_infiniband_read_time_seconds device=a port=1 %v`, 100*read, read))
+	}
+	if repeated, next := derived(at(5, 5), at(10, 5)), derived(at(10, 5), at(15, 15)); repeated != "" || next != "ib_received:a:1=100" {
+		t.Errorf("%q, and then %q", repeated, next)
+	}
+}
+
+func TestAnUptimeThatCouldNotBeReadIsNoZero(t *testing.T) {
+	const sent = "node_network_transmit_bytes_total device=eth0 "
+	var d deriver
+	if unread, next := d.derive(reading("a", 0, sent+"1")), d.derive(reading("a", 1e6, sent+"501")); len(unread) > 0 || len(next) != 1 {
+		t.Error(unread, next)
+	}
+}
+
+func TestNodesShareRecipesOnlyIfTheirLinksAreAlike(t *testing.T) {
+	a := reading("a", 1, "huddle_network_physical device=eth0 1")
+	same, other := *a, *a
+	other.Values = []float64{0}
+	if first := sharedRecipes(a); first != sharedRecipes(&same) || first == sharedRecipes(&other) {
+		t.Error("they do not")
 	}
 }

@@ -58,16 +58,16 @@ func (m *Monitor) expose(to io.Writer, inLowerCase bool) error {
 	var nodes []exposed
 	layouts, names := map[*metrics.Series]layout{}, map[string]bool{}
 	for _, n := range m.Served().Nodes {
-		snapshot, up := m.Latest(n.Name), 0
-		if snapshot != nil && len(snapshot.reading.Series) > 0 {
-			series := snapshot.reading.Series
+		reading, up := m.lend(n.Name), 0
+		if reading != nil && len(reading.Series) > 0 {
+			series := reading.Series
 			if up = 1; layouts[&series[0]] == nil {
 				layouts[&series[0]] = layoutOf(series, spell)
 				for name := range layouts[&series[0]] {
 					names[name] = true
 				}
 			}
-			nodes = append(nodes, exposed{n.Name, snapshot.reading, layouts[&series[0]]})
+			nodes = append(nodes, exposed{n.Name, reading, layouts[&series[0]]})
 		}
 		fmt.Fprintf(out, "%s{%s=%q} %d\n", upSeries, nodeLabel, n.Name, up)
 	}

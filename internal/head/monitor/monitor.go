@@ -1,7 +1,7 @@
 // Package monitor samples every ready node, derives gauges, keeps their history, and
 // gives the nodes' own series to Prometheus.
 //
-// Each node that is sampled has a goroutine, to which it pushes readings. They get the
+// Each node that is sampled has a stream, on which it pushes readings. They get the
 // head's time, and rates come from the node's uptime, so no node's clock matters. What
 // is known of a node is dropped when its stream ends, and is not shown once it is old.
 package monitor
@@ -47,25 +47,37 @@ type Monitor struct {
 	// Served returns the configuration of the moment.
 	Served func() *config.Cluster
 	Board  *board.Board
-	// Call is the fleet's.
+	// Open is the fleet's. Without it Call is used, which takes a goroutine for each node.
+	Open func(ctx context.Context, node, service string) (*link.Stream, error)
 	Call func(ctx context.Context, node, service string, use func(*link.Stream)) error
 	Log  func(string)
 
 	prepared sync.Once
 	reloaded chan struct{}
-	// history opens the store when it is first needed.
-	history func() (*history.Store, error)
-	kept    *history.Store // Run's own: set once it has recorded
+
+	opening sync.Mutex
+	store   *history.Store // nil until it was needed, and could be opened
 
 	mu    sync.Mutex
 	round *round // nil while it is off
 }
 
 func (m *Monitor) prepare() {
-	m.prepared.Do(func() {
-		m.reloaded = make(chan struct{}, 1)
-		m.history = sync.OnceValues(func() (*history.Store, error) { return history.Open(m.Paths.InState("metrics")) })
-	})
+	m.prepared.Do(func() { m.reloaded = make(chan struct{}, 1) })
+}
+
+// history tries to open the store until that works.
+func (m *Monitor) history() (*history.Store, error) {
+	m.opening.Lock()
+	defer m.opening.Unlock()
+	if m.store == nil {
+		store, err := history.Open(m.Paths.InState("metrics"))
+		if err != nil {
+			return nil, err
+		}
+		m.store = store
+	}
+	return m.store, nil
 }
 
 // Reloaded says that Served has changed. It does not block.
@@ -94,6 +106,7 @@ func (m *Monitor) Run(ctx context.Context) {
 		unserved.log(m, "/metrics is not served", web.follow(c))
 		var tick <-chan time.Time
 		if r != nil {
+			r.forgetRemoved(c)
 			for _, n := range c.Nodes {
 				if m.Board.Get(n.Name).Stage == board.Ready {
 					r.sample(n.Name)
@@ -142,7 +155,6 @@ func (m *Monitor) record(r *round) error {
 	if err != nil {
 		return err
 	}
-	m.kept = store
 	return store.Record(time.Now(), r.recent())
 }
 
@@ -150,10 +162,12 @@ func (m *Monitor) stop() error {
 	if r := m.current(); r != nil {
 		r.stop()
 	}
-	if m.kept == nil {
+	m.opening.Lock()
+	defer m.opening.Unlock()
+	if m.store == nil {
 		return nil
 	}
-	return m.kept.Close()
+	return m.store.Close()
 }
 
 // Latest returns nil unless the node has a snapshot that is fresh.
@@ -165,9 +179,15 @@ func (m *Monitor) Latest(node string) *Snapshot {
 	return nil
 }
 
+func (m *Monitor) lend(node string) *metrics.Reading {
+	if r := m.current(); r != nil {
+		return r.lend(node)
+	}
+	return nil
+}
+
 // History answers from what was kept, also for a node that is down or gone.
 func (m *Monitor) History(q history.Query) ([]history.Series, error) {
-	m.prepare()
 	store, err := m.history()
 	if err != nil {
 		return nil, err

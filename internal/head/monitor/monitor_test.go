@@ -46,7 +46,7 @@ func (r *rig) check(err error) {
 
 func newRig(t *testing.T, settings string) *rig {
 	r := &rig{t: t, logged: make(chan string, 100)}
-	r.Monitor = &Monitor{Paths: paths.In(t.TempDir()), Served: r.served.Load, Call: r.call, Log: func(line string) { r.logged <- line }}
+	r.Monitor = &Monitor{Paths: paths.In(t.TempDir()), Served: r.served.Load, Open: r.open, Log: func(line string) { r.logged <- line }}
 	r.check(os.MkdirAll(r.Paths.State, 0o700))
 	var err error
 	r.Board, err = board.Open(r.Paths)
@@ -71,13 +71,9 @@ func (r *rig) apply(settings string) {
 	r.Reloaded()
 }
 
-func (r *rig) call(_ context.Context, node, _ string, use func(*link.Stream)) error {
+func (r *rig) open(_ context.Context, node, _ string) (*link.Stream, error) {
 	l, _ := r.links.Load(node)
-	stream, err := l.(*link.Link).Open(nil)
-	if err == nil {
-		use(stream)
-	}
-	return err
+	return l.(*link.Link).Open(nil)
 }
 
 func (r *rig) boot(node string, read func() *metrics.Reading) (crash func()) {
@@ -100,7 +96,7 @@ func (r *rig) connect(node string, serve func(*link.Stream) error) (crash func()
 func sending(boot string, bytes float64) func() *metrics.Reading {
 	began := time.Now()
 	return func() *metrics.Reading {
-		up := time.Since(began).Seconds()
+		up := 1 + time.Since(began).Seconds()
 		return reading(boot, up, fmt.Sprint("node_network_transmit_bytes_total device=eth0 ", bytes+100*up))
 	}
 }
@@ -174,6 +170,38 @@ func TestSwitchingOffAndOn(t *testing.T) {
 			if synctest.Wait(); (r.Latest("n1") == nil) != (off != "") {
 				t.Errorf("off: [%s] gives %+v", off, r.Standing("n1"))
 			}
+		}
+	})
+}
+
+func TestAHistoryThatFailsToOpenIsTriedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "monitor: {listen: none}")
+		obstacle := r.Paths.InState("metrics")
+		r.check(os.WriteFile(obstacle, nil, 0o600))
+		r.boot("n1", sending("a", 0))
+		if line := <-r.logged; !strings.Contains(line, "history is not kept") {
+			t.Fatal(line)
+		}
+		r.check(os.Remove(obstacle))
+		began := time.Now()
+		time.Sleep(time.Minute)
+		if chart := r.chart("n1", began); !strings.Contains(chart, "xxxxx") {
+			t.Error(chart)
+		}
+	})
+}
+
+func TestAScrapeKeepsItsValuesWhileNewerOnesArrive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, "monitor: {listen: none}")
+		r.boot("n1", sending("a", 0))
+		time.Sleep(12 * time.Second)
+		lent := r.lend("n1")
+		before := lent.Values[0]
+		time.Sleep(time.Minute)
+		if now := r.lend("n1").Values[0]; lent.Values[0] != before || now != before+6000 {
+			t.Errorf("%v became %v, and the newest is %v", before, lent.Values[0], now)
 		}
 	})
 }

@@ -1,12 +1,15 @@
 package monitor
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"sync"
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/head/board"
+	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/history"
 	"github.com/huddle-hpc/huddle/internal/link"
 	"github.com/huddle-hpc/huddle/internal/service/metrics"
@@ -30,6 +33,7 @@ type sampler struct {
 	snapshot *Snapshot
 	ended    error // why its last stream did
 	running  bool
+	lent     bool // a scrape may be reading the snapshot's values
 }
 
 func newRound(ctx context.Context, m *Monitor, every time.Duration) *round {
@@ -58,28 +62,36 @@ func (r *round) sample(node string) {
 		return
 	}
 	s.running = true
-	r.running.Go(func() {
-		err := r.watch(node, s)
+	r.running.Add(1)
+	go r.watch(node, s)
+}
+
+func (r *round) watch(node string, s *sampler) {
+	ended := func(err error) {
+		defer r.running.Done()
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		*s = sampler{ended: err}
-	})
-}
-
-func (r *round) watch(node string, s *sampler) (ended error) {
+	}
 	var d deriver
 	take := func(reading *metrics.Reading) {
 		snapshot := &Snapshot{Time: time.Now(), Gauges: d.derive(reading), Troubles: reading.Troubles, reading: reading}
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		s.snapshot, s.ended = snapshot, nil
+		if s.snapshot != nil && !s.lent {
+			s.snapshot.reading.Recycle()
+		}
+		s.snapshot, s.ended, s.lent = snapshot, nil, false
 	}
-	if err := r.monitor.Call(r.ctx, node, metrics.WatchName, func(stream *link.Stream) {
-		ended = metrics.Watch(r.ctx, stream, r.every, take)
-	}); err != nil {
-		return err
+	if r.monitor.Open == nil {
+		var why error
+		err := r.monitor.Call(r.ctx, node, metrics.WatchName, func(stream *link.Stream) { why = metrics.Watch(r.ctx, stream, r.every, take) })
+		ended(cmp.Or(err, why))
+	} else if stream, err := r.monitor.Open(r.ctx, node, metrics.WatchName); err != nil {
+		ended(err)
+	} else {
+		metrics.Follow(r.ctx, stream, r.every, take, ended)
 	}
-	return ended
 }
 
 // latest bears with a reading that is missed. Without a snapshot, it may know why.
@@ -96,6 +108,28 @@ func (r *round) latest(node string) (*Snapshot, error) {
 		return nil, s.ended
 	}
 	return s.snapshot, nil
+}
+
+// lend returns the reading of a fresh snapshot. No other way to one is safe, since
+// its values are used again.
+func (r *round) lend(node string) *metrics.Reading {
+	if fresh, _ := r.latest(node); fresh == nil {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if s := r.nodes[node]; s != nil && s.snapshot != nil {
+		s.lent = true
+		return s.snapshot.reading
+	}
+	return nil
+}
+
+// forgetRemoved drops what is left of the nodes that the configuration no longer has.
+func (r *round) forgetRemoved(c *config.Cluster) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.nodes, func(node string, s *sampler) bool { return !s.running && c.Node(node) == nil })
 }
 
 // untilRecord keeps halfway between the moments at which nodes send. It is short enough

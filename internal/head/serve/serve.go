@@ -157,7 +157,7 @@ func (s *server) cluster() *config.Cluster { return s.served.Load().Cluster }
 
 func (s *server) assemble() {
 	s.fleet = &fleet.Fleet{Paths: s.Paths, Served: s.served.Load, Images: s.images, Board: s.board, Local: s.Demo}
-	s.monitor = &monitor.Monitor{Paths: s.Paths, Served: s.cluster, Board: s.board, Call: s.fleet.Call, Log: s.Log}
+	s.monitor = &monitor.Monitor{Paths: s.Paths, Served: s.cluster, Board: s.board, Open: s.fleet.Open, Log: s.Log}
 	s.admit = &admit.Server{Served: s.served.Load, Images: s.images, Keys: s.keys, Board: s.board}
 	s.slurm = &batch.Keeper{Paths: s.Paths, Keys: s.keys, Board: s.board, Served: s.cluster, Reload: s.refresh, Call: s.fleet.Call, Log: s.Log}
 	s.desk = &discovery.Desk{Store: s.store, Served: s.cluster, Reload: s.refresh, Log: s.Log, Standing: s.Discover}
@@ -220,6 +220,7 @@ func (s *server) refresh() error {
 	if err := renderer.WriteHead(s.Paths); err != nil {
 		s.Log("users of the head may not reach the nodes: " + err.Error())
 	}
+	limitGarbage(len(c.Nodes))
 	if old := s.served.Swap(renderer); old != nil {
 		s.forgetReplaced(old.Cluster, c)
 		s.fleet.Reloaded()

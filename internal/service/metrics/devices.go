@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // A survey is what was found of one kind of device in /sys.
@@ -137,10 +139,20 @@ var portFiles = []struct {
 func findPorts(v *survey) {
 	for _, folder := range v.glob("class/infiniband/*/ports/*") {
 		parts := strings.Split(folder, "/")
+		labels := []Label{{"device", parts[2]}, {"port", parts[4]}}
+		// A card may answer too late for a reading, which then has its last counters again.
+		v.follow(folder+"/state", "huddle_infiniband_read_time_seconds", func(string) float64 { return sinceBoot() }, labels...)
 		for _, p := range portFiles {
-			v.follow(folder+"/"+p.file, "node_infiniband_"+p.name, times(p.factor), Label{"device", parts[2]}, Label{"port", parts[4]})
+			v.follow(folder+"/"+p.file, "node_infiniband_"+p.name, times(p.factor), labels...)
 		}
 	}
+}
+
+// sinceBoot is good to a hundredth of a second, as the uptime is.
+func sinceBoot() float64 {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_BOOTTIME, &now) // every kernel has that clock
+	return float64(now.Nano()/1e7) / 100
 }
 
 func isPhysical(sys, device string) bool {

@@ -51,20 +51,20 @@ type labelSet = [maxLabels]Label
 
 // Labels are shared on their own too, since two large nodes may differ by one mount.
 var (
-	tables    pool[[sha256.Size]byte, table]
-	labelSets pool[labelSet, labelSet]
+	tables    Pool[[sha256.Size]byte, table]
+	labelSets Pool[labelSet, labelSet]
 )
 
 func sharedTable(data []byte) (*table, error) {
 	key := sha256.Sum256(data)
-	if t := tables.find(key); t != nil {
+	if t := tables.Find(key); t != nil {
 		return t, nil
 	}
 	series, err := decodeSeries(data)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", link.ErrProtocol, err)
 	}
-	return tables.share(key, table{series}), nil
+	return tables.Share(key, table{series}), nil
 }
 
 // A textReader reads the texts of encodeSeries. After a fault it gives empty ones.
@@ -114,7 +114,7 @@ func decodeSeries(data []byte) ([]Series, error) {
 		if !valid || r.faulty {
 			return nil, fmt.Errorf("the series %q is malformed", name)
 		}
-		id := identity{name, labelSets.share(labels, labels)}
+		id := identity{name, labelSets.Share(labels, labels)}
 		if was, known := counters[name]; seen[id] || known && was != counter {
 			return nil, fmt.Errorf("the series %s occurs twice", name)
 		}
@@ -133,20 +133,21 @@ func isName(s string) bool {
 	})
 }
 
-// A pool has one copy of each value, for as long as something else refers to it.
-type pool[Key comparable, Value any] struct {
+// A Pool has one copy of each value, for as long as something else refers to it.
+type Pool[Key comparable, Value any] struct {
 	mu     sync.Mutex
 	values map[Key]weak.Pointer[Value]
 }
 
-func (p *pool[Key, Value]) find(key Key) *Value {
+// Find returns nil if the pool has no such value.
+func (p *Pool[Key, Value]) Find(key Key) *Value {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.values[key].Value()
 }
 
-// share returns the pool's copy.
-func (p *pool[Key, Value]) share(key Key, value Value) *Value {
+// Share returns the pool's copy.
+func (p *Pool[Key, Value]) Share(key Key, value Value) *Value {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if shared := p.values[key].Value(); shared != nil {
@@ -161,7 +162,7 @@ func (p *pool[Key, Value]) share(key Key, value Value) *Value {
 	return shared
 }
 
-func (p *pool[Key, Value]) forget(key Key) {
+func (p *Pool[Key, Value]) forget(key Key) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.values[key].Value() == nil {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"sync"
 
 	"github.com/huddle-hpc/huddle/internal/link"
 )
@@ -69,9 +70,21 @@ func cutFloat(data []byte) (float64, []byte) {
 	return math.Float64frombits(binary.LittleEndian.Uint64(data)), data[8:]
 }
 
+var spareValues sync.Pool
+
+// Recycle gives up the values of a reading that Watch has followed with a newer one.
+func (r *Reading) Recycle() { spareValues.Put(new(r.Values)) }
+
+func roomFor(count int) []float64 {
+	if spare, _ := spareValues.Get().(*[]float64); spare != nil && cap(*spare) >= count && cap(*spare) <= count*5/4 {
+		return (*spare)[:0]
+	}
+	return nil
+}
+
 func decodeValues(data []byte, before []float64) (uptime float64, values []float64, err error) {
 	uptime, data = cutFloat(data)
-	values = append(values, before...)
+	values = append(roomFor(len(before)), before...)
 	for i := 0; i < len(values); i++ {
 		code, size := binary.Varint(data)
 		if size <= 0 {

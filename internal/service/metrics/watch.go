@@ -1,7 +1,9 @@
 package metrics
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"slices"
 	"time"
@@ -14,15 +16,19 @@ const WatchName = "metrics-watch"
 
 const (
 	kindEvery  link.Kind = iota // from the root: the interval
-	kindSeries                  // when they change; the values then start from zero
+	kindSeries                  // if they are wanted
 	kindNotes                   // when they change
 	kindValues                  // ends a reading
+	// The digest of the series, when they change; the values then start from zero. The root
+	// seldom wants them, and ssh would keep a buffer of their size for as long as the login.
+	kindDigest
+	kindWanted // from the root, for each digest: whether it lacks those series
 )
 
 const (
 	minEvery = 10 * time.Millisecond
 	// The root takes this many messages at once, and then this many in each interval.
-	burst, perInterval = 64, 4
+	burst, perInterval = 64, 5
 )
 
 // notes are the parts of a reading that are text.
@@ -35,30 +41,56 @@ type notes struct {
 // stream ends, and returns why. take may keep a reading, but must change no part of it.
 // Its names are valid for Prometheus, its texts are UTF-8, its values are finite, and no
 // series occurs twice. Watch closes the stream.
-func Watch(ctx context.Context, stream *link.Stream, every time.Duration, take func(*Reading)) (err error) {
-	defer func() { stream.Close(err) }()
-	defer context.AfterFunc(ctx, func() { stream.Close(context.Cause(ctx)) })()
+func Watch(ctx context.Context, stream *link.Stream, every time.Duration, take func(*Reading)) error {
+	ended := make(chan error, 1)
+	Follow(ctx, stream, every, take, func(err error) { ended <- err })
+	return <-ended
+}
+
+// Follow is Watch that returns at once, and holds no goroutine between readings. It calls
+// take one at a time, and at last ended.
+func Follow(ctx context.Context, stream *link.Stream, every time.Duration, take func(*Reading), ended func(error)) {
 	every = max(every, minEvery)
-	if err := stream.SendJSON(kindEvery, every); err != nil {
+	f := &follower{stream: stream, take: take, pace: pacer{step: every / perInterval}}
+	unlink := context.AfterFunc(ctx, func() { stream.Close(context.Cause(ctx)) })
+	var next func()
+	after := func(err error) {
+		if err = cmp.Or(context.Cause(ctx), err); err == nil {
+			stream.WhenReady(next)
+			return
+		}
+		unlink()
+		stream.Close(err)
+		ended(err)
+	}
+	next = func() { after(f.receive()) }
+	after(stream.SendJSON(kindEvery, every))
+}
+
+type follower struct {
+	decoder
+	stream *link.Stream
+	take   func(*Reading)
+	pace   pacer
+}
+
+func (f *follower) receive() error {
+	m, err := f.stream.Recv()
+	if err != nil {
 		return err
 	}
-	var d decoder
-	pace := pacer{step: every / perInterval}
-	for ctx.Err() == nil {
-		m, err := stream.Recv()
-		if err != nil {
-			return err
-		}
-		reading, err := d.decode(m)
-		if err != nil {
-			return err
-		}
-		if reading != nil {
-			take(reading)
-		}
-		pace.wait(stream.Context())
+	reading, err := f.decode(m)
+	switch {
+	case err != nil:
+		return err
+	case reading != nil:
+		f.take(reading)
+	case m.Kind == kindDigest:
+		// A stream that has ended may still have messages, and says so after them.
+		_ = f.stream.SendJSON(kindWanted, f.table == nil)
 	}
-	return context.Cause(ctx)
+	f.pace.wait(f.stream.Context())
+	return nil
 }
 
 // A pacer keeps a node that sends too fast from using up the root's time.
@@ -91,10 +123,11 @@ type decoder struct {
 // decode returns a reading if the message ends one.
 func (d *decoder) decode(m link.Message) (_ *Reading, err error) {
 	switch {
-	case m.Kind == kindSeries:
-		if d.table, err = sharedTable(m.Data); err == nil {
-			d.values = make([]float64, len(d.table.series))
-		}
+	case m.Kind == kindDigest && len(m.Data) == sha256.Size:
+		d.table, d.values = tables.Find([sha256.Size]byte(m.Data)), nil
+		return nil, nil
+	case m.Kind == kindSeries && d.table == nil:
+		d.table, err = sharedTable(m.Data)
 		return nil, err
 	case m.Kind == kindNotes && len(m.Data) <= 6*maxText*(maxTroubles+2): // JSON takes up to 6 for a byte
 		d.notes = notes{}
@@ -104,6 +137,9 @@ func (d *decoder) decode(m link.Message) (_ *Reading, err error) {
 		}
 		return nil, err
 	case m.Kind == kindValues && d.table != nil:
+		if d.values == nil {
+			d.values = make([]float64, len(d.table.series))
+		}
 		r := &Reading{Boot: d.notes.Boot, Series: d.table.series, Troubles: d.notes.Troubles}
 		if r.Uptime, r.Values, err = decodeValues(m.Data, d.values); err != nil {
 			return nil, err
@@ -149,7 +185,7 @@ type encoder struct {
 func (e *encoder) send(stream *link.Stream, r *Reading) error {
 	if !e.begun || !Same(e.series, r.Series) {
 		e.begun, e.series, e.values = true, r.Series, make([]float64, len(r.Series))
-		if err := stream.Send(kindSeries, encodeSeries(r.Series)); err != nil {
+		if err := offerSeries(stream, encodeSeries(r.Series)); err != nil {
 			return err
 		}
 	}
@@ -162,4 +198,15 @@ func (e *encoder) send(stream *link.Stream, r *Reading) error {
 	e.buffer = appendValues(e.buffer[:0], r.Uptime, e.values, r.Values)
 	copy(e.values, r.Values)
 	return stream.Send(kindValues, e.buffer)
+}
+
+func offerSeries(stream *link.Stream, data []byte) error {
+	digest, wanted := sha256.Sum256(data), false
+	if err := stream.Send(kindDigest, digest[:]); err != nil {
+		return err
+	}
+	if err := stream.RecvJSON(kindWanted, &wanted); err != nil || !wanted {
+		return err
+	}
+	return stream.Send(kindSeries, data)
 }

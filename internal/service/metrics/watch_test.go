@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -177,7 +178,7 @@ func TestANodeThatSendsTooFastIsSlowed(t *testing.T) {
 		began, taken := time.Now(), 0
 		_ = watch(t, time.Second, func(stream *link.Stream) error {
 			var e encoder
-			for e.send(stream, &Reading{}) == nil {
+			for _, _ = stream.Recv(); e.send(stream, &Reading{}) == nil; {
 				continue
 			}
 			return io.EOF
@@ -186,4 +187,22 @@ func TestANodeThatSendsTooFastIsSlowed(t *testing.T) {
 			t.Errorf("%d readings in a minute", taken)
 		}
 	})
+}
+
+func TestSeriesThatTheRootHasAreNotSentAgain(t *testing.T) {
+	data := encodeSeries([]Series{{Name: "sent_once"}})
+	known, err := sharedTable(data)
+	check(t, err)
+	var got *Reading
+	err = watch(t, time.Hour, func(stream *link.Stream) error {
+		digest, wanted := sha256.Sum256(data), true
+		_, _ = stream.Recv()
+		if err := errors.Join(stream.Send(kindDigest, digest[:]), stream.RecvJSON(kindWanted, &wanted)); err != nil || wanted {
+			return fmt.Errorf("wanted: %v, %w", wanted, err)
+		}
+		return stream.Send(kindValues, appendValues(nil, 1, []float64{0}, []float64{7}))
+	}, func(r *Reading) bool { got = r; return false })
+	if got == nil || !Same(got.Series, known.series) || got.Values[0] != 7 {
+		t.Fatal(got, err)
+	}
 }
