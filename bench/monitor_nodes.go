@@ -119,6 +119,7 @@ func playedReading(node int) *metrics.Reading {
 	add("node_memory_", "MemTotal_bytes MemAvailable_bytes SwapTotal_bytes SwapFree_bytes"+others(50, "bytes"))
 	add("node_disk_", "read_bytes_total written_bytes_total"+others(15, "total"), "device", items["device"][0])
 	add("node_infiniband_", "port_data_received_bytes_total port_data_transmitted_bytes_total symbol_error_total"+others(10, "total"), "device", "mlx5_0", "port", "1")
+	add("huddle_infiniband_", "read_time_seconds", "device", "mlx5_0", "port", "1")
 	for _, device := range []string{"lo", items["interface"][0]} {
 		add("node_network_", "receive_bytes_total transmit_bytes_total receive_errs_total"+others(17, "total"), "device", device)
 	}
@@ -132,15 +133,22 @@ func playedReading(node int) *metrics.Reading {
 	return r
 }
 
-// busyReadings changes every value every time, which no real node does.
+// busyReadings changes nearly every value every time, which no real node does. One node in
+// fifty has memory errors, and mounts that hang and are full now and then.
 func busyReadings(node int) func() *metrics.Reading {
-	r, booted := playedReading(node), time.Now()
+	r, booted, well := playedReading(node), time.Now(), node%50 != 0
 	return func() *metrics.Reading {
 		r.Uptime = time.Since(booted).Seconds()
 		for i, s := range r.Series {
-			if step := float64(1 + rand.N(100)); s.Counter {
+			switch step := float64(1 + rand.N(100)); {
+			case s.Name == "huddle_infiniband_read_time_seconds":
+				r.Values[i] = r.Uptime
+			case well && (s.Name == "huddle_filesystem_hung" || s.Name == "node_edac_uncorrectable_errors_total"):
+			case well && strings.HasPrefix(s.Name, "node_filesystem_"):
+				r.Values[i] = 1000 + step
+			case s.Counter:
 				r.Values[i] = (math.Round(r.Values[i]*100) + step) / 100
-			} else {
+			default:
 				r.Values[i] = step
 			}
 		}
