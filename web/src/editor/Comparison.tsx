@@ -27,7 +27,7 @@ export function Comparison({ file, theirs }: { file: OpenFile; theirs: Revision 
       b: { doc: mine(), extensions: side("Yours") },
       parent: parent.current ?? undefined,
       revertControls: "a-to-b",
-      collapseUnchanged: {},
+      collapseUnchanged: { margin: 1 },
     });
     both.current = view;
     return () => view.destroy();

@@ -1,6 +1,8 @@
-import { Download } from "lucide-preact";
+import { Download, Send } from "lucide-preact";
 import { useLayoutEffect, useState } from "preact/hooks";
 import { about, editPage, folderPage, nameOf, parentOf, shown } from "../files/paths";
+import { withQuery } from "../lib/api";
+import { useAction } from "../lib/load";
 import { go, useQuery } from "../lib/router";
 import { useStore } from "../lib/store";
 import { Button } from "../ui/controls";
@@ -19,17 +21,25 @@ export default function EditPage() {
   const path = session.current?.path;
   useLayoutEffect(() => go(editPage(session.current?.path ?? ""), "replace"), [session, session.current]);
   const folder = parentOf(path ?? "");
-  const download = path && (
-    <Button icon={Download} href={about("file", path)} target="_blank">
-      Download
-    </Button>
+  const submit = useAction(async () => (await session.current?.save()) && go(withQuery("/jobs/new", { script: path })));
+  const actions = path && (
+    <div class="row">
+      <Button icon={Download} href={about("file", path)} target="_blank">
+        Download
+      </Button>
+      {/^#(SBATCH|PBS) /m.test(session.current?.base.text ?? "") && (
+        <Button icon={Send} busy={submit.busy} onClick={submit.run}>
+          Submit as a job
+        </Button>
+      )}
+    </div>
   );
   return (
     <Page
       fill
       title={path ? shown(nameOf(path)) : "Editor"}
       under={{ href: folderPage(folder), title: folder ? `~/${shown(folder)}` : "Home" }}
-      actions={download}
+      actions={actions}
     >
       <div class="card lone-editor">
         <Editor session={session}>

@@ -20,7 +20,7 @@ export function Editor({ session, children }: { session: Session; children: Comp
   useStore(session.changes);
   const { files, current } = session;
   useShortcut("s", () => session.current?.save());
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (!current?.view || session.wanted !== current) return;
     session.wanted = undefined;
     current.view.focus();
@@ -85,7 +85,7 @@ function Sheet({ file }: { file: OpenFile }) {
       <Trouble file={file} />
       <View view={file.view} />
       <footer class="row muted">
-        <span role="status">{file.dirty ? "Unsaved" : theirs ? "Deleted" : base.writable === false ? "Read-only" : "Saved"}</span>
+        <span role="status">{standingOf(file)}</span>
         {file.dirty && (
           <Button small onClick={file.save}>
             Save
@@ -99,6 +99,12 @@ function Sheet({ file }: { file: OpenFile }) {
       {file.comparing && theirs && <Comparison file={file} theirs={theirs} />}
     </>
   );
+}
+
+function standingOf({ dirty, theirs, base }: OpenFile) {
+  if (dirty) return "Unsaved";
+  if (theirs) return theirs.version ? "Out of date" : "Deleted";
+  return base.writable === false ? "Read-only" : "Saved";
 }
 
 const Cursor = ({ file }: { file: OpenFile }) => <span>{useStore(file.cursor)}</span>;

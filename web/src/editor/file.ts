@@ -65,9 +65,11 @@ export class OpenFile {
   constructor(
     readonly path: string,
     private host: Host,
+    /** Unsaved text from the file's last name. */
     private start?: Revision,
   ) {
     this.draft = new Kept("draft", path);
+    if (start) this.draft.write(start);
     this.refresh();
   }
 
@@ -97,7 +99,7 @@ export class OpenFile {
     } catch (error) {
       this.refusal = error as ApiError;
     }
-    const first = !this.view && !this.closed && (this.draft.read() ?? this.start ?? disk);
+    const first = !this.view && !this.closed && (this.start ?? this.draft.read() ?? disk);
     if (first) this.show(first);
     if (!this.view || this.closed) return;
     if (!disk) this.theirs = hasStatus(this.refusal, 404) ? { text: "", version: "" } : this.theirs;
@@ -143,10 +145,9 @@ export class OpenFile {
     if (was !== this.dirty) this.host.changed();
   }
 
-  /** Brings the browser's copy up to date. */
+  /** Brings the browser's copy up to date, also if another tab has written its own. */
   keep() {
     clearTimeout(this.timer);
-    if (!this.timer) return;
     this.timer = 0;
     const unsaved = this.unsaved;
     if (!unsaved) this.draft.forget();

@@ -43,12 +43,14 @@ const theme = EditorView.theme({
     border: "1px solid var(--line-strong)",
     borderRadius: "var(--radius)",
     background: "var(--surface)",
-    fontSize: "13px",
+    font: "13px var(--sans)",
   },
+  ".cm-panel.cm-search :is(label, [type=checkbox])": { fontSize: "12px", verticalAlign: "middle" },
   ".cm-panel.cm-search [name=close]": { color: "var(--muted)" },
   ".cm-lintRange-error": { backgroundColor: tint("bad", 14) },
   ".cm-lintRange-warning": { backgroundColor: tint("warn", 14) },
-  ".cm-collapsedLines.cm-collapsedLines": { background: "var(--sunken)", color: "var(--muted)" },
+  ".cm-collapsedLines.cm-collapsedLines": { background: "var(--sunken)", color: "var(--muted)", font: "12px var(--sans)" },
+  ".cm-collapsedLines::before, .cm-collapsedLines::after": { display: "none" },
 });
 
 /** What every view of a file has. The head has seen to line ends, so a carriage return that is left is part of the text. */

@@ -5,6 +5,9 @@ import { confirm } from "../ui/dialog";
 import { type Host, OpenFile, type Remark } from "./file";
 import { Kept } from "./kept";
 
+/** Past this, the oldest file without unsaved text makes room. */
+const mostTabs = 16;
+
 /** The files that are open on one page. They come back at the next visit. */
 export class Session implements Host {
   files: OpenFile[] = [];
@@ -54,6 +57,8 @@ export class Session implements Host {
   open(path: string, line?: number, focus = false) {
     const file = this.files.find((each) => each.path === path) ?? new OpenFile(path, this);
     if (!this.files.includes(file)) this.files.push(file);
+    const spare = this.files.find((each) => each !== file && !each.dirty && (each.view || each.refusal));
+    if (spare && this.files.length > mostTabs) this.drop(spare);
     this.wanted = focus ? file : undefined;
     this.choose(file);
     if (line) file.goTo(line);

@@ -99,7 +99,7 @@ export default function FilesPage() {
     </>
   );
   const actions = (
-    <>
+    <div class="row">
       <Button icon={FilePlus} onClick={() => change.make("file", here)}>
         New file
       </Button>
@@ -107,7 +107,7 @@ export default function FilesPage() {
         New folder
       </Button>
       <UploadButton folder={here} />
-    </>
+    </div>
   );
   const empty = (listing: Listing) => (
     <Empty icon={FolderOpen} title={match ? "No name matches" : "This folder is empty"}>

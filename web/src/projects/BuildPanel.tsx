@@ -39,7 +39,7 @@ export function BuildPanel({ builder, root, onOpen }: BuildPanelProps) {
   }, [build]);
   if (!build) {
     return (
-      <Empty icon={Hammer} title="Not built yet in this visit">
+      <Empty icon={Hammer} title="The compiler's messages show here">
         Build, or {commandKey}B, saves your files and runs make.
       </Empty>
     );

@@ -101,7 +101,7 @@ function Shown({ first }: { first: Project }) {
     session.open(path, line, true);
   };
   const actions = (
-    <>
+    <div class="row">
       <span class="when-narrow">
         <Button icon={FolderTree} onClick={() => setBrowsing(!browsing)}>
           Files
@@ -113,7 +113,7 @@ function Shown({ first }: { first: Project }) {
       <Button icon={Send} busy={submit.busy} onClick={submit.run}>
         Submit as a job
       </Button>
-    </>
+    </div>
   );
   const contents = {
     Build: <BuildPanel builder={builder} root={project.path} onOpen={edit} />,

@@ -14,7 +14,7 @@ export interface Project {
 
 /** What a project's page offers its panels. It is one object for as long as the page is shown. */
 export interface Workbench {
-  /** The project as of the last build or save. */
+  /** The project as of the last build. */
   readonly project: Project;
   /** Saves every changed file and runs make. If that fails, the page shows why. */
   build(): Promise<boolean>;

@@ -50,7 +50,6 @@ func (h *home) download(w http.ResponseWriter, r *http.Request) error {
 func attach(w http.ResponseWriter, name, kind string) {
 	w.Header().Set("Content-Type", kind)
 	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": strings.ToValidUTF8(name, "_")}))
-	w.Header().Set("Cache-Control", "no-store")
 }
 
 // archive sends a folder as a zip file. Links inside it stay links.

@@ -42,18 +42,20 @@ func Routes(d *desk.Desk) []api.Route {
 	}
 	for i, route := range routes {
 		routes[i].Role = api.Member
-		routes[i].Handler = func(w http.ResponseWriter, r *http.Request) error { return plain(r, route.Handler(w, r)) }
+		routes[i].Handler = func(w http.ResponseWriter, r *http.Request) error { return h.plain(r, route.Handler(w, r)) }
 	}
 	return routes
 }
 
 // plain names the path that was asked for, in place of a system call and some temporary file.
-func plain(r *http.Request, err error) error {
+func (h *home) plain(r *http.Request, err error) error {
 	errno, fromKernel := errors.AsType[syscall.Errno](err)
 	if !fromKernel {
 		return err
 	}
-	return fmt.Errorf("~/%.300s: %w", Spell(r.URL.Query().Get("path")), errno)
+	place, _ := h.place(r) // or the kernel would not have been asked
+	path, _ := Relative(h.Desk, place)
+	return fmt.Errorf("~/%.300s: %w", path, errno)
 }
 
 // place is the absolute path that a request is about.
