@@ -5,9 +5,9 @@ import { EditorView, keymap } from "@codemirror/view";
 import { basicSetup } from "codemirror";
 import { about, nameOf, shown } from "../files/paths";
 import { ApiError, get, messageOf, send } from "../lib/api";
+import { Kept } from "../lib/kept";
 import { Store } from "../lib/store";
 import { confirm } from "../ui/dialog";
-import { Kept } from "./kept";
 import { indentOf, syntaxOf } from "./languages";
 import { look } from "./look";
 

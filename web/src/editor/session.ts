@@ -1,9 +1,9 @@
 import type { Extension } from "@codemirror/state";
 import { isWithin, nameOf, shown } from "../files/paths";
+import { Kept } from "../lib/kept";
 import { Store } from "../lib/store";
 import { confirm } from "../ui/dialog";
 import { type Host, OpenFile, type Remark } from "./file";
-import { Kept } from "./kept";
 
 /** Past this, the oldest file without unsaved text makes room. */
 const mostTabs = 16;

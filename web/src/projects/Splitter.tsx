@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { Kept } from "../editor/kept";
+import { Kept } from "../lib/kept";
 
 interface Split {
   size: number;

@@ -1,4 +1,4 @@
-import { Kept } from "../editor/kept";
+import { Kept } from "../lib/kept";
 import { me } from "../lib/me";
 import { Store } from "../lib/store";
 

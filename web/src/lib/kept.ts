@@ -1,4 +1,4 @@
-import { me } from "../lib/me";
+import { me } from "./me";
 
 const format = 1;
 
