@@ -85,7 +85,7 @@ func (b *Browser) until(try func(context.Context) error) (last error) {
 			last = err
 		}
 	}
-	return fmt.Errorf("%w; the page says:\n%s", cmp.Or(last, ctx.Err()), b.Text())
+	return fmt.Errorf("%w; the page says:\n%s", cmp.Or(last, ctx.Err()), strings.Join(strings.Fields(b.Text()), " "))
 }
 
 // Open loads an address.
@@ -150,8 +150,7 @@ func find(ctx context.Context, role, name string) (*accessibility.Node, error) {
 	wanted, others := regexp.MustCompile(`^(?:`+name+`)$`), []string{}
 	for _, node := range slices.Backward(found.Nodes) {
 		var text string
-		disabled := slices.ContainsFunc(node.Properties, func(p *accessibility.Property) bool { return p.Name == "disabled" })
-		if node.Ignored || disabled || node.Name == nil || json.Unmarshal(node.Name.Value, &text) != nil {
+		if node.Ignored || is(node, "disabled") || node.Name == nil || json.Unmarshal(node.Name.Value, &text) != nil {
 			continue
 		} else if wanted.MatchString(strings.TrimSpace(text)) {
 			return node, nil
@@ -159,6 +158,21 @@ func find(ctx context.Context, role, name string) (*accessibility.Node, error) {
 		others = append(others, text)
 	}
 	return nil, errors.Join(fmt.Errorf("there is no %s %s among %.60q", role, name, others), err)
+}
+
+// SeeFocus waits until keys would go to a thing.
+func (b *Browser) SeeFocus(role, name string) error {
+	return b.until(func(ctx context.Context) error {
+		found, err := find(ctx, role, name)
+		if err == nil && !is(found, "focused") {
+			err = fmt.Errorf("the %s %s lacks the focus", role, name)
+		}
+		return err
+	})
+}
+
+func is(node *accessibility.Node, state accessibility.PropertyName) bool {
+	return slices.ContainsFunc(node.Properties, func(p *accessibility.Property) bool { return p.Name == state })
 }
 
 // Fill replaces the text of a field.
@@ -172,10 +186,16 @@ func (b *Browser) Fill(role, name, text string) error {
 			err = b.Control("a")
 		}
 		if err == nil {
-			_, err = chromedp.Call(ctx, input.InsertText, input.InsertTextParams{Text: text})
+			err = b.Paste(text)
 		}
 		return err
 	})
+}
+
+// Paste puts text where the cursor is.
+func (b *Browser) Paste(text string) error {
+	_, err := chromedp.Call(b.Tab, input.InsertText, input.InsertTextParams{Text: text})
+	return err
 }
 
 // Type presses keys, which may be those of chromedp's package kb.

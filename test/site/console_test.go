@@ -23,6 +23,7 @@ func TestConsole(t *testing.T) {
 		run  func(*console)
 	}{
 		{"uids", (*console).checkUIDs},
+		{"browser", (*console).checkBrowser},
 		{"roles", (*console).checkRoles},
 		{"files", (*console).checkOthersFiles},
 		{"accounts", (*console).checkAccounts},
