@@ -63,10 +63,12 @@ func parseHistory(text string, since time.Time) (jobs []Detailed) {
 	record := regexp.MustCompile(`(?s)^JobId=(\d+) UserId=(\S*)\(\d+\) GroupId=.*?\(\d+\) Name=(.*) JobState=(\w+) Partition=(\S*) TimeLimit=(\S*) ` +
 		`StartTime=(\S*) EndTime=(\S*) NodeList=(\S*) NodeCnt=\d+ ProcCnt=(\d+) WorkDir=(.*) ReservationName=\S* (?:Gres|Tres)=(\S*) Account=(\S*) .*SubmitTime=(\S*) ` +
 		`EligibleTime=\S*(?: ArrayJobId=(\d+) ArrayTaskId=(\d+))?(?: HetJobId=(\d+) HetJobOffset=(\d+))? .* ExitCode=(\S*) *\n$`)
+	ending := regexp.MustCompile(` ExitCode=\S* *\n$`)
 	for start, end := len(text), len(text); start > 0; {
 		start = strings.LastIndex(text[:start], "\nJobId=") + 1
 		f := record.FindStringSubmatch(strings.Clone(text[start:min(end, start+1<<16)]))
-		if f == nil {
+		// What does not follow the end of a record is a line of some job's name.
+		if f == nil || start > 0 && !ending.MatchString(text[max(0, start-64):start]) {
 			if len(jobs) == 0 && !strings.HasSuffix(text[:end], "\n") { // it is being written
 				end = start
 			}

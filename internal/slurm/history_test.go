@@ -15,13 +15,13 @@ func TestTheHistoryFile(t *testing.T) {
 			"NodeList=n1 NodeCnt=1 ProcCnt=2 WorkDir=/w ReservationName= Tres=cpu=2 Account= QOS= WcKey= Cluster=unknown SubmitTime=%[3]s "+
 			"EligibleTime=%[3]s%s DerivedExitCode=0:0 ExitCode=%s \n", number, state, "2026-01-"+day+"T00:00:00", array, exit)
 	}
-	text := line(1, "COMPLETED", "01", "", "0:0") + line(2, "PENDING", "03", "", "0:0") + line(2, "FAILED", "04", "", "3:0") +
+	text := line(1, "COMPLETED", "01", "", "0:0") + line(2, "PENDING", "03", "", "0:0") + strings.Replace(line(2, "FAILED", "04", "", "3:0"), "a b", "a\nJobId=9 UserId=bob(2) GroupId=bob(2) Name=b", 1) +
 		line(5, "FAILED", "05", " ArrayJobId=4 ArrayTaskId=7", "0:9") + "JobId=6 UserId=an"
 	var got []string
 	for _, job := range parseHistory(text, moment("2026-01-02T00:00:00")) {
 		got = append(got, fmt.Sprint(job.ID, " ", job.Name, " ", job.Limit, " ", job.Number, job.Code, job.Signal))
 	}
-	if got := strings.Join(got, "|"); got != "4_7 a b 1-01:01:00 5 0 9|2 a b 1-01:01:00 2 3 0" {
+	if got := strings.Join(got, "|"); got != "4_7 a b 1-01:01:00 5 0 9|2 a\nJobId=9 UserId=bob(2) GroupId=bob(2) Name=b 1-01:01:00 2 3 0" {
 		t.Error(got)
 	}
 }

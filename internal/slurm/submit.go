@@ -45,6 +45,9 @@ func (c Client) Submit(ctx context.Context, s Submission) (string, error) {
 	out, err := c.runWith(ctx, func(cmd *exec.Cmd) {
 		cmd.Stdin, cmd.Dir, cmd.Env = strings.NewReader(s.Script), s.Folder, append(cmd.Env, s.Env...)
 	}, "sbatch", args...)
+	if _, why, refused := strings.Cut(fmt.Sprint(err), "sbatch: error: Batch job submission failed: "); refused && strings.Count(err.Error(), "sbatch: ") == 1 {
+		return "", fmt.Errorf("the job was refused by Slurm: %s", why)
+	}
 	out = strings.TrimSpace(out)
 	id, _, _ := strings.Cut(out[strings.LastIndexByte(out, '\n')+1:], ";") // a site's plug-in may print first
 	if err == nil && !ValidID(id) {

@@ -2,7 +2,7 @@ import { Ban, ExternalLink, RotateCw, SearchX } from "lucide-preact";
 import type { ComponentChildren } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { send } from "../lib/api";
-import { count, duration, moment, sentence } from "../lib/format";
+import { bytes, count, duration, moment, sentence } from "../lib/format";
 import { useAction, useLoad, useNow } from "../lib/load";
 import { me } from "../lib/me";
 import type { PageProps } from "../lib/router";
@@ -12,7 +12,7 @@ import { Empty, Loaded, Notice } from "../ui/states";
 import { Card, Page } from "../ui/surfaces";
 import { toast } from "../ui/toast";
 import { JobTable } from "./JobTable";
-import { family, fromRecord, type Job, type JobRecord, type Listing, pageOf, pollEvery, ranFor } from "./job";
+import { byNumber, family, fromRecord, type Job, type JobRecord, type Listing, limitText, pageOf, pollEvery, ranFor } from "./job";
 import { Output } from "./Output";
 import { AsOf, NoSlurm, State, toneOf } from "./parts";
 import { Results } from "./Results";
@@ -57,7 +57,7 @@ function OneJob({ id }: { id: string }) {
   }
   const some = tasks?.[0] ?? job;
   const actions = (
-    <>
+    <div class="row">
       {(record?.request || some?.script) && (
         <Button icon={RotateCw} href={`/jobs/new?again=${name}`}>
           Resubmit
@@ -68,12 +68,12 @@ function OneJob({ id }: { id: string }) {
           Cancel job
         </Button>
       )}
-    </>
+    </div>
   );
   const body = tasks ? (
     <AsOf listing={listing}>
       <Card title={listing?.more ? `Tasks, with ${count(listing.more)} more not shown` : "Tasks"} flush>
-        <JobTable label="Tasks" jobs={tasks} asOf={listing?.as_of} />
+        <JobTable label="Tasks" jobs={[...tasks].sort((a, b) => byNumber.compare(a.id, b.id))} asOf={listing?.as_of} />
       </Card>
     </AsOf>
   ) : job ? (
@@ -103,6 +103,7 @@ function Details({ job, listing, path }: { job: Job; listing?: Listing; path?: s
   const waits = job.state === "PENDING" || job.state === "SUBMITTED";
   const seconds = ranFor(job, listing?.as_of);
   const tres = (key: string) => new RegExp(`(?:^|,)${key}=([^,]+)`).exec(job.resources ?? "")?.[1];
+  const memory = tres("mem");
   const facts: Record<string, ComponentChildren> = {
     Job: job.id,
     "Part of": family(job.id) !== job.id && <a href={pageOf(family(job.id))}>{family(job.id)}</a>,
@@ -113,9 +114,9 @@ function Details({ job, listing, path }: { job: Job; listing?: Listing; path?: s
     Account: job.account,
     Nodes: job.nodes,
     Cores: job.cpus ? count(job.cpus) : undefined,
-    Memory: tres("mem"),
+    Memory: memory && bytes(Number.parseFloat(memory) * 1024 ** ("KMGTP".indexOf(memory.slice(-1)) + 1)),
     GPUs: tres("gres/gpu"),
-    "Time limit": /^\d/.test(job.limit ?? "") && job.limit,
+    "Time limit": limitText(job.limit),
     Submitted: job.submitted && moment(job.submitted),
     [waits ? "Expected start" : "Started"]: job.start && moment(job.start),
     "Ran for": seconds !== undefined && duration(seconds),

@@ -31,7 +31,7 @@ export function JobTable({ label, jobs, asOf, empty }: { label: string; jobs: Jo
         return seconds === undefined ? "" : duration(seconds);
       },
     },
-    { title: "Exit code", optional: true, end: true, cell: (job) => job.exit_code },
+    { title: "Exit code", optional: true, end: true, cell: (job) => (job.signal ? `signal ${job.signal}` : job.exit_code) },
   ];
   return <Table label={label} columns={columns} rows={jobs} rowKey={(job) => job.id} empty={empty} first={200} />;
 }

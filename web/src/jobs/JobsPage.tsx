@@ -7,7 +7,7 @@ import { Button } from "../ui/controls";
 import { Empty, Loaded } from "../ui/states";
 import { Card, Page } from "../ui/surfaces";
 import { JobTable } from "./JobTable";
-import { family, fromRecord, type Job, type JobRecord, type Listing, pollEvery } from "./job";
+import { byNumber, family, fromRecord, type Job, type JobRecord, type Listing, pollEvery } from "./job";
 import { AsOf, NoSlurm } from "./parts";
 
 const shows: Record<string, (job: Job) => boolean> = {
@@ -21,7 +21,7 @@ function merged(listing: Listing, records: JobRecord[]): Job[] {
   const listed = new Set(listing.jobs.map((job) => family(job.id)));
   const others = records.filter((record) => !listed.has(record.id)).map((record) => fromRecord(record, listing));
   return [...others.filter((job) => job.live || listing.more === 0), ...listing.jobs].sort(
-    (a, b) => Number(b.live) - Number(a.live) || Date.parse(b.submitted) - Date.parse(a.submitted),
+    (a, b) => Number(b.live) - Number(a.live) || Date.parse(b.submitted) - Date.parse(a.submitted) || byNumber.compare(b.id, a.id),
   );
 }
 

@@ -139,7 +139,7 @@ function JobForm({ given, listing, projects, applications }: FormProps) {
               <FileField
                 name="script"
                 label="Script"
-                hint="It runs in its own folder. Its #SBATCH lines hold for all that you leave empty below."
+                hint="It runs in the folder that it is in. Its #SBATCH lines hold for all that you leave empty below."
                 first={filled.script}
                 required
               />

@@ -1,4 +1,4 @@
-import { ArrowDownToLine, ArrowUpToLine, Download } from "lucide-preact";
+import { ChevronsDown, ChevronsUp, Download } from "lucide-preact";
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { withQuery } from "../lib/api";
 import { bytes } from "../lib/format";
@@ -80,8 +80,8 @@ export function Output({ id, path, errors, live }: Props) {
           <option>Errors</option>
         </select>
       )}
-      <Button small kind="quiet" icon={ArrowUpToLine} label="Go to the start" onClick={toStart} />
-      <Button small kind="quiet" icon={ArrowDownToLine} label="Go to the end" onClick={toEnd} />
+      <Button small kind="quiet" icon={ChevronsUp} label="Go to the start" onClick={toStart} />
+      <Button small kind="quiet" icon={ChevronsDown} label="Go to the end" onClick={toEnd} />
       {inHome && (
         <Button
           small

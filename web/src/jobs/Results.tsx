@@ -30,13 +30,13 @@ export function Results({ job }: { job: Job }) {
   }
   const download = (path: string) => withQuery("/api/my/file", { path });
   const hasOwnFolder = job.request && !job.request.script;
-  const slack = 60_000; // for clocks that differ
+  const slack = 5000; // for writes that reach the file server late
   const until = job.live || hasOwnFolder || !job.end ? Infinity : Date.parse(job.end) + slack;
   const isResult = ({ modified = "" }: Entry) =>
-    Date.parse(modified) >= Date.parse(job.start ?? job.submitted) - 1000 && Date.parse(modified) <= until;
+    Date.parse(modified) >= Date.parse(job.start ?? job.submitted) && Date.parse(modified) <= until;
   const columns: Column<Entry>[] = [
     {
-      title: "File",
+      title: "Changed while it ran",
       cell: ({ name, kind }) => (
         <a class="jobs-name" href={download(`${job.folder}/${name}`)} download>
           {kind === "folder" ? `${name}/` : name}

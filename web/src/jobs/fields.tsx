@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { PickFile } from "../files/PickFile";
 import { Button, Field, type Values } from "../ui/controls";
-import type { Needs, Parameter, Queue } from "./job";
+import { limitText, type Needs, type Parameter, type Queue } from "./job";
 
 interface FileFieldProps {
   name: string;
@@ -68,7 +68,7 @@ function Select({ first = "", options, ...rest }: { name: string; required?: boo
 }
 
 const queueTitle = ({ queue, limit, state }: Queue) =>
-  [queue, limit !== "infinite" && `up to ${limit}`, state !== "up" && "closed"].filter(Boolean).join(", ");
+  [queue, limitText(limit) && `up to ${limitText(limit)}`, state !== "up" && "closed"].filter(Boolean).join(", ");
 
 export function NeedsFields({ first, queues, unsaid }: { first: Needs; queues: Queue[]; unsaid: string }) {
   const usual = queues.find((each) => each.default);
@@ -77,7 +77,7 @@ export function NeedsFields({ first, queues, unsaid }: { first: Needs; queues: Q
   for (const each of queues) titles.set(each.queue, queueTitle(each));
   const input = (name: keyof Needs) => ({ name, defaultValue: first[name]?.toString(), placeholder: unsaid });
   return (
-    <div class="columns jobs-needs">
+    <div class="jobs-needs">
       <Field label="Queue">
         <Select name="queue" first={first.queue} options={[...titles]} />
       </Field>
@@ -90,7 +90,7 @@ export function NeedsFields({ first, queues, unsaid }: { first: Needs; queues: Q
       <Field label="Time" hint="Such as 30m, 4h or 2d12h">
         <input {...input("time")} autocapitalize="none" />
       </Field>
-      <Field label="Memory" hint="On each node, such as 512m or 8g">
+      <Field label="Memory" hint="On each node, such as 8g">
         <input {...input("memory")} autocapitalize="none" />
       </Field>
       <Field label="GPUs" hint="On each node">

@@ -1,3 +1,5 @@
+import { duration } from "../lib/format";
+
 export interface Needs {
   queue?: string;
   cores?: number;
@@ -66,6 +68,7 @@ export interface Job extends JobRecord {
   resources?: string;
   script?: string;
   exit_code?: number;
+  signal?: number;
 }
 
 export interface Queue {
@@ -88,6 +91,8 @@ export interface Listing {
 
 export const pollEvery = 2000;
 
+export const byNumber = new Intl.Collator("en", { numeric: true });
+
 /** Is the id of the array that a task is part of. */
 export const family = (id: string) => id.replace(/[_+].*/, "");
 
@@ -106,6 +111,12 @@ export function fromRecord(record: JobRecord, listing?: Listing): Job {
 export function ranFor(job: Job, asOf?: string): number | undefined {
   const until = job.live ? asOf : job.end;
   if (job.start && until && job.state !== "PENDING") return (Date.parse(until) - Date.parse(job.start)) / 1000;
+}
+
+/** Says a time limit of Slurm's, such as 1-12:00:00, in words. One that is no time gives nothing. */
+export function limitText(limit = ""): string | undefined {
+  const parts = /^(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)$/.exec(limit);
+  if (parts) return duration([86400, 3600, 60, 1].reduce((sum, unit, at) => sum + unit * Number(parts[at + 1] ?? 0), 0));
 }
 
 /** Splits at spaces that are not in quotes. Nothing else is special. */

@@ -141,13 +141,14 @@ func (l *ledger) sorted(jobs map[int]entry) []entry {
 	})
 }
 
-// catchUp waits for a view that is newer than the call, as one must who has just submitted a job.
+// catchUp waits for a view that is newer than the call, as one must who has just submitted a job,
+// and for any history that is on its way. Both have their own time limits.
 func (l *ledger) catchUp(ctx context.Context) {
-	const soonest, patience = 500 * time.Millisecond, 10 * time.Second
+	const soonest = 500 * time.Millisecond
 	began := time.Now()
-	for ctx.Err() == nil && time.Since(began) < patience {
+	for ctx.Err() == nil {
 		l.mu.Lock()
-		done := l.view.Err != nil || l.view.Time.After(began)
+		done := l.view.Err != nil || l.view.Time.After(began) && l.history.reading == nil
 		if !done && l.hurried.Before(began) && time.Since(l.hurried) >= soonest {
 			l.hurried = time.Now()
 			l.slurm.Changed()

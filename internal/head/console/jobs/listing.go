@@ -12,7 +12,11 @@ import (
 	"github.com/huddle-hpc/huddle/internal/slurm"
 )
 
-const usualLimit = 200
+const (
+	usualLimit = 200
+	// staleAfter is more than the age of any view while Slurm answers as it should.
+	staleAfter = 15 * time.Second
+)
 
 // A Job is one as its owner sees it.
 type Job struct {
@@ -82,6 +86,8 @@ func (l *ledger) listing(r *http.Request, matches func(entry) bool) (Listing, er
 	out := Listing{Slurm: "up", AsOf: l.view.Time, Queues: append([]slurm.Queue{}, l.view.Queues...), Jobs: []Job{}}
 	if l.view.Err != nil {
 		out.Slurm, out.Trouble = "down", l.view.Err.Error()
+	} else if time.Since(out.AsOf) > staleAfter {
+		out.Slurm, out.Trouble = "down", "the controller of Slurm is slow to answer"
 	}
 	if errors.Is(l.view.Err, slurm.ErrAbsent) {
 		out.Slurm = "absent"
