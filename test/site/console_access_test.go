@@ -183,15 +183,19 @@ func (c *console) checkSignOn() {
 	c.on("head", "huddle-head account remove root")
 }
 
+func (c *console) killAndRestart() {
+	c.on("head", "kill -KILL $(cat serve.pid)")
+	c.until("pgrep -cf '^huddle-head console-'", "0")
+	c.background("serve", "huddle-head serve")
+	c.until("grep -c -e 'console is at' -e 'first admin' serve.log", "1")
+}
+
 // checkRestart also moves the console off loopback, and so comes last.
 func (c *console) checkRestart() {
 	var job struct{ ID string }
 	c.ann.call("PUT /api/my/file?path=wait.sh", "#!/bin/sh\nuntil [ -e go ]; do sleep 0.2; done; echo outlived\n", nil)
 	c.ann.call("POST /api/my/jobs", map[string]string{"script": "wait.sh"}, &job)
-	c.on("head", "kill -KILL $(cat serve.pid)")
-	c.until("pgrep -cf '^huddle-head console-'", "0")
-	c.background("serve", "huddle-head serve")
-	c.until("grep -c -e 'console is at' -e 'first admin' serve.log", "1")
+	c.killAndRestart()
 	c.ann.call("PUT /api/my/file?path=go", "", nil)
 	c.until("cat ~ann/*"+job.ID+"*.out", "outlived")
 	if output := c.ann.call("GET /api/my/jobs/"+job.ID+"/output", nil, nil); !strings.Contains(output, "outlived") {

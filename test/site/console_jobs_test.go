@@ -65,6 +65,12 @@ func (c *console) checkJobs() {
 	asAnn("mkdir -p projects/copied; cp /bin/cat projects/copied/copied; echo old >projects/copied/in; echo mesh >mesh")
 	c.ann.call("PUT /api/my/file?path=dos.sh", "\ufeff#!/bin/sh\r\n#SBATCH -J own -t 7 -o out-%j.txt --mem-per-cpu=30\r\necho \"$1\"; exit 3\r\n", nil)
 
+	c.on("head", "scontrol update partition=batch state=down")
+	project := c.ann.submit(`{"project": "copied", "args": ["in"], "cores": 2}`)
+	asAnn("echo new >projects/copied/in; cp /bin/false projects/copied/copied")
+	c.on("head", "scontrol update partition=batch state=up")
+	c.ann.prints(project, "old\nold\n")
+
 	notebook := c.ann.submit(`{"application": "jupyter"}`)
 	script := c.ann.submit(fmt.Sprintf(`{"script": "dos.sh", "args": ["a b"], "name": %q, "memory": "20m"}`, name))
 	greeting := c.ann.submit(fmt.Sprintf(`{"application": "greet", "parameters": {"word": %q, "source": "mesh"}}`, word))
@@ -80,21 +86,12 @@ func (c *console) checkJobs() {
 	c.ann.prints(greeting, word+"|3|mesh|")
 	c.ann.prints(bySSH, "from ssh\n")
 
-	c.on("head", "scontrol update partition=batch state=down")
-	project := c.ann.submit(`{"project": "copied", "args": ["in"], "cores": 2}`)
-	asAnn("echo new >projects/copied/in; cp /bin/false projects/copied/copied")
-	c.on("head", "scontrol update partition=batch state=up")
-	c.ann.prints(project, "old\nold\n")
-
 	await(c.ann, "GET /api/my/jobs/"+notebook+"/app", func(r apps.Readiness) bool { return r.Ready })
 	c.checkOthersJobs(script, held, notebook)
 	c.checkJupyterIsPrivate(notebook)
 	c.ann.call("POST /api/my/jobs/"+held+"/cancel", nil, nil)
 
-	c.on("head", "kill -KILL $(cat serve.pid)")
-	c.until("tail -n 1 serve.log", "exit 137")
-	c.background("serve", "huddle-head serve")
-	c.until("curl -s -o /dev/null -w '%{http_code}' "+c.url+"/api/me", "401")
+	c.killAndRestart()
 	want := map[string]string{notebook: "RUNNING", script: "FAILED", greeting: "COMPLETED", bySSH: "FAILED", held: "CANCELLED", project: "COMPLETED"}
 	await(c.ann, "GET /api/jobs/mine", func(l jobs.Listing) bool {
 		return len(slices.DeleteFunc(slices.Clone(l.Jobs), func(j jobs.Job) bool { return want[j.ID] != j.State })) == len(want)

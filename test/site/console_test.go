@@ -10,7 +10,7 @@ import (
 // TestConsole shares one cluster between its parts, since that takes the longest. With
 // HUDDLE_TEST_STAY set it only starts that, for use by hand, and waits for a signal.
 func TestConsole(t *testing.T) {
-	c := newConsole(t, "")
+	c := newConsole(t, applications)
 	if os.Getenv("HUDDLE_TEST_STAY") != "" {
 		stay, release := signal.NotifyContext(t.Context(), syscall.SIGINT, syscall.SIGTERM)
 		defer release()
@@ -26,6 +26,7 @@ func TestConsole(t *testing.T) {
 		{"browser", (*console).checkBrowser},
 		{"roles", (*console).checkRoles},
 		{"files", (*console).checkOthersFiles},
+		{"jobs", (*console).checkJobs},
 		{"accounts", (*console).checkAccounts},
 		{"sign-on", (*console).checkSignOn},
 		{"restart", (*console).checkRestart},

@@ -12,7 +12,18 @@ import { Empty, Loaded, Notice } from "../ui/states";
 import { Card, Page } from "../ui/surfaces";
 import { toast } from "../ui/toast";
 import { JobTable } from "./JobTable";
-import { byNumber, family, fromRecord, type Job, type JobRecord, type Listing, limitText, pageOf, pollEvery, ranFor } from "./job";
+import {
+  byNumber,
+  family,
+  fromRecord,
+  type Job,
+  type JobRecord,
+  type Listing,
+  limitText,
+  pageOf,
+  pollEvery,
+  ranFor,
+} from "./job";
 import { Output } from "./Output";
 import { AsOf, NoSlurm, State, toneOf } from "./parts";
 import { Results } from "./Results";

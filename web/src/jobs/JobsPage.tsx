@@ -21,7 +21,8 @@ function merged(listing: Listing, records: JobRecord[]): Job[] {
   const listed = new Set(listing.jobs.map((job) => family(job.id)));
   const others = records.filter((record) => !listed.has(record.id)).map((record) => fromRecord(record, listing));
   return [...others.filter((job) => job.live || listing.more === 0), ...listing.jobs].sort(
-    (a, b) => Number(b.live) - Number(a.live) || Date.parse(b.submitted) - Date.parse(a.submitted) || byNumber.compare(b.id, a.id),
+    (a, b) =>
+      Number(b.live) - Number(a.live) || Date.parse(b.submitted) - Date.parse(a.submitted) || byNumber.compare(b.id, a.id),
   );
 }
 

@@ -1,6 +1,6 @@
 #SBATCH --no-requeue
 huddle_link=${HUDDLE_APP_SECRETS%/*}/$SLURM_JOB_ID
-trap 'rm -rf "$huddle_link" "$HUDDLE_APP_SECRETS" "$HUDDLE_APP_TEMP"' EXIT
+trap 'trap "" TERM; rm -rf "$huddle_link" "$HUDDLE_APP_SECRETS" "$HUDDLE_APP_TEMP"' EXIT
 HUDDLE_APP_TEMP=$(mktemp -d) || exit
 HUDDLE_APP_TOKEN=$(<"$HUDDLE_APP_SECRETS/token") || exit
 HUDDLE_APP_KEY=$HUDDLE_APP_SECRETS/key.pem
