@@ -23,12 +23,11 @@ const (
 // An engine moves one rank's messages. It has no thread of its own on the way of a
 // message: whoever holds mu reads and writes the links.
 type engine struct {
-	rank    int
-	cards   []wire.Card
-	port    *wire.Port
-	poller  *wire.Poller
-	credit  int  // what each peer starts with
-	crowded bool // ranks outnumber cores
+	rank   int
+	cards  []wire.Card
+	port   *wire.Port
+	poller *wire.Poller
+	credit int // what each peer starts with
 	// together is set for ranks in one process. They pass through it on each write and read,
 	// since the race detector sees no order in shared memory or raw sockets.
 	together *atomic.Uint32

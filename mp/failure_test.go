@@ -124,10 +124,10 @@ func TestAFailedRankEndsEveryWait(t *testing.T) {
 func TestOnlyTheJobsRanksAreLetIn(t *testing.T) {
 	must(t, runOnNodes(t.Context(), []int{0, 1, 1}, func(ctx context.Context, c *Comm) error {
 		fields := strings.Split(c.engine.port.Card.Encode(), ",")
-		for network, address := range map[string]string{"tcp": fields[4], "unix": "@mp-" + fields[5]} {
+		for network, address := range map[string]string{"tcp": fields[5], "unix": "@mp-" + fields[6]} {
 			conn, err := net.Dial(network, address)
 			must(t, err)
-			_, err = conn.Write([]byte(strings.Repeat("A", len(fields[6])) + "\x01\x00\x00\x00"))
+			_, err = conn.Write([]byte(strings.Repeat("A", len(fields[7])) + "\x01\x00\x00\x00"))
 			must(t, err)
 			if answer, _ := io.ReadAll(conn); len(answer) > 0 {
 				t.Errorf("a caller with the wrong secret was told %q over %s", answer, network)

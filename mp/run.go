@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"net/netip"
 	"os"
 	"slices"
@@ -149,19 +150,22 @@ func newEngine(rank int, cards []wire.Card, port *wire.Port, together *atomic.Ui
 	if err != nil {
 		return nil, err
 	}
-	rivals := 0
+	rivals, strangers := 0, false
 	for _, card := range cards {
 		if card.Cores == port.Card.Cores {
-			rivals++
+			rivals, strangers = rivals+1, strangers || card.Group != port.Card.Group
 		}
 	}
 	e := &engine{
-		rank: rank, cards: cards, port: port, poller: poller, together: together, crowded: rivals > port.Card.Count,
+		rank: rank, cards: cards, port: port, poller: poller, together: together,
 		credit: min(max(totalCredit/len(cards), minCredit), maxCredit), peers: make([]*peer, len(cards)),
 		pending: map[uint32]*transfer{}, windows: map[uint64][]byte{}, broken: map[uint64]breakage{},
 		staging: make([]byte, stagingSize),
 	}
-	e.kick = make(chan struct{}, 1)
+	e.kick, e.crowded = make(chan struct{}, 1), rivals > port.Card.Count && together == nil
+	if e.crowded && strangers {
+		e.shyUntil = math.MaxInt64
+	}
 	e.life, e.stop = context.WithCancel(context.Background())
 	return e, nil
 }
@@ -219,7 +223,7 @@ func (e *engine) settle(ctx context.Context, holds func(*peer) bool) {
 			continue
 		}
 		if look < glance {
-			e.pause(yieldTime)
+			e.pause(true)
 			continue
 		}
 		e.mu.Unlock()

@@ -13,11 +13,13 @@ const (
 	// With nothing arriving, a call spins for so long, then offers its core to others between looks, and then sleeps.
 	spinTime  = 100 * time.Microsecond
 	yieldTime = 2 * time.Millisecond
+	// A process that computes keeps an offered core for its whole time slice, but gives way to one
+	// that wakes. So if two offers within patience last longYield, calls sleep instead, for shyTime.
+	longYield = time.Millisecond
+	patience  = 8
+	shyTime   = 100 * time.Millisecond
 	// glance is once in how many looks a call also serves the peers that it does not wait for.
 	glance = 32
-	// While the program makes calls, the background looks in only so often.
-	minNap, maxNap = time.Millisecond, 8 * time.Millisecond
-	checkEvery     = time.Second
 )
 
 var epoch = time.Now()
@@ -29,6 +31,11 @@ type waiters struct {
 	woke     bool // a sleeper was woken, and may need this thread
 	active   bool // a call was made since the background last looked
 	dozing   bool // the background sleeps in the poller
+	crowded  bool // ranks outnumber their cores
+	many     bool // the rank has had more to attend to than one call
+	blocked  bool // a call has put its thread to sleep
+	grudge   int
+	shyUntil time.Duration
 	kick     chan struct{}
 }
 
@@ -55,6 +62,7 @@ func (e *engine) wait(ctx context.Context, t *transfer) error {
 		return t.err
 	}
 	e.spinners++
+	e.many = e.many || e.spinners > 1 || len(e.sleepers) > 0 || len(e.windows) > 0
 	var news int
 	var idleSince, idle time.Duration
 	for look := 1; t.stage != done; look++ {
@@ -78,7 +86,8 @@ func (e *engine) wait(ctx context.Context, t *transfer) error {
 		if moved {
 			idleSince, idle = 0, 0
 		}
-		if look%glance == 0 || t.patient {
+		yielding := e.crowded || idle > spinTime
+		if look%glance == 0 || t.patient || yielding {
 			if err := ctx.Err(); err != nil {
 				e.abandon(t, err)
 				break
@@ -89,29 +98,76 @@ func (e *engine) wait(ctx context.Context, t *transfer) error {
 				idle = now - idleSince
 			}
 		}
-		if !moved && news == e.news && (idle > yieldTime || t.patient || t.peer != nil && t.peer.link == nil) {
+		switch shy := yielding && idleSince+idle < e.shyUntil; {
+		case moved || news != e.news:
+			if look%glance == 0 {
+				e.pause(false)
+			}
+		case idle > yieldTime || t.patient || t.peer != nil && t.peer.link == nil || shy && (!e.crowded || e.many || e.woke):
 			e.park(ctx, t)
 			look, idleSince, idle = glance-1, 0, 0
-		} else if !moved || look%glance == 0 {
-			e.pause(idle)
+		case shy:
+			if e.block(t) {
+				idleSince, idle = 0, 0
+			}
+		default:
+			e.pause(yielding)
 		}
 	}
 	e.spinners--
 	return t.err
 }
 
-// pause lets others have mu and, if they may need it, the core.
-func (e *engine) pause(idle time.Duration) {
-	goroutines := e.woke || e.spinners > 1 || e.together != nil
+// pause lets others have mu and, if they may need it, the thread. With yield, it offers the core too.
+func (e *engine) pause(yield bool) {
+	goroutines := e.woke || e.spinners > 1 || e.together != nil || yield && !e.crowded
 	e.woke = false
 	e.mu.Unlock()
-	if goroutines || idle > spinTime && !e.crowded {
+	if goroutines {
 		runtime.Gosched()
 	}
-	if e.crowded && e.together == nil || idle > spinTime {
-		wire.Yield()
+	if !yield {
+		e.mu.Lock()
+		return
 	}
+	began := time.Since(epoch)
+	wire.Yield()
+	back := time.Since(epoch)
 	e.mu.Lock()
+	if back-began < longYield {
+		e.grudge = max(e.grudge-1, 0)
+	} else if e.grudge += patience; e.grudge > patience {
+		e.grudge, e.shyUntil = patience, max(e.shyUntil, back+shyTime)
+	}
+}
+
+// block puts the thread to sleep until a peer has written, or for a few milliseconds.
+// It reports whether it read anything.
+func (e *engine) block(t *transfer) (moved bool) {
+	p := t.peer
+	if p != nil && p.link.Shared() && len(e.pending) == 0 && len(e.stalled) == 0 {
+		bed := p.link.Bed()
+		if moved = e.read(p); !moved {
+			e.unlocked(bed.Block)
+		}
+		if p.link != nil {
+			p.link.Rouse()
+		}
+		return moved
+	}
+	if e.askToBeWoken() {
+		e.unlocked(e.poller.Block)
+	}
+	e.rouseLinks()
+	return e.poll(true)
+}
+
+func (e *engine) unlocked(block func()) {
+	e.blocked = true
+	e.mu.Unlock()
+	block()
+	e.mu.Lock()
+	e.blocked = false
 }
 
 // park sleeps until the transfer ends, there is news or ctx ends. The background takes over the links.
@@ -160,72 +216,9 @@ func signal(c chan struct{}) {
 	}
 }
 
-// background serves the links while no call does. It keeps out of the poller while calls
-// are being made, since each message would then wake a thread for nothing.
-func (e *engine) background() {
-	nap, timer, checked := minNap, time.NewTimer(minNap), time.Now()
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for e.life.Err() == nil {
-		if time.Since(checked) >= checkEvery {
-			checked = time.Now()
-			e.checkLinks()
-		}
-		for e.poll(true) && e.spinners == 0 && e.life.Err() == nil {
-			e.pause(0)
-		}
-		if !e.active && e.spinners == 0 {
-			nap = minNap
-			e.doze()
-			continue
-		}
-		if nap = min(2*nap, maxNap); len(e.sleepers) > 0 || len(e.windows) > 0 || e.spinners == 0 {
-			nap = minNap
-		}
-		e.active = false
-		e.mu.Unlock()
-		timer.Reset(nap)
-		select {
-		case <-timer.C:
-		case <-e.kick:
-		}
-		e.mu.Lock()
-	}
-}
-
-func (e *engine) doze() {
-	for _, p := range e.known {
-		if p.link != nil {
-			p.link.Doze(p.isStalled)
-		}
-	}
-	e.dozing = true
-	stalled := len(e.stalled)
-	// This last look is for what came before the peers could see that they must ring.
-	if !e.poll(false) && len(e.stalled) == stalled && !e.active && e.life.Err() == nil {
-		e.poller.Limit(time.Now().Add(checkEvery))
-		e.mu.Unlock()
-		e.poller.Sleep()
-		e.mu.Lock()
-	}
-	if e.dozing {
-		e.rouse()
-	}
-}
-
-func (e *engine) rouse() {
-	e.dozing = false
-	for _, p := range e.known {
-		if p.link != nil {
-			p.link.Rouse()
-		}
-	}
-	e.poller.Limit(epoch)
-}
-
 // look is one turn of a wait, for a program that does its own waiting.
 func (e *engine) look() {
 	if e.failure == nil && !e.poll(false) {
-		e.pause(0)
+		e.pause(e.crowded)
 	}
 }

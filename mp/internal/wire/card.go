@@ -23,6 +23,7 @@ const (
 type Card struct {
 	Node  string // equal for ranks that can share memory
 	Cores string // equal for ranks that may use the same cores of one machine
+	Group string // equal for ranks to which Yield can hand a core
 	Count int    // of those cores
 
 	address         string // for TCP
@@ -38,7 +39,7 @@ func NewCard() Card {
 	var cores unix.CPUSet
 	_ = unix.SchedGetaffinity(0, &cores)
 	return Card{
-		Node: digest(boot, network, host), Cores: digest(boot, cores), Count: runtime.NumCPU(),
+		Node: digest(boot, network, host), Cores: digest(boot, cores), Group: digest(schedulingGroup(os.DirFS("/"))), Count: runtime.NumCPU(),
 		address: noAddress, socket: rand.Text(), knock: rand.Text(), response: rand.Text(),
 	}
 }
@@ -51,7 +52,7 @@ func digest(facts ...any) string {
 
 // Encode gives the card as one word.
 func (c Card) Encode() string {
-	return fmt.Sprintf("%s,%s,%s,%d,%s,%s,%s,%s", version, c.Node, c.Cores, c.Count, c.address, c.socket, c.knock, c.response)
+	return fmt.Sprintf("%s,%s,%s,%s,%d,%s,%s,%s,%s", version, c.Node, c.Cores, c.Group, c.Count, c.address, c.socket, c.knock, c.response)
 }
 
 // Decode reads what Encode wrote.
@@ -60,7 +61,7 @@ func Decode(word string) (c Card, err error) {
 	if theirs != version {
 		return c, fmt.Errorf("it speaks %.10q and this rank %q: build both with the same version of mp", theirs, version)
 	}
-	_, err = fmt.Sscan(strings.ReplaceAll(rest, ",", " "), &c.Node, &c.Cores, &c.Count, &c.address, &c.socket, &c.knock, &c.response)
+	_, err = fmt.Sscan(strings.ReplaceAll(rest, ",", " "), &c.Node, &c.Cores, &c.Group, &c.Count, &c.address, &c.socket, &c.knock, &c.response)
 	if err != nil || len(c.knock) != secretSize || len(c.response) != secretSize {
 		return c, errors.New("its address is damaged")
 	}

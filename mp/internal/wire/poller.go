@@ -87,6 +87,3 @@ func (p *Poller) Close() {
 	p.file.Close()
 	unix.Close(p.links)
 }
-
-// Yield offers this thread's core to another.
-func Yield() { _, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }

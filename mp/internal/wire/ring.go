@@ -25,8 +25,8 @@ type lane struct {
 	}
 	freed   atomic.Uint64 // the reader's position
 	_       [2*line - 8]byte
-	dozing  atomic.Uint32 // the reader wants the bell rung for a record
-	stalled atomic.Uint32 // the writer wants it rung for room
+	dozing  atomic.Uint32 // how the reader wants to be woken for a record
+	stalled atomic.Uint32 // and the writer for room
 	_       [2*line - 8]byte
 	permit
 	_    [4096 - 4*line - unsafe.Sizeof(permit{})]byte
@@ -147,16 +147,25 @@ func (r *ring) Release() {
 	r.ringIf(&r.in.stalled)
 }
 
+// How a rank may ask to be woken.
+const ringBell, wakeThread = 1, 2
+
 func (r *ring) ringIf(wanted *atomic.Uint32) {
-	if wanted.Load() != 0 && wanted.Swap(0) != 0 && r.fd >= 0 {
+	if wanted.Load() == 0 || r.fd < 0 {
+		return
+	}
+	switch wanted.Swap(0) {
+	case ringBell:
 		_, _ = r.transfer(unix.SYS_SENDTO, []byte{0}) // a full socket has rung already, and a closed one is heeded
+	case wakeThread:
+		_, _, _ = unix.RawSyscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(wanted)), futexWake, 1)
 	}
 }
 
 func (r *ring) Doze(writing bool) {
-	r.in.dozing.Store(1)
+	r.in.dozing.Store(ringBell)
 	if writing {
-		r.out.stalled.Store(1)
+		r.out.stalled.Store(ringBell)
 	}
 }
 
@@ -172,7 +181,7 @@ func (r *ring) Heed() {
 
 func (r *ring) Shared() bool { return true }
 
-func (r *ring) Check() {}
+func (r *ring) Check() { r.Heed() }
 
 func (r *ring) Close() {
 	if r.mapping != nil {

@@ -27,6 +27,8 @@ type Link interface {
 	// What came earlier may not wake it. Rouse takes that back.
 	Doze(writing bool)
 	Rouse()
+	// Bed is Doze for a thread that waits for this shared link alone.
+	Bed() Bed
 	// Heed must be called when the Poller names the link.
 	Heed()
 	// Check looks for a peer that has gone silent. It is called about once a second.
