@@ -11,7 +11,8 @@ import (
 const (
 	line      = 64 // of the cache
 	slots     = 256
-	inline    = 2*line - 8
+	slotSize  = 2 * line
+	inline    = slotSize - 8
 	areaSize  = 256 << 10
 	maxRecord = 16 << 10 // small enough that the reader copies one while the writer fills the next
 )
@@ -40,7 +41,7 @@ type position struct{ records, bytes uint32 }
 
 func (p position) after(length int) position {
 	if length > inline {
-		p.bytes += uint32(length+line-1) &^ (line - 1)
+		p.bytes += uint32(length+slotSize-1) &^ (slotSize - 1) // so that what is left of the area is too long for a slot
 	}
 	p.records++
 	return p
@@ -176,7 +177,9 @@ func (r *ring) Rouse() {
 
 func (r *ring) Heed() {
 	var bells [64]byte
-	r.receive(bells[:])
+	if r.fd >= 0 {
+		r.receive(bells[:])
+	}
 }
 
 func (r *ring) Shared() bool { return true }
