@@ -79,6 +79,9 @@ func (r *rank) examine() {
 		}
 		r.unfence(&stop)
 		depth := r.locate(&stop)
+		if stop.Reason == Attached && resumed != "" { // gdb gives no reason for a finish out of a tail call
+			stop.Reason = Stepped
+		}
 		s.update(func() {
 			if r.halt != halt || r.state.Over() {
 				return

@@ -1,4 +1,4 @@
-import { Bug, Square } from "lucide-preact";
+import { Bug } from "lucide-preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { send } from "../lib/api";
 import { useAction } from "../lib/load";
@@ -7,8 +7,7 @@ import type { Workbench } from "../projects/workbench";
 import { Launcher, useLaunch } from "../run/Launcher";
 import { Output } from "../run/Output";
 import { Progress, Troubles } from "../run/Progress";
-import { isLive, useRun } from "../run/run";
-import { Button } from "../ui/controls";
+import { useRun } from "../run/run";
 import { Breakpoints, useSharedBreakpoints } from "./Breakpoints";
 import { Controls, Ranks } from "./Controls";
 import { Groups, Stacks } from "./Stacks";
@@ -74,7 +73,6 @@ export function DebugPanel({ bench }: { bench: Workbench }) {
       .then(({ id }) => store.set({ ...store.value, session: id, unsent: store.value.places !== places }))
       .finally(refresh);
   });
-  const stop = useAction(() => send("DELETE", path).finally(refresh));
   const act = useAction((action: string) =>
     send("POST", `${path}/control`, { action, ranks: chosen ? rankSet(chosen) : "all" }).finally(refresh),
   );
@@ -90,13 +88,7 @@ export function DebugPanel({ bench }: { bench: Workbench }) {
   return (
     <div class="run-panel debug-panel">
       <header class="row">
-        {isLive(session) ? (
-          <Button small icon={Square} busy={stop.busy} onClick={stop.run}>
-            Stop
-          </Button>
-        ) : (
-          <Launcher bench={bench} verb="Build and debug" icon={Bug} busy={launch.busy} onLaunch={launch.run} />
-        )}
+        <Launcher bench={bench} verb="Build and debug" icon={Bug} launch={launch} path={path} followed={followed} />
         {running && (
           <>
             <Controls stopped={stopped.length > 0} running={chosenOf(groups.filter(moves)).length > 0} onAct={act.run} />

@@ -1,5 +1,5 @@
 import { Badge, type Tone } from "../ui/surfaces";
-import { type Call, crashed, type Frame, type Group, nameRanks, placeOf, rankSet, samePlace } from "./session";
+import { type Call, crashed, type Frame, type Group, nameRanks, placeOf, samePlace } from "./session";
 
 const signals: Record<string, string> = {
   SIGSEGV: "used memory that is not its own",
@@ -65,7 +65,7 @@ export function Stacks({ calls, chosen, onChoose }: StacksProps) {
       >
         <span class="mono">{call.function ?? "(no name)"}</span>
         <span class="muted mono">{where(call)}</span>
-        {parted && <Badge>{rankSet(call.ranks)}</Badge>}
+        {parted && <Badge>{nameRanks(call.ranks)}</Badge>}
       </button>
     </li>,
     ...call.calls.flatMap((next, i) => {

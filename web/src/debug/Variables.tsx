@@ -7,7 +7,7 @@ import { remembered } from "../run/remembered";
 import { Button } from "../ui/controls";
 import { Problem } from "../ui/states";
 import { Badge } from "../ui/surfaces";
-import { type Place, rankSet } from "./session";
+import { nameRanks, type Place } from "./session";
 
 interface Answer {
   ranks: number[];
@@ -31,7 +31,7 @@ function Row({ named: [name, answers], onRemove }: { named: Named; onRemove?(): 
       <td>
         {answers.map(({ ranks, value, error, state }) => (
           <span key={ranks[0]} class="value">
-            <Badge>{rankSet(ranks)}</Badge>
+            <Badge>{nameRanks(ranks)}</Badge>
             {value === undefined ? <span class="muted">{error ?? state}</span> : <span>{value}</span>}
           </span>
         ))}

@@ -1,11 +1,13 @@
-import { type LucideIcon, SlidersHorizontal } from "lucide-preact";
-import { useState } from "preact/hooks";
-import { useAction } from "../lib/load";
+import { type LucideIcon, SlidersHorizontal, Square } from "lucide-preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { send } from "../lib/api";
+import { type Action, useAction } from "../lib/load";
 import { useStore } from "../lib/store";
 import type { Workbench } from "../projects/workbench";
 import { Button, Field } from "../ui/controls";
 import { FormDialog } from "../ui/dialog";
 import { remembered } from "./remembered";
+import { type Followed, isLive, type Run } from "./run";
 import { joinWords, splitWords } from "./words";
 
 /** What the user has typed. Until they type arguments, the Makefile's hold. */
@@ -28,15 +30,38 @@ export function useLaunch(bench: Workbench, start: (request: object) => Promise<
   }, "inline");
 }
 
-interface LauncherProps {
+interface SettingsProps {
   bench: Workbench;
   verb: string;
   icon: LucideIcon;
-  busy: boolean;
-  onLaunch(): void;
+  launch: Action<[]>;
 }
 
-export function Launcher({ bench, verb, icon, busy, onLaunch }: LauncherProps) {
+/** Starts a run, or stops the one at a path. The keyboard's focus passes from one button to the other. */
+export function Launcher({ path, followed, ...settings }: SettingsProps & { path: string; followed: Followed<Run> }) {
+  const stop = useAction(() => send("DELETE", path).finally(followed.refresh));
+  const live = isLive(followed.run);
+  const element = useRef<HTMLDivElement>(null);
+  const used = useRef(false);
+  const busy = stop.busy || settings.launch.busy;
+  used.current ||= busy;
+  useEffect(() => {
+    if (used.current && document.activeElement === document.body) element.current?.querySelector("button")?.focus();
+  }, [live, busy]);
+  return (
+    <div ref={element} class="run-switch">
+      {live ? (
+        <Button small icon={Square} busy={stop.busy} onClick={stop.run}>
+          Stop
+        </Button>
+      ) : (
+        <Settings {...settings} />
+      )}
+    </div>
+  );
+}
+
+function Settings({ bench, verb, icon, launch }: SettingsProps) {
   const store = choicesOf(bench);
   const choices = useStore(store);
   const choose = (more: Partial<Choices>) => store.set({ ...store.value, ...more });
@@ -48,10 +73,10 @@ export function Launcher({ bench, verb, icon, busy, onLaunch }: LauncherProps) {
         class="row run-launcher"
         onSubmit={(event) => {
           event.preventDefault();
-          onLaunch();
+          launch.run();
         }}
       >
-        <Button type="submit" kind="primary" small icon={icon} busy={busy}>
+        <Button type="submit" kind="primary" small icon={icon} busy={launch.busy}>
           {verb}
         </Button>
         <label>

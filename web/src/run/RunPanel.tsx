@@ -1,13 +1,11 @@
-import { Play, Square } from "lucide-preact";
+import { Play } from "lucide-preact";
 import { send } from "../lib/api";
-import { useAction } from "../lib/load";
 import type { Workbench } from "../projects/workbench";
-import { Button } from "../ui/controls";
 import { Loading } from "../ui/states";
 import { Launcher, useLaunch } from "./Launcher";
 import { Output } from "./Output";
 import { Progress, Troubles } from "./Progress";
-import { isLive, type Run, useRun } from "./run";
+import { type Run, useRun } from "./run";
 import "./run.css";
 
 const pause = (run: Run) => (run.state === "waiting" ? 500 : 250);
@@ -17,17 +15,10 @@ export function RunPanel({ bench }: { bench: Workbench }) {
   const followed = useRun(path, pause);
   const { run, refresh } = followed;
   const launch = useLaunch(bench, (request) => send("POST", path, request).finally(refresh));
-  const stop = useAction(() => send("DELETE", path).finally(refresh));
   return (
     <div class="run-panel">
       <header class="row">
-        {isLive(run) ? (
-          <Button small icon={Square} busy={stop.busy} onClick={stop.run}>
-            Stop
-          </Button>
-        ) : (
-          <Launcher bench={bench} verb="Build and run" icon={Play} busy={launch.busy} onLaunch={launch.run} />
-        )}
+        <Launcher bench={bench} verb="Build and run" icon={Play} launch={launch} path={path} followed={followed} />
         <Progress followed={followed} />
       </header>
       <Troubles followed={followed} refusal={launch.error} />

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -73,6 +74,9 @@ func (s *session) Do(ctx context.Context, run *runs.Run, c *cluster.Cluster, job
 		return err
 	}
 	if s.gdb, err = debug.Launch(ctx, c, job, debug.Options{Patience: patience, Sources: s.folder}); err != nil {
+		if lack, more, found := strings.Cut(err.Error(), ", or name it with --gdb"); found { // a page has no such flag
+			return errors.New(lack + more)
+		}
 		return err
 	}
 	defer s.gdb.Close()
@@ -83,7 +87,7 @@ func (s *session) Do(ctx context.Context, run *runs.Run, c *cluster.Cluster, job
 	for {
 		changed, over := s.gdb.Changed(), false
 		if err := s.inTurn(ctx, func() error { over = s.draw(false); return s.losses }); err != nil {
-			return err
+			return cmp.Or(s.gdb.Failure(), err)
 		}
 		if over {
 			s.gdb.Settle(ctx, s.all) // for the job's verdict
