@@ -1,5 +1,5 @@
 import { X } from "lucide-preact";
-import { useEffect } from "preact/hooks";
+import { useEffect, useRef } from "preact/hooks";
 import { messageOf, send } from "../lib/api";
 import { useStore } from "../lib/store";
 import type { Workbench } from "../projects/workbench";
@@ -7,28 +7,32 @@ import { Button } from "../ui/controls";
 import { toast } from "../ui/toast";
 import { type Breakpoint, breakpointsOf, type Session, samePlace, show, toggleBreakpoint } from "./session";
 
-/** Tells a running session of each change, and takes over the breakpoints of one that began elsewhere. */
+/**
+ * Tells a running session of each change, and takes over the breakpoints of one that began elsewhere.
+ * What it returns waits until the session has heard of all.
+ */
 export function useSharedBreakpoints(bench: Workbench, path: string, session: Session | undefined, refresh: () => void) {
   const store = breakpointsOf(bench);
   const { unsent, session: told } = useStore(store);
   const running = session?.state === "running" ? session : undefined;
+  const queue = useRef(Promise.resolve());
+  const deliver = async () => {
+    if (!store.value.unsent) return;
+    store.set({ ...store.value, unsent: false });
+    await send("PUT", `${path}/breakpoints`, { breakpoints: store.value.places }).then(refresh, (error) =>
+      toast(`The breakpoints were not changed: ${messageOf(error)}`, "bad"),
+    );
+  };
+  const flush = () => {
+    queue.current = queue.current.then(deliver);
+    return queue.current;
+  };
   useEffect(() => {
     if (running && running.id !== told) {
       store.set({ places: (running.breakpoints ?? []).map(({ path, line }) => ({ path, line })), session: running.id });
-    } else if (running && unsent) {
-      const { places } = store.value;
-      // One request at a time, so that the last change is the one that holds.
-      const sent = () => store.set({ ...store.value, unsent: false });
-      const deliver = async (breakpoints = places): Promise<void> => {
-        await send("PUT", `${path}/breakpoints`, { breakpoints });
-        if (store.value.places !== breakpoints) return deliver(store.value.places);
-      };
-      deliver()
-        .catch((error) => toast(`The breakpoints were not changed: ${messageOf(error)}`, "bad"))
-        .then(sent)
-        .then(refresh);
-    }
+    } else if (running) flush();
   }, [running?.id, told, unsent]);
+  return flush;
 }
 
 export function Breakpoints({ bench, known }: { bench: Workbench; known: Breakpoint[] }) {

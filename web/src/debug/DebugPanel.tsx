@@ -59,7 +59,7 @@ export function DebugPanel({ bench }: { bench: Workbench }) {
   const [picked, pick] = useState<{ place: Place; version?: number; ranks: number[] }>();
   const changed = useStore(edited);
   useEditor(bench, session);
-  useSharedBreakpoints(bench, path, session, refresh);
+  const breakpointsSent = useSharedBreakpoints(bench, path, session, refresh);
   useEffect(() => {
     choose(undefined);
     pick(undefined);
@@ -74,7 +74,9 @@ export function DebugPanel({ bench }: { bench: Workbench }) {
       .finally(refresh);
   });
   const act = useAction((action: string) =>
-    send("POST", `${path}/control`, { action, ranks: chosen ? rankSet(chosen) : "all" }).finally(refresh),
+    breakpointsSent()
+      .then(() => send("POST", `${path}/control`, { action, ranks: chosen ? rankSet(chosen) : "all" }))
+      .finally(refresh),
   );
 
   const chosenOf = (some: Group[]) => some.flatMap((group) => group.ranks).filter((rank) => chosen?.includes(rank) ?? true);

@@ -63,6 +63,10 @@ export function useRun<R extends Run>(path: string, pause: (run: R) => number): 
       try {
         let run = await fetchAfter(after);
         if (run.id !== before?.id && after > 0) run = await fetchAfter(0);
+        if (run.state === "none" && before?.output) {
+          const ending = isLive(before) && { state: "failed", error: "The console was restarted, which ended this run." };
+          run = { ...before, ...ending, output: { ...before.output, lines: [] } };
+        }
         const { lines = [], count = 0 } = run.output ?? {};
         const follows = run.id === before?.id && count - lines.length === after;
         next = { run, lines: follows && lines.length === 0 ? had : endOf(follows ? had.concat(lines) : lines) };

@@ -145,7 +145,7 @@ func (r *Run) carryOut(ctx context.Context, work Work) error {
 	err = r.on(inside, cluster.Options{Srun: true, Allocation: held.Env}, limit, work)
 	// The ranks' own story is then of a signal or a lost node, which would mislead.
 	if err != nil && !errors.As(err, new(timeLimit)) && ctx.Err() == nil && held.Revoked(ctx) {
-		return fmt.Errorf("job %s was ended by Slurm: it was cancelled, its time ran out, or a node failed", held.ID())
+		return fmt.Errorf("the allocation was ended by Slurm: job %s was cancelled, ran out of time, or lost a node", held.ID())
 	}
 	return err
 }
