@@ -65,8 +65,9 @@ export function useChanges(then: Followers) {
     const what = entries.length === 1 ? shown(entries[0]?.name ?? "") : plural(entries.length, "item");
     if (!(await confirm(`Delete ${what}?`, warningOf(entries), "Delete"))) return;
     try {
-      for (const path of entries.map((entry) => join(folder, entry.name))) {
-        await send("DELETE", about("file", path, { recursive: true }));
+      for (const { name, kind } of entries) {
+        const path = join(folder, name);
+        await send("DELETE", about("file", path, { recursive: kind === "folder" }));
         then.removed?.(path);
       }
     } finally {

@@ -30,7 +30,7 @@ func adviceOn(line string) string {
 	} else if oldGo.MatchString(line) {
 		return "This project needs a newer Go. " + getGo
 	} else if noMPI.MatchString(line) {
-		return "MPI was not found. Compile with mpicc or mpifort; if the Makefile does, ask your administrator to run on the head: apt install libopenmpi-dev"
+		return "MPI was not found. Compile with mpicc or mpifort; if the Makefile does, ask your administrator to run “apt install libopenmpi-dev” on the head."
 	}
 	return ""
 }
@@ -39,7 +39,7 @@ func adviceFor(program string) string {
 	if program == "go" {
 		return "Go is not installed. " + getGo
 	} else if packages, known := suppliers[program]; known {
-		return fmt.Sprintf("The program %s is not installed. Ask your administrator to run on the head: apt install %s", program, packages)
+		return fmt.Sprintf("The program %s is not installed. Ask your administrator to run “apt install %s” on the head.", program, packages)
 	}
 	return ""
 }

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/huddle-hpc/huddle/internal/head/console/desk"
 	"github.com/huddle-hpc/huddle/internal/lab"
@@ -208,7 +209,17 @@ func TestAFloodKeepsItsErrorAndItsEnd(t *testing.T) {
 	}
 }
 
+func TestADaemonDoesNotHoldABuild(t *testing.T) {
+	m := newMember(t)
+	sshtest.WriteTo(t, m.at("p/Makefile"), "all:", "\t@touch stay; setsid -f sh -c 'touch up; while [ -e stay ]; do sleep 0.1; done'; until [ -e up ]; do sleep 0.01; done; echo over")
+	if o := m.build("p"); !o.OK || !slices.Contains(o.lines, "over") {
+		t.Errorf("%+v", o)
+	}
+}
+
 func TestLeavingCancelsABuild(t *testing.T) {
+	defer func(usual time.Duration) { grace = usual }(grace)
+	grace = time.Minute
 	m := newMember(t)
 	sshtest.WriteTo(t, m.at("p/Makefile"), "half:", "\t@touch half; sh -c 'trap \"\" TERM; echo $$$$; exec sleep 600 >/dev/null 2>&1' & wait")
 	server := httptest.NewServer(m.handler)
