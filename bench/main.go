@@ -42,6 +42,7 @@ var benchmarks = []struct {
 	{"mp/memory", (*bench).mpInMemory},
 	{"mp/crowded", (*bench).mpCrowded},
 	{"mp/start", (*bench).mpStart},
+	{"mp/transport", (*bench).transport},
 	{"boot/guests", (*bench).guests},
 	{"boot/shared", (*bench).sharedRoot},
 	{"boot/delivery", (*bench).imageDelivery},
