@@ -16,6 +16,8 @@ type Store struct {
 	Paths paths.Paths
 	// Note, if set, hears when an edit has to wait for cluster.yaml, or is put back into it.
 	Note func(string)
+
+	rehearsal *rehearsal
 }
 
 func (s Store) note(notes []string) {

@@ -1,9 +1,11 @@
 package applied
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
@@ -22,18 +24,30 @@ type Change struct {
 	revision int
 	next     []*generation
 	mended   *mending
+	// seen has the user's files that must still be so at the commit.
+	seen config.Source
 }
+
+// The reasons for which a commit is refused. ErrSaved follows a file's name.
+var (
+	ErrOvertaken = errors.New("something else was applied or discovered meanwhile, so this was not")
+	ErrSaved     = errors.New("was saved by someone else meanwhile")
+)
 
 // Propose returns the change to cluster.yaml as it is now: for the nodes of trial alone, unless that is empty.
 // Commit it even if it shows no difference, which costs no step of undo.
 func (s Store) Propose(trial nodeset.Set) (*Change, error) {
+	return s.propose(config.OnDisk(s.Paths.Config), trial)
+}
+
+func (s Store) propose(source config.Source, trial nodeset.Set) (*Change, error) {
 	h, err := s.open(false)
 	if err != nil {
 		return nil, err
 	}
 	defer h.close()
 	c := &Change{store: s, revision: h.Revision, next: h.Generations}
-	wanted, err := config.Load(s.Paths.Config)
+	wanted, err := source.Load()
 	if err != nil {
 		return nil, err
 	}
@@ -125,9 +139,13 @@ func (s Store) ProposeUndo() (*Change, error) {
 		return nil, err
 	}
 	c.Trial = before.trial()
-	c.Notes = append(c.Notes, "undo leaves "+s.Paths.Config+" as it is, so the next apply makes the change again unless you edit it")
+	c.Notes = append(c.Notes, s.fileIsLeft())
 	c.noteForgotten()
 	return c, nil
+}
+
+func (s Store) fileIsLeft() string {
+	return "undo leaves " + s.Paths.Config + " as it is, so the next apply makes the change again unless you edit it"
 }
 
 // noteForgotten names machines that will no longer be answered.
@@ -143,6 +161,28 @@ func (c *Change) noteForgotten() {
 	}
 }
 
+// Check says why Commit would refuse now.
+func (c *Change) Check() error {
+	h, err := c.store.open(false)
+	if err != nil {
+		return err
+	}
+	defer h.close()
+	return c.check(h)
+}
+
+func (c *Change) check(h *history) error {
+	if h.Revision != c.revision {
+		return fmt.Errorf("%w; run apply again", ErrOvertaken)
+	}
+	for name, seen := range c.seen.Files {
+		if now, err := os.ReadFile(c.seen.Path(name)); err != nil || !bytes.Equal(now, seen) {
+			return fmt.Errorf("%s %w", c.seen.Path(name), ErrSaved)
+		}
+	}
+	return nil
+}
+
 // Commit stores exactly what was proposed, or fails if something else was applied meanwhile.
 func (c *Change) Commit() error {
 	h, err := c.store.open(true)
@@ -150,8 +190,8 @@ func (c *Change) Commit() error {
 		return err
 	}
 	defer h.close()
-	if h.Revision != c.revision {
-		return errors.New("something else was applied or discovered meanwhile, so this was not; run apply again")
+	if err := c.check(h); err != nil {
+		return err
 	}
 	if c.mended != nil {
 		if err := c.mended.write(); err != nil {

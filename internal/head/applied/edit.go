@@ -45,6 +45,9 @@ func editsFor(c *config.Cluster, batches []batch) (edits []config.Edit) {
 // else. decide runs under the store's lock. The caller then has serve reload. If
 // cluster.yaml is too broken to take the edits, it gets them once it is mended.
 func (s Store) Edit(decide func(*config.Cluster) ([]config.Edit, error)) (*config.Cluster, error) {
+	if s.rehearsal != nil {
+		return s.rehearsal.edit(s, decide)
+	}
 	h, err := s.open(true)
 	if err != nil {
 		return nil, err
@@ -72,13 +75,17 @@ func (s Store) Edit(decide func(*config.Cluster) ([]config.Edit, error)) (*confi
 	if err := h.replay(g, batches); err != nil {
 		return nil, err
 	}
-	dropped := max(0, len(g.Edits)-mostBatches)
-	g.Edits, g.Seen = append(g.Edits[dropped:], batches...), max(0, g.Seen-dropped)
+	g.remember(batches)
 	if err := h.save(); err != nil {
 		return nil, err
 	}
 	s.note(s.catchUp(g, len(batches)))
 	return h.load(g)
+}
+
+func (g *generation) remember(batches []batch) {
+	dropped := max(0, len(g.Edits)-mostBatches)
+	g.Edits, g.Seen = append(g.Edits[dropped:], batches...), max(0, g.Seen-dropped)
 }
 
 // editUnapplied changes only the file, so that serve's first start still takes the file as it is then.

@@ -160,7 +160,7 @@ func replace(path string, before, after []byte) error {
 	} else if err := next.Sync(); err != nil {
 		return err
 	} else if now, err := os.ReadFile(path); err != nil || !bytes.Equal(now, before) {
-		return fmt.Errorf("%s was saved by someone else meanwhile", path)
+		return fmt.Errorf("%s %w", path, ErrSaved)
 	} else if err := next.CloseAtomicallyReplace(); err != nil {
 		return err
 	}

@@ -91,6 +91,9 @@ var usualRules = map[string]map[string]string{
 	"no-samples":    {"when": Unsampled, "for": "1m"},
 }
 
+// IsUsualRule says whether a rule holds even where the file does not name it.
+func IsUsualRule(name string) bool { return usualRules[name] != nil }
+
 var (
 	notifyFields = fields{
 		"command":      one(anyText),

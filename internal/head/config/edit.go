@@ -16,6 +16,8 @@ type Edit struct {
 	// Set is the new value, unless Add or Remove changes a list. "none" takes the value away.
 	Set         string   `json:",omitempty"`
 	Add, Remove []string `json:",omitempty"`
+	// Drop takes the key out of the text, with all that stands under it. Set may then bring it back.
+	Drop bool `json:",omitempty"`
 }
 
 // SetMAC returns the edit that gives a node a machine, or with the zero MAC forgets it.
@@ -150,6 +152,16 @@ func (d *Draft) States(edits []Edit) map[string]string {
 	return states
 }
 
+// Words returns what the files say under some keys, split at white space.
+func (d *Draft) Words(path ...string) (words []string) {
+	for _, f := range d.files {
+		if depth, n := d.follow(f, path); depth == len(path) {
+			words = append(words, wordsOf(n)...)
+		}
+	}
+	return words
+}
+
 func wordsOf(n *yaml.Node) (texts []string) {
 	if n.Kind == yaml.ScalarNode && !isEmpty(n) {
 		return strings.Fields(n.Value)
@@ -177,7 +189,7 @@ func (w *wish) take(e Edit) {
 		}
 		w = w.inner[key]
 	}
-	w.Path, w.Set = e.Path, e.Set
+	w.Path, w.Set, w.Drop = e.Path, e.Set, e.Drop
 	for _, item := range e.Remove {
 		w.Add, w.Remove = without(w.Add, item), append(w.Remove, item)
 	}
@@ -197,14 +209,14 @@ func (d *Draft) Edit(edits []Edit) (Source, error) {
 		wishes[f] = &wish{}
 	}
 	for _, e := range edits {
-		if e.Set == "" && !e.isList() {
-			continue
+		var home *file
+		if e.Set != "" || e.isList() {
+			home = d.home(e)
+			wishes[home].take(e)
 		}
-		home := d.home(e)
-		wishes[home].take(e)
 		for _, f := range d.files {
-			if depth, _ := d.follow(f, e.Path); len(e.Remove) > 0 && f != home && depth == len(e.Path) {
-				wishes[f].take(Edit{Path: e.Path, Remove: e.Remove})
+			if depth, _ := d.follow(f, e.Path); (e.Drop || len(e.Remove) > 0) && f != home && depth == len(e.Path) {
+				wishes[f].take(Edit{Path: e.Path, Remove: e.Remove, Drop: e.Drop})
 			}
 		}
 	}

@@ -23,6 +23,7 @@ func packages(add, remove string) Edit {
 
 func TestAnEditLeavesTheRestAlone(t *testing.T) {
 	mac := Edit{Path: []string{"nodes", "n1", "mac"}, Set: "M"}
+	drop := Edit{Path: []string{"queues", "a"}, Drop: true}
 	for _, c := range []struct {
 		edit Edit
 		// text has what goes between ‹ and |, and what comes between that and ›.
@@ -42,6 +43,11 @@ func TestAnEditLeavesTheRestAlone(t *testing.T) {
 		{mac, "x-a: &a {role: b}\nnodes:\n  n1: ‹*a|{<<: *a, mac: M}›\n"},
 		{SetMAC("n1", MAC{}), "nodes:\n  n1: {mac: ‹52:54:00:00:00:01|none›}\n"},
 		{Edit{Path: mac.Path, Set: "a}\n#"}, "nodes:\n  n1: {mac: ‹x|\"a}\\n#\"›}\n"},
+		{drop, "queues:\n  # c‹\n  a:\n    nodes:\n    - n1\n    time: 1h|›\n  # about b\n  b: {}\n"},
+		{drop, "queues: {‹a: {nodes: [n1, 'n}'], }, |›b: {}}"},
+		{drop, "queues: {b: {}‹, a: {}|›} # c"},
+		{drop, "queues: {b: {}}"},
+		{Edit{Path: drop.Path, Drop: true, Set: "none"}, "queues:\n  a:‹\n    time: 1h| none›\n"},
 		{packages("b c", ""), "images: {a: {packages: [a, b‹|, c›]}}"},
 		{packages("c", "a b"), "images: {a: {packages: [‹a, b|c›]}}"},
 		{packages("d", "a c"), "images: {a: {packages: [‹a, |›b‹, c|, d›]}}"},

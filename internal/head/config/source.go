@@ -47,6 +47,22 @@ func OnDisk(path string) Source {
 	return Source{Main: path, disk: true}
 }
 
+// With returns the source with a text in the place of one file's.
+func (s Source) With(name string, text []byte) Source {
+	c := s.clone()
+	c.Files[name] = text
+	return c
+}
+
+// Documents returns the source's YAML files, also if they have mistakes: cluster.yaml, and those that it includes.
+func (s Source) Documents() (Source, error) {
+	l := newLoader(s)
+	if err := l.documents(); len(l.files) == 0 {
+		return Source{}, err
+	}
+	return l.source, nil
+}
+
 func (s Source) clone() Source {
 	c := Source{Main: s.Main, Files: map[string][]byte{}, Matches: map[string][]string{}, disk: s.disk}
 	maps.Copy(c.Files, s.Files)

@@ -74,6 +74,7 @@ var (
 	quoted     = regexp.MustCompile(`^(?:"(?:[^"\\]|\\[\s\S])*"|'(?:[^']|'')*')`)
 	colonAfter = regexp.MustCompile(`^[ \t]*:`)
 	commaAfter = regexp.MustCompile(`^\s*,([ \t]*#?)`)
+	closing    = regexp.MustCompile(`^(?:[\s,]|#.*)*[\]}]`)
 	plainWord  = regexp.MustCompile(`^[\w/][\w./+-]*$`)
 )
 
@@ -195,7 +196,11 @@ func (s *splicer) changeMap(n *yaml.Node, w *wish) {
 	flow := n.Style&yaml.FlowStyle != 0
 	var added []string
 	for _, name := range w.keys {
-		if key, inner := s.member(n, name); key != nil {
+		if key, inner := s.member(n, name); key != nil && w.inner[name].Drop {
+			if s.drop(n, key, w); w.inner[name].Set != "" {
+				added = append(added, name)
+			}
+		} else if key != nil {
 			s.change(key, inner, w.inner[name], flow)
 		} else if added = append(added, name); s.inherits(n, w)(name) {
 			s.refuse(n, "gets "+name+" through an alias")
@@ -212,6 +217,45 @@ func (s *splicer) changeMap(n *yaml.Node, w *wish) {
 		at = s.blockEnd(last.Line, last.Column-1)
 		s.put(at, at, w.block(added, last.Column-1, n == s.file.root))
 	}
+}
+
+// drop takes a key out of a map, of which w is the wish.
+func (s *splicer) drop(n, key *yaml.Node, w *wish) {
+	if n.Style&yaml.FlowStyle == 0 {
+		s.put(s.lineEnd(max(1, key.Line-1)), s.blockEnd(key.Line, key.Column-1), "")
+		return
+	}
+	at, isLast := slices.Index(n.Content, key), true
+	for i := at + 2; i < len(n.Content); i += 2 {
+		isLast = isLast && w.inner[n.Content[i].Value] != nil && w.inner[n.Content[i].Value].Drop
+	}
+	if end := s.flowEnd(n.Content[at+1]); isLast && at > 0 && n.Content[at-2].Line == key.Line {
+		s.put(s.flowEnd(n.Content[at-1]), end, "")
+	} else {
+		s.put(s.start(key), s.pastComma(end), "")
+	}
+}
+
+// flowEnd returns where a value inside brackets ends.
+func (s *splicer) flowEnd(n *yaml.Node) int {
+	if n.Kind != yaml.MappingNode && n.Kind != yaml.SequenceNode {
+		return s.end(n)
+	}
+	at := s.start(n) + 1
+	if len(n.Content) > 0 {
+		at = s.flowEnd(n.Content[len(n.Content)-1])
+	}
+	return at + len(closing.Find(s.file.data[at:]))
+}
+
+// pastComma skips the comma that follows a place, if one does. A comment stays, with its space.
+func (s *splicer) pastComma(at int) int {
+	if found := commaAfter.FindSubmatch(s.file.data[at:]); found != nil {
+		if at += len(found[0]); bytes.HasSuffix(found[1], []byte("#")) {
+			at -= len(found[1])
+		}
+	}
+	return at
 }
 
 // blockEnd returns the end of the last line that belongs to a key.
@@ -268,13 +312,7 @@ func (s *splicer) changeList(n *yaml.Node, w *wish) {
 		case i > lastKept && lastKept >= 0 && n.Content[lastKept].Line == item.Line:
 			s.put(s.end(n.Content[i-1]), s.end(item), "")
 		default:
-			end := s.end(item)
-			if found := commaAfter.FindSubmatch(s.file.data[end:]); found != nil {
-				if end += len(found[0]); bytes.HasSuffix(found[1], []byte("#")) {
-					end -= len(found[1]) // a comment stays, with its space
-				}
-			}
-			s.put(s.start(item), end, "")
+			s.put(s.start(item), s.pastComma(s.end(item)), "")
 		}
 	}
 }

@@ -52,7 +52,7 @@ func Of(old, next *config.Cluster, k *keys.Keys, images image.Store) (*Preview, 
 	if old == nil {
 		old = &config.Cluster{}
 	} else {
-		values.hideVars = hasSecretVars(old) || hasSecretVars(next)
+		values.hideVars = old.HasSecretVars() || next.HasSecretVars()
 		values.compareClusters(old, next)
 	}
 	before, after := filesOf(old, k, images), filesOf(next, k, images)

@@ -1,12 +1,10 @@
 package preview
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"reflect"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
@@ -28,13 +26,6 @@ type valueChanges struct {
 	hideVars bool
 	ways     map[Value]*way[Value]
 	byKey    map[string][]*way[Value]
-}
-
-// hasSecretVars says that vars may be the stuff of secrets. A template can read any node's.
-func hasSecretVars(c *config.Cluster) bool {
-	return slices.ContainsFunc(c.Nodes, func(n *config.Node) bool {
-		return slices.ContainsFunc(n.Files, func(f config.File) bool { return f.Secret && f.Template && bytes.Contains(f.Data, []byte("Vars")) })
-	})
 }
 
 func (v *valueChanges) compareClusters(old, next *config.Cluster) {
