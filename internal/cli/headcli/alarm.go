@@ -100,20 +100,7 @@ func alarmNote(a alarm.Alarm) string {
 	if !a.Ended.IsZero() {
 		notes = append(notes, "ended "+age(a.Ended)+" ago")
 	}
-	if a.Silenced != "" && a.State != alarm.Silenced {
-		notes = append(notes, a.Silenced+" silenced")
-	}
-	if a.NoData != "" {
-		notes = append(notes, "no data from "+a.NoData)
-	}
-	for i, d := range a.Details {
-		if i == 2 || i == 1 && d.Note != "" {
-			notes = append(notes, "...")
-			break
-		}
-		notes = append(notes, d.String())
-	}
-	return strings.Join(notes, "; ")
+	return strings.Join(append(notes, a.Notes()...), "; ")
 }
 
 func silencedUntil(s quiet.Silence) string {

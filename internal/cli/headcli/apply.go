@@ -4,22 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/huddle-hpc/huddle/internal/cli"
 	"github.com/huddle-hpc/huddle/internal/head/applied"
-	"github.com/huddle-hpc/huddle/internal/head/batch"
-	"github.com/huddle-hpc/huddle/internal/head/control"
 	"github.com/huddle-hpc/huddle/internal/head/fleet"
-	"github.com/huddle-hpc/huddle/internal/head/image"
-	"github.com/huddle-hpc/huddle/internal/head/keys"
 	"github.com/huddle-hpc/huddle/internal/head/preview"
-	"github.com/huddle-hpc/huddle/internal/head/render"
-	"github.com/huddle-hpc/huddle/internal/head/users"
+	"github.com/huddle-hpc/huddle/internal/head/rollout"
 	"github.com/huddle-hpc/huddle/nodeset"
 )
 
@@ -60,38 +53,30 @@ func (f *applyFlags) apply(ctx context.Context) error {
 	if f.undo && f.trial != nil {
 		return errors.New("--undo takes back the whole of the last apply, so it does not go with --try")
 	}
-	change, shown, headKeys, err := f.decide(ctx)
+	change, shown, err := f.decide(ctx)
 	if err != nil || f.dryRun {
 		return err
 	}
 	f.CatchSignals()
 	// Before anything is printed, since a reader that stalls or leaves must not keep the change from being served.
-	since := time.Now()
-	err = control.Call[struct{}](ctx, f.paths(), control.Reload, nil, nil)
-	serving := !errors.Is(err, control.ErrNotServing)
-	if !serving {
-		err = render.New(change.New, headKeys).WriteHead(f.paths())
-	}
+	begun := rollout.Begin(ctx, f.paths(), change)
 	if !f.undo {
 		f.printChange(change, shown)
 	}
-	unsettled := users.Settle(ctx, f.paths())
-	var results []fleet.Result
-	if !serving {
+	if !begun.Serving {
 		f.note("serve is not running; the nodes get what is applied when it does")
-	} else if err == nil {
-		err = fleet.Update(ctx, f.paths(), since, shown.Concerned, func(r fleet.Result) error {
-			if results = append(results, r); f.JSON() {
-				f.printJSON(r)
-			}
-			return nil
-		})
 	}
+	var results []fleet.Result
+	err = begun.Finish(ctx, shown.Concerned, func(r fleet.Result) {
+		if results = append(results, r); f.JSON() {
+			f.printJSON(r)
+		}
+	})
 	if !f.JSON() {
 		f.printUpdates(results, shown.Concerned)
 	}
 	code := 0
-	if err = errors.Join(err, unsettled); err != nil && ctx.Err() == nil {
+	if err != nil && ctx.Err() == nil {
 		code = cli.ExitFailed // not that of bad usage, which says that nothing was done
 		f.PrintError(fmt.Errorf("the change is applied, but: %w", err))
 	}
@@ -105,23 +90,13 @@ func (f *applyFlags) apply(ctx context.Context) error {
 }
 
 // decide commits the change, unless this is a dry run. It shows only that, and an undo.
-func (f *applyFlags) decide(ctx context.Context) (*applied.Change, *preview.Preview, *keys.Keys, error) {
+func (f *applyFlags) decide(ctx context.Context) (*applied.Change, *preview.Preview, error) {
 	for try := 1; ; try++ {
 		change, err := f.propose()
-		if err == nil {
-			err = batch.Vet(ctx, f.paths(), change.New)
-		}
 		if err != nil {
-			return nil, nil, nil, err
+			return nil, nil, err
 		}
-		if err := users.Vet(ctx, f.paths(), change.Old, change.New); err != nil {
-			return nil, nil, nil, err
-		}
-		headKeys, err := keys.Open(f.paths())
-		if err != nil {
-			return nil, nil, nil, err
-		}
-		shown, err := preview.Of(change.Old, change.New, headKeys, image.Store{Paths: f.paths()})
+		shown, err := rollout.Examine(ctx, f.paths(), change)
 		switch {
 		case err != nil:
 		case f.dryRun:
@@ -136,7 +111,7 @@ func (f *applyFlags) decide(ctx context.Context) (*applied.Change, *preview.Prev
 				continue
 			}
 		}
-		return change, shown, headKeys, err
+		return change, shown, err
 	}
 }
 
@@ -173,13 +148,7 @@ func (f *applyFlags) propose() (*applied.Change, error) {
 }
 
 func (f *applyFlags) notesOn(change *applied.Change, shown *preview.Preview) []string {
-	notes := slices.Clone(change.Notes)
-	for _, name := range shown.Build {
-		notes = append(notes, fmt.Sprintf("the image %s is new or changed, which takes: huddle-head image build %[1]s", name))
-	}
-	if change.Trial.Len() > 0 {
-		notes = append(notes, fmt.Sprintf("on trial: %s; apply gives all nodes the file, and apply --undo goes back", change.Trial))
-	}
+	notes := rollout.Notes(change, shown)
 	if f.dryRun {
 		notes = append(notes, "this was a dry run, and nothing was applied")
 	}

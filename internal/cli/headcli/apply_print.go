@@ -14,6 +14,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/applied"
 	"github.com/huddle-hpc/huddle/internal/head/fleet"
 	"github.com/huddle-hpc/huddle/internal/head/preview"
+	"github.com/huddle-hpc/huddle/internal/head/rollout"
 	"github.com/huddle-hpc/huddle/nodeset"
 )
 
@@ -82,7 +83,7 @@ func (a *app) printUpdates(results []fleet.Result, concerned []string) {
 				say("up to date")
 			}
 		case fleet.Away:
-			say("not running, or not reached; gets it at boot, or when it is back")
+			say(rollout.Away)
 		default: // the other states are named as a command's are
 			failures = append(failures, cluster.Result{Node: r.Node, State: cluster.State(r.State), Err: errors.New(r.Error)})
 		}

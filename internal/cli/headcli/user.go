@@ -1,7 +1,6 @@
 package headcli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -105,11 +103,7 @@ func (a *app) userRequests(class string, names []string, common users.Request) (
 	if unused != nil {
 		a.note(fmt.Sprintf("passed over the columns %.40q", unused))
 	}
-	for i, r := range requests {
-		requests[i].Listed = r.Groups
-		requests[i].Groups, requests[i].Shell = slices.Concat(r.Groups, common.Groups), cmp.Or(r.Shell, common.Shell)
-	}
-	return requests, err
+	return common.Under(requests), err
 }
 
 func (a *app) userRemoveCommand() *cobra.Command {
@@ -167,32 +161,16 @@ func (a *app) confirmDeletion(ctx context.Context, names []string) error {
 
 // spreadUsers puts an edit into effect, deletes the homes of the doomed, and says how it went.
 func (a *app) spreadUsers(ctx context.Context, results []users.Result, doomed []string) error {
-	p, since := a.paths(), time.Now()
+	p := a.paths()
 	c, err := a.store().Current()
 	if err != nil {
 		return err
 	}
-	var names []string
-	for _, n := range c.Nodes {
-		names = append(names, n.Name)
-	}
 	// Nothing is printed first, since a reader that stalls or leaves must not keep an account alive.
-	var served, failure error
-	if results[0].Removed { // logins end first; a new home comes before the logins to it
-		served, failure = control.Call[struct{}](ctx, p, control.Reload, nil, nil), users.Settle(ctx, p)
-	} else {
-		failure, served = users.Settle(ctx, p), control.Call[struct{}](ctx, p, control.Reload, nil, nil)
-	}
-	var nodes []users.Node
-	if served == nil {
-		nodes, served = users.Spread(ctx, p, since, names, results)
-	}
-	home, retry := "is kept", "apply"
-	if doomed != nil {
-		home = "is deleted"
-		if err := users.DeleteHomes(ctx, p, doomed); err != nil { // apply deletes no home
-			home, retry, failure = "may remain", "the same command", errors.Join(failure, err)
-		}
+	e := users.Enact(ctx, p, c, results, doomed)
+	nodes, served, failure, home, retry := e.Nodes, e.Unserved, errors.Join(e.Unsettled, e.Undeleted), e.Homes, "apply"
+	if e.Undeleted != nil {
+		retry = "the same command" // apply deletes no home
 	}
 	a.printUsers(results, home)
 	if users.OnHead(p, c) {

@@ -36,7 +36,7 @@ func (d *Desk) assignBatch() {
 	why, err := "no name is free: add nodes to cluster.yaml and apply it", error(nil)
 	if s == nil && d.Standing == nil {
 		why = discoveryOff
-	} else if names := free(before, among); names.Len() > 0 && len(unknown) > 0 {
+	} else if names := Free(before, among); names.Len() > 0 && len(unknown) > 0 {
 		if _, err = d.Store.Assign(unknown, names); err == nil {
 			err = d.Reload()
 		}
@@ -65,7 +65,7 @@ func (d *Desk) assignBatch() {
 			}
 		}
 	}
-	if s != nil && d.command == s && (err != nil || s.left == 0 || free(after, among).Len() == 0) {
+	if s != nil && d.command == s && (err != nil || s.left == 0 || Free(after, among).Len() == 0) {
 		s.err, d.command = err, nil
 		close(s.events)
 	}

@@ -114,8 +114,8 @@ func denies(beginnings []net.HardwareAddr, mac config.MAC) bool {
 	return slices.ContainsFunc(beginnings, func(b net.HardwareAddr) bool { return bytes.HasPrefix(mac[:], b) })
 }
 
-// free returns the nodes of among, or of all if it is empty, that wait for a machine.
-func free(c *config.Cluster, among nodeset.Set) nodeset.Set {
+// Free returns the nodes of among, or of all if it is empty, that wait for a machine.
+func Free(c *config.Cluster, among nodeset.Set) nodeset.Set {
 	var names nodeset.Builder
 	all := among.Len() == 0
 	for _, n := range c.Nodes {
@@ -166,7 +166,7 @@ func (d *Desk) begin(r Request) (*session, error) {
 			return nil, err
 		}
 	}
-	s := &session{Request: r, among: free(c, among)}
+	s := &session{Request: r, among: Free(c, among)}
 	switch s.left = s.among.Len(); {
 	case s.left == 0:
 		return nil, errors.New("no name is free: discovery needs applied nodes that have an image and no mac")

@@ -197,26 +197,37 @@ func nameIn(entry string) string { return entry[:strings.IndexAny(entry+"=", "=/
 
 func (e *Edited) record(configs applied.Store, name string) error {
 	_, err := configs.Edit(func(c *config.Cluster) ([]config.Edit, error) {
-		spec := c.Images[name]
-		if spec == nil {
-			return nil, nil
-		}
-		edit := config.Edit{Path: []string{"images", name, "packages"}}
-		for _, wanted := range e.change.Names {
-			listed := slices.DeleteFunc(slices.Clone(spec.Packages), func(entry string) bool { return nameIn(entry) != wanted })
-			switch {
-			case !e.change.Remove && len(listed) == 0:
-				edit.Add = append(edit.Add, wanted)
-			case e.change.Remove && len(listed) == 0 && e.Removed.holds(wanted):
-				e.Unlisted = append(e.Unlisted, wanted)
-			case e.change.Remove:
-				edit.Remove = append(edit.Remove, listed...)
+		edits, unlisted := e.change.Edits(c, name)
+		for _, name := range unlisted {
+			if e.Removed.holds(name) {
+				e.Unlisted = append(e.Unlisted, name)
 			}
 		}
-		if len(edit.Add)+len(edit.Remove) == 0 {
-			return nil, nil
-		}
-		return []config.Edit{edit}, nil
+		return edits, nil
 	})
 	return err
+}
+
+// Edits returns what EditImage writes in the configuration, and the packages to be removed that it does not list.
+func (c Change) Edits(described *config.Cluster, image string) (edits []config.Edit, unlisted []string) {
+	spec := described.Images[image]
+	if spec == nil {
+		return nil, nil
+	}
+	edit := config.Edit{Path: []string{"images", image, "packages"}}
+	for _, wanted := range c.Names {
+		listed := slices.DeleteFunc(slices.Clone(spec.Packages), func(entry string) bool { return nameIn(entry) != wanted })
+		switch {
+		case !c.Remove && len(listed) == 0:
+			edit.Add = append(edit.Add, wanted)
+		case c.Remove && len(listed) == 0:
+			unlisted = append(unlisted, wanted)
+		case c.Remove:
+			edit.Remove = append(edit.Remove, listed...)
+		}
+	}
+	if len(edit.Add)+len(edit.Remove) == 0 {
+		return nil, unlisted
+	}
+	return []config.Edit{edit}, unlisted
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/huddle-hpc/huddle/cluster"
+	"github.com/huddle-hpc/huddle/internal/head/fleet"
 )
 
 // identify prints what tells one running system from any other, and from itself after a reboot.
@@ -30,11 +31,7 @@ func thisSystem() (string, error) {
 }
 
 func (j *Job) open(nodes []string, oneOff bool) (*cluster.Cluster, error) {
-	config, err := j.paths.UsualSSHConfig()
-	if err != nil {
-		return nil, err
-	}
-	return cluster.Open(cluster.Options{Nodes: nodes, User: "root", SSHConfig: config, OneOff: oneOff})
+	return fleet.Open(j.paths, cluster.Options{Nodes: nodes, OneOff: oneOff})
 }
 
 func (j *Job) ssh(ctx context.Context, nodes []string, script string, done func(cluster.Result)) error {

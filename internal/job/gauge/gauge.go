@@ -64,7 +64,8 @@ func Defaults(kind Kind) Options {
 	}[kind]
 }
 
-func (o Options) check(kind Kind, nodes int) error {
+// Check says why Measure would refuse.
+func (o Options) Check(kind Kind, nodes int) error {
 	switch {
 	case kind.Metrics() == nil:
 		return fmt.Errorf("there is no benchmark called %.40q", kind)
@@ -87,7 +88,7 @@ func (o Options) check(kind Kind, nodes int) error {
 // Measure runs a benchmark on a cluster that is not one-off. After an error nothing was
 // measured: the options were bad. What goes wrong later, the end of ctx too, is in the Run.
 func Measure(ctx context.Context, c *cluster.Cluster, kind Kind, o Options) (*Run, error) {
-	if err := o.check(kind, len(c.Nodes())); err != nil {
+	if err := o.Check(kind, len(c.Nodes())); err != nil {
 		return nil, err
 	}
 	if o.Progress == nil {
