@@ -30,6 +30,7 @@ func TestConsole(t *testing.T) {
 		{"accounts", (*console).checkAccounts},
 		{"sign-on", (*console).checkSignOn},
 		{"restart", (*console).checkRestart},
+		{"admin", (*console).checkAdministration},
 	} {
 		t.Run(part.name, func(t *testing.T) { part.run(c.with(t)) })
 	}

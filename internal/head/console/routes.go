@@ -3,6 +3,7 @@ package console
 import (
 	"slices"
 
+	"github.com/huddle-hpc/huddle/internal/head/console/admin"
 	"github.com/huddle-hpc/huddle/internal/head/console/api"
 	"github.com/huddle-hpc/huddle/internal/head/console/apps"
 	"github.com/huddle-hpc/huddle/internal/head/console/debugger"
@@ -22,7 +23,7 @@ func headRoutes(h *api.Head) []api.Route {
 
 		jobs.Routes(h),
 
-	// admin
+		admin.Routes(h),
 	)
 }
 

@@ -25,8 +25,15 @@ export const pages: PageEntry[] = [
   { path: "/jobs/new", role: "member", load: () => import("../jobs/NewJobPage") },
   { path: "/jobs/:id", role: "member", load: () => import("../jobs/JobPage") },
 
-  // admin
-
+  { path: "/admin/nodes", role: "admin", load: () => import("../admin/NodesPage") },
+  { path: "/admin/users", role: "admin", load: () => import("../admin/UsersPage") },
+  { path: "/admin/queues", role: "admin", load: () => import("../admin/QueuesPage") },
+  { path: "/admin/packages", role: "admin", load: () => import("../admin/PackagesPage") },
+  { path: "/admin/alarms", role: "admin", load: () => import("../admin/AlarmsPage") },
+  { path: "/admin/benchmarks", role: "admin", load: () => import("../admin/BenchmarksPage") },
+  { path: "/admin/benchmarks/:id", role: "admin", load: () => import("../admin/RunPage") },
+  { path: "/admin/file", role: "admin", load: () => import("../admin/FilePage") },
+  { path: "/admin/tasks", role: "admin", load: () => import("../admin/TasksPage") },
   { path: "/admin/accounts", role: "admin", load: () => import("../account/AccountsPage") },
   { path: "/admin/log", role: "admin", load: () => import("../account/ActionsPage") },
   { path: "/account", role: "guest", load: () => import("../account/AccountPage") },
