@@ -53,6 +53,7 @@ var benchmarks = []struct {
 	{"monitor/links", (*bench).links},
 	{"monitor/check", (*bench).healthCheck},
 	{"monitor/exporter", (*bench).exporter},
+	{"console", (*bench).console},
 }
 
 type bench struct {

@@ -21,6 +21,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/link"
 	"github.com/huddle-hpc/huddle/internal/service/configure"
 	"github.com/huddle-hpc/huddle/internal/service/metrics"
+	"github.com/huddle-hpc/huddle/internal/service/proc"
 	"github.com/huddle-hpc/huddle/internal/tree"
 )
 
@@ -60,6 +61,7 @@ func playNode(conn net.Conn, authority *keys.Keys, root string) {
 	number := int(address[2]-simulated.Nodes.Addr().As4()[2])<<8 | int(address[3])
 	agent := tree.Agent{Machine: tree.Machine{Cores: 1, Files: 1000}, Services: map[string]tree.Service{
 		configure.Name:    configure.Node{Root: root}.Serve,
+		proc.ListName:     (&proc.Table{Root: "/proc"}).ServeList,
 		metrics.WatchName: func(stream *link.Stream) error { return metrics.Push(stream, busyReadings(number)) },
 	}}
 	for asked := range channels {
