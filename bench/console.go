@@ -38,11 +38,11 @@ func (b *bench) console() {
 	nodes := s.describe()
 	fillHistory(s.Paths.InState("metrics"), nodes[:consoleViewers])
 	s.addUsers()
-	s.startSlurm()
 	defer playNodes(s.Rack, programs).Close()
 	defer s.leadToFront().Close()
 	serve := must(s.Start("serve"))
 	check(serve.Await("the console is at"))
+	s.startSlurm() // which needs the address that serve has given the head
 	var viewers []*viewer
 	for i := range consoleViewers {
 		viewers = append(viewers, s.signIn(i))
@@ -59,7 +59,7 @@ func (b *bench) console() {
 
 func until(what string, holds func() bool) {
 	for began := time.Now(); !holds(); time.Sleep(time.Second) {
-		if time.Since(began) > 10*time.Minute {
+		if time.Since(began) > 3*time.Minute {
 			log.Panicf("gave up waiting until %s", what)
 		}
 	}
