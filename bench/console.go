@@ -17,7 +17,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/lab"
 )
 
-const consoleNodes, consoleViewers = 2000, 50
+const consoleNodes, consoleViewers, firstViewerID = 2000, 50, 61000
 
 // A consoleSite is the real serve with its front and a real slurmctld, for nodes that this program plays.
 type consoleSite struct {
@@ -49,9 +49,10 @@ func (b *bench) console() {
 	}
 	until("all nodes are sampled", func() bool { return countSampled(s.Rack, nodes) == len(nodes) })
 	s.awaitJobs(viewers[0])
+	job := s.writeLog(viewers[0])
 
 	b.viewing(s, viewers)
-	b.drawing(s, viewers[0])
+	b.drawing(s, viewers[0], job)
 	if sampled := countSampled(s.Rack, nodes); sampled < len(nodes) {
 		log.Panicf("only %d nodes are still sampled", sampled)
 	}
@@ -87,13 +88,12 @@ func (s *consoleSite) cover(place, name string) {
 }
 
 func (s *consoleSite) addUsers() {
-	const firstID = 61000
 	passwd := must(os.ReadFile("/etc/passwd"))
 	for i := range consoleViewers {
 		home := s.in(viewerName(i))
 		check(os.Mkdir(home, 0o700))
-		check(os.Chown(home, firstID+i, firstID+i))
-		passwd = fmt.Appendf(passwd, "%s:x:%d:%[2]d::%s:/bin/sh\n", viewerName(i), firstID+i, home)
+		check(os.Chown(home, firstViewerID+i, firstViewerID+i))
+		passwd = fmt.Appendf(passwd, "%s:x:%d:%[2]d::%s:/bin/sh\n", viewerName(i), firstViewerID+i, home)
 	}
 	check(os.WriteFile(s.in("passwd"), passwd, 0o644))
 	s.cover("/etc/passwd", "passwd")

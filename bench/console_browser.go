@@ -27,8 +27,7 @@ const whenDrawn = `new Promise((drawn, fail) => {
 	setTimeout(() => fail(new Error(document.body.innerText)), 60000);
 })`
 
-func (b *bench) drawing(s *consoleSite, v *viewer) {
-	id := s.writeLog(v)
+func (b *bench) drawing(s *consoleSite, v *viewer, id string) {
 	var piece jobs.Piece
 	took := v.call("GET", "/api/my/jobs/"+id+"/output", nil, &piece)
 	if piece.Size < 1<<30 || !strings.HasSuffix(piece.Text, lastLine+"\n") {
@@ -68,6 +67,7 @@ func (s *consoleSite) writeLog(v *viewer) (id string) {
 	v.call("POST", "/api/my/jobs", jobs.Request{Script: "job.sh"}, &record)
 	file := must(os.Create(record.Output))
 	defer file.Close()
+	check(file.Chown(firstViewerID, firstViewerID))
 	lines := bytes.Repeat([]byte(strings.Repeat("residual 0.001; ", 4)[1:]+"\n"), 1<<14)
 	for range (1 << 30) / len(lines) {
 		must(file.Write(lines))

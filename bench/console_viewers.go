@@ -95,8 +95,9 @@ func (s *consoleSite) view(viewers []*viewer) (times []time.Duration, commands i
 func (b *bench) viewing(s *consoleSite, viewers []*viewer) {
 	const round = 3 // commands, by which a count may differ as it begins and ends
 	_, forOne := s.view(viewers[:1])
+	fmt.Printf("%-6s  %-54s %d\n", "", fmt.Sprintf("Slurm's commands in %v, for one viewer", viewingTime), forOne)
 	times, forAll := s.view(viewers)
 	b.below(fmt.Sprintf("%d nodes, %d viewers: 99th percentile of %d reads", consoleNodes, len(viewers), len(times)), percentile(times, 99), 50, " ms")
 	fmt.Printf("%-6s  %-54s %.3g ms; %.3g ms\n", "", "  the median; the slowest", percentile(times, 50), percentile(times, 100))
-	b.row(fmt.Sprintf("  Slurm's commands in %v", viewingTime), fmt.Sprintf("%d, and %d for one viewer", forAll, forOne), "the same", forAll <= forOne+round)
+	b.row("  Slurm's commands", fmt.Sprint(forAll), "as for one viewer", forAll <= forOne+round)
 }

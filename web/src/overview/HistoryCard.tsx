@@ -43,7 +43,14 @@ function linesOf(panel: Panel, all: Series[]) {
   });
 }
 
-export function HistoryCard({ asked, most }: { asked: ReturnType<typeof useHistory>; most?: number }) {
+interface Props {
+  asked: ReturnType<typeof useHistory>;
+  /** Says that samples are coming in. Otherwise the last must not pass for the present. */
+  sampled: boolean;
+  most?: number;
+}
+
+export function HistoryCard({ asked, sampled, most }: Props) {
   const { panels, since, setSince, load } = asked;
   const series = load.data?.answer.series;
   const charts = useMemo(
@@ -61,7 +68,7 @@ export function HistoryCard({ asked, most }: { asked: ReturnType<typeof useHisto
           ) : (
             <div class="overview-charts">
               {charts.slice(0, most).map(({ title, unit, lines }) => (
-                <Chart key={title} title={title} unit={unit} lines={lines} live={data.asked === "1h"} />
+                <Chart key={title} title={title} unit={unit} lines={lines} live={sampled && data.asked === "1h"} />
               ))}
             </div>
           )

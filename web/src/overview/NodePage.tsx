@@ -51,7 +51,7 @@ function OneNode({ name }: { name: string }) {
                 <JobTable word={node.slurm} jobs={node.slurm.jobs} now={node.time} />
               </Card>
             )}
-            <HistoryCard asked={history} />
+            <HistoryCard asked={history} sampled={node.sample !== undefined} />
             {may("member") && node.stage === "ready" && <ProcessesCard node={name} />}
             {node.sample?.gauges && <Gauges readings={node.sample.gauges} units={node.units} />}
           </>

@@ -41,7 +41,7 @@ export default function OverviewPage() {
                 <QueuesCard batch={overview.slurm} />
               </div>
             </div>
-            <HistoryCard asked={history} most={4} />
+            <HistoryCard asked={history} sampled={overview.gauges.length > 0} most={4} />
             {overview.slurm.jobs.length > 0 && (
               <Card title="Jobs" flush actions={<span class="muted">the largest that run, and the longest waiting</span>}>
                 <JobTable word={overview.slurm} jobs={overview.slurm.jobs} now={overview.time} />

@@ -36,9 +36,10 @@ export function group(nodes: Brief[]): Groups {
 }
 
 // Below the smallest, the marks of the states cannot be told apart, so the map grows instead.
-const sizes = [108, 84, 64, 48, 36, 30, 26, 24, 22, 20, 19, 18, 17, 16, 15, 14, 13, 12, 11, 10];
-export const labelled = 48;
-const [wantedHeight, labelHeight, narrowest, groupGap] = [340, 20, 56, 14];
+const sizes = [108, 84, 64, 48, 42, 36, 30, 26, 24, 22, 20, 19, 18, 17, 16, 15, 14, 13, 12, 11, 10];
+/** From these sizes on, a cell has its node's number, or its name and value. */
+export const [numbered, labelled] = [26, 48];
+const [labelHeight, narrowest, groupGap] = [20, 56, 14];
 
 /** Sets the groups side by side as far as they fit, each with so many rows if it can. */
 function shelve(groups: Groups, width: number, size: number, rows: number): Layout {
@@ -65,6 +66,7 @@ function shelve(groups: Groups, width: number, size: number, rows: number): Layo
 /** Takes the largest cells with which the map is not too high. */
 export function arrange(groups: Groups, width: number): Layout {
   const count = groups.reduce((sum, [, nodes]) => sum + nodes.length, 0);
+  const wantedHeight = width < 500 ? 520 : 340;
   const lowest = (size: number) =>
     [4, 8, 5, 6, 3, 2, 1].map((rows) => shelve(groups, width, size, rows)).reduce((a, b) => (b.height < a.height * 0.9 ? b : a));
   for (const size of sizes.filter((each) => count * each * each <= width * wantedHeight)) {

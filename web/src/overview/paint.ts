@@ -1,5 +1,5 @@
 import { color } from "../lib/theme";
-import { type Layout, labelled } from "./layout";
+import { type Layout, labelled, numbered } from "./layout";
 import { type Brief, inUnit, type State, states } from "./model";
 
 /** What the colours of a map stand for. */
@@ -81,6 +81,9 @@ export function paint(canvas: HTMLCanvasElement, layout: Layout, width: number, 
       pen.fillText(shortened(pen, node.node, w - inset - (mark ? 18 + inset : inset)), x + inset, y + inset + 11);
       pen.font = `600 ${Math.round(h / (mark ? 5 : 4))}px ${token("sans")}`;
       pen.fillText(figure, x + inset, y + h - inset, w - 2 * inset);
+    } else if (h >= numbered && !mark) {
+      Object.assign(pen, { fillStyle: ink, font: `11px ${token("sans")}`, textAlign: "center" });
+      pen.fillText(/(\d+)\D*$/.exec(node.node)?.[1] ?? "", x + w / 2, y + h / 2 + 4, w - 4);
     }
     if (node.alarms && node.state !== "down") paintAlarm(pen, x + w, y + h, Math.max(6, Math.min(16, h / 2)), token);
   }

@@ -17,6 +17,7 @@ import (
 const (
 	// However many look, a node is asked once in listEvery, and only so many nodes at once.
 	listEvery, nodesAtOnce = 4 * time.Second, 8
+	recently               = 30 * time.Second
 	listPatience           = 8 * time.Second
 	// Only the busiest and the largest of the rest are kept, with the start of their texts.
 	mostBusy, mostLarge         = 200, 100
@@ -28,7 +29,7 @@ type Processes struct {
 	Time time.Time `json:"time"`
 	// Total counts those that are left out too.
 	Total int `json:"total"`
-	// Recent says that CPU is since the listing before, and not over each process's life.
+	// Recent says that CPU is since a listing of a few seconds before, and not over each process's life.
 	Recent    bool      `json:"recent"`
 	Processes []Process `json:"processes"`
 }
@@ -60,7 +61,12 @@ func (s *service) processes(r *http.Request) (Processes, error) {
 	if s.Served().Node(node) == nil {
 		return Processes{}, noNode(node)
 	}
-	t, err := s.tables.get(node, func(last table) (table, error) { return s.list(node, last.times) })
+	t, err := s.tables.get(node, func(last table) (table, error) {
+		if time.Since(last.shown.Time) > recently {
+			return s.list(node, proc.Listing{})
+		}
+		return s.list(node, last.times)
+	})
 	t.shown.Processes = slices.Clone(t.shown.Processes)
 	for i, p := range t.shown.Processes {
 		if !viewer.sees(p.User) {
