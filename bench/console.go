@@ -38,7 +38,7 @@ func (b *bench) console() {
 	nodes := s.describe()
 	fillHistory(s.Paths.InState("metrics"), nodes[:consoleViewers])
 	s.addUsers()
-	defer playNodes(s.Rack, programs).Close()
+	playNodes(s.Rack, programs)
 	defer s.leadToFront().Close()
 	serve := must(s.Start("serve"))
 	check(serve.Await("the console is at"))

@@ -64,6 +64,9 @@ type bench struct {
 
 func main() {
 	log.SetFlags(0)
+	if len(os.Args) == 4 && os.Args[1] == playWord {
+		play(os.Args[2], os.Args[3])
+	}
 	if missed := measure(strings.Join(os.Args[1:], "")); missed > 0 {
 		log.Fatalf("targets missed: %d", missed)
 	}
@@ -129,5 +132,5 @@ func ratio(ours, theirs float64) string {
 
 // below prints a row for a figure with an upper limit.
 func (b *bench) below(work string, figure, limit float64, unit string) {
-	b.row(work, fmt.Sprintf("%.3g%s", figure, unit), fmt.Sprintf("%.3g%s at most", limit, unit), figure <= limit)
+	b.row(work, fmt.Sprintf("%.3g%s", figure, unit), fmt.Sprintf("%.4g%s at most", limit, unit), figure <= limit)
 }

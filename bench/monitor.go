@@ -42,7 +42,7 @@ func (b *bench) monitorHead() {
 		nodes = append(nodes, fmt.Sprint("n", i+1))
 	}
 	fillHistory(r.Paths.InState("metrics"), nodes)
-	defer playNodes(r, programs).Close()
+	playNodes(r, programs)
 	serve := must(r.Start("serve"))
 	check(serve.Await("serving rack"))
 	for began := time.Now(); countSampled(r, nodes) < len(nodes); time.Sleep(10 * time.Second) {

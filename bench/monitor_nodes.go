@@ -8,6 +8,9 @@ import (
 	"math"
 	"math/rand/v2"
 	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/huddle-hpc/huddle/internal/head/keys"
+	"github.com/huddle-hpc/huddle/internal/head/paths"
 	simulated "github.com/huddle-hpc/huddle/internal/head/rack"
 	"github.com/huddle-hpc/huddle/internal/link"
 	"github.com/huddle-hpc/huddle/internal/service/configure"
@@ -28,20 +32,33 @@ import (
 // playNodes answers ssh at every node's address. That is on the head's own loopback, since
 // this machine's ARP table may be too small for so many. The head gives a node no files
 // while it does not run its image, so nothing is written to root.
-func playNodes(r *simulated.Rack, root string) (listener net.Listener) {
+//
+// They have a process of their own, or else whatever is timed here would queue behind their
+// goroutines. It ends with the rack.
+func playNodes(r *simulated.Rack, root string) {
+	var listener net.Listener
 	check(r.Head.Do(func() (err error) {
 		_, network, _ := net.ParseCIDR(simulated.Head.String())
 		check(netlink.RouteAdd(&netlink.Route{Dst: network, LinkIndex: 1, Type: unix.RTN_LOCAL, Table: unix.RT_TABLE_LOCAL, Scope: netlink.SCOPE_HOST}))
 		listener, err = net.Listen("tcp4", ":22")
 		return err
 	}))
-	authority := must(keys.Open(r.Paths))
-	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			go playNode(conn, authority, root)
-		}
-	}()
-	return listener
+	defer listener.Close()
+	must(keys.Open(r.Paths)) // before it and serve could both make them
+	player := exec.Command("/proc/self/exe", playWord, filepath.Dir(r.Paths.Config), root)
+	player.Stderr, player.ExtraFiles = os.Stderr, []*os.File{must(listener.(*net.TCPListener).File())}
+	defer player.ExtraFiles[0].Close()
+	check(r.Head.Start(player))
+}
+
+// playWord makes this program the nodes' process.
+const playWord = "play-nodes"
+
+func play(dir, root string) {
+	authority, listener := must(keys.Open(paths.In(dir))), must(net.FileListener(os.NewFile(3, "listener")))
+	for {
+		go playNode(must(listener.Accept()), authority, root)
+	}
 }
 
 func playNode(conn net.Conn, authority *keys.Keys, root string) {

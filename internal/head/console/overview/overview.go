@@ -28,7 +28,7 @@ func Routes(h *api.Head) []api.Route {
 		surveys: shared[api.None, *survey]{fresh: time.Second, usable: 2 * time.Second, turns: make(chan struct{}, 1)},
 		live:    answers{fresh: time.Second, usable: 3 * time.Second, turns: make(chan struct{}, 4)},
 		charts:  answers{fresh: 5 * time.Second, usable: 10 * time.Second, turns: make(chan struct{}, 2)},
-		tables:  tables{fresh: listEvery, usable: listEvery, turns: make(chan struct{}, nodesAtOnce)},
+		tables:  tables{fresh: listEvery, usable: 2 * listEvery, turns: make(chan struct{}, nodesAtOnce)},
 	}
 	return []api.Route{
 		{Pattern: "GET /api/overview", Role: api.Guest, Handler: answer(&s.live, viewerOf, s.overview)},
