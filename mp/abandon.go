@@ -12,6 +12,7 @@ func (e *engine) abandon(t *transfer, why error) {
 		t.peer.link.Revoke()
 	}
 	switch {
+	case t.stage == meeting:
 	case t.stage == posted && t.list == nil:
 		e.probes = slices.DeleteFunc(e.probes, func(probe *transfer) bool { return probe == t })
 	case t.lasting && (t.stage == deferred || t.stage == queued): // it has been counted, so it must arrive

@@ -12,6 +12,10 @@ const (
 
 // fold runs the pattern, and leaves the same combination of all ranks' data on each.
 func (k *call) fold(data []byte, combine combiner) {
+	if k.board != nil {
+		k.foldAtBoard(data, combine)
+		return
+	}
 	p := &k.pattern
 	for _, rank := range p.followers {
 		k.recv(data, rank, combine)
@@ -73,7 +77,7 @@ func (k *call) ring(data []byte, unit, first int, combine combiner) {
 func (k *call) inBlocks(data []byte) bool { return len(data) >= minBlock*k.Size() }
 
 func (k *call) allreduce(data []byte, combine combiner) {
-	if !k.inBlocks(data) {
+	if !k.inBlocks(data) || k.board != nil {
 		k.fold(data, combine)
 		return
 	}

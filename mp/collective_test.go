@@ -34,6 +34,15 @@ func eachWay(t *testing.T, ranks int, program Program) {
 	}
 }
 
+func withAndWithoutBoard(ctx context.Context, t *testing.T, world *Comm) []*Comm {
+	if world.board == nil {
+		return []*Comm{world}
+	}
+	c, err := world.Split(ctx, 0, 0)
+	must(t, err)
+	return []*Comm{world, c}
+}
+
 // input is what a rank gives to a trial. Any rank can work out any other's.
 func input[T Number](seed uint64, rank, length int) []T {
 	values := make([]T, length)
@@ -132,14 +141,19 @@ func TestCollectivesMatchASerialReference(t *testing.T) {
 				trials = append(trials, newTrial[int64](random, kind, ranks, minBlock*ranks+random.IntN(maxEager*8/ranks/ranks)))
 			}
 		}
+		if ranks == 3 {
+			trials = append(trials, newTrial[int64](random, allreduceCall, ranks, 1<<20+8)) // more than the board takes at once
+		}
 		for i, layout := range []string{"memory", "tcp", "mixed"} {
 			if ranks > 5 && ranks%3 != i {
 				continue
 			}
-			err := runOnNodes(t.Context(), place(layout, ranks), func(ctx context.Context, c *Comm) error {
-				for _, trial := range trials {
-					if err := trial(ctx, c); err != nil {
-						return err
+			err := runOnNodes(t.Context(), place(layout, ranks), func(ctx context.Context, world *Comm) error {
+				for _, c := range withAndWithoutBoard(ctx, t, world) {
+					for _, trial := range trials {
+						if err := trial(ctx, c); err != nil {
+							return err
+						}
 					}
 				}
 				return nil

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/huddle-hpc/huddle/mp/internal/wire"
 )
 
 // The ids of the first two Comms: the program's, and the one on which ranks wait for the end.
@@ -19,7 +21,8 @@ type Comm struct {
 	members []int       // their ranks in the job
 	ranks   map[int]int // the other way round; nil if those are the same
 	pattern pattern
-	lasting bool // see transfer
+	board   *wire.Board // takes the place of pattern, if the Comm has one
+	lasting bool        // see transfer
 
 	// engine.mu guards these.
 	calls   uint64

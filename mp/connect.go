@@ -75,19 +75,15 @@ func (e *engine) Adopt(rank int, link wire.Link, err error) {
 	p := e.peers[rank]
 	switch {
 	case e.life.Err() != nil:
-	case errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENOMEM):
-		e.fail(&RankError{e.rank, "cannot make another connection: " + err.Error()})
 	case err != nil:
-		p.gone = true
-		e.fail(&RankError{rank, fmt.Sprintf("is dead, or rank %d cannot reach it: %v", e.rank, err)})
+		if e.unreachable(rank, err); rank != e.rank {
+			p.gone = true
+		}
 	default:
 		if p.link = link; link.Shared() {
 			e.shared = append(e.shared, p)
 		} else {
 			e.remote++
-		}
-		if e.leaving {
-			e.sayFarewell(p)
 		}
 		e.flush(p)
 	}
@@ -118,6 +114,28 @@ func (e *engine) lose(p *peer, why error) {
 	e.shared = slices.DeleteFunc(e.shared, func(other *peer) bool { return other == p })
 	p.link.Close()
 	if p.link, p.gone = nil, true; !p.saidBye {
-		e.fail(&RankError{p.rank, "is dead: " + why.Error()})
+		e.blame(p.rank, "is dead: "+why.Error())
 	}
+}
+
+func (e *engine) unreachable(rank int, why error) {
+	if errors.Is(why, unix.EMFILE) || errors.Is(why, unix.ENOMEM) {
+		e.fail(&RankError{e.rank, "cannot make another connection: " + why.Error()})
+	} else {
+		e.blame(rank, fmt.Sprintf("is dead, or rank %d cannot reach it: %v", e.rank, why))
+	}
+}
+
+// blame fails the job because a rank is gone. A neighbour in the tree would have said why. Any other
+// may only have left a job that had failed already, so the news of that gets time to come first.
+func (e *engine) blame(rank int, cause string) {
+	if e.Watches(rank) || e.failure != nil {
+		e.fail(&RankError{rank, cause})
+		return
+	}
+	time.AfterFunc(lastWords, func() {
+		e.enter()
+		defer e.mu.Unlock()
+		e.fail(&RankError{rank, cause})
+	})
 }

@@ -2,6 +2,7 @@ package mp
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -27,7 +28,8 @@ type engine struct {
 	cards  []wire.Card
 	port   *wire.Port
 	poller *wire.Poller
-	credit int // what each peer starts with
+	board  *wire.Board // the world's, if it has one
+	credit int         // what each peer starts with
 	// together is set for ranks in one process. They pass through it on each write and read,
 	// since the race detector sees no order in shared memory or raw sockets.
 	together *atomic.Uint32
@@ -101,6 +103,10 @@ func (e *engine) refusal(ctx context.Context) error {
 	return ctx.Err()
 }
 
+func (e *engine) spansNodes() bool {
+	return slices.ContainsFunc(e.cards, func(card wire.Card) bool { return card.Node != e.port.Card.Node })
+}
+
 // peer connects on first use.
 func (e *engine) peer(rank int) *peer {
 	p := e.peers[rank]
@@ -116,6 +122,9 @@ func (e *engine) meet(rank int) *peer {
 	e.peers[rank], e.known = p, append(e.known, p)
 	if e.returned {
 		e.tellReturned(p)
+	}
+	if e.leaving {
+		e.sayFarewell(p)
 	}
 	return p
 }

@@ -1,6 +1,9 @@
 package mp
 
-import "errors"
+import (
+	"errors"
+	"slices"
+)
 
 // A breakage makes a Comm's collectives fail, from one on.
 type breakage struct {
@@ -17,7 +20,12 @@ func (e *engine) hopeless(t *transfer) error {
 		return b.why
 	}
 	p := t.peer
-	unmatched := t.stage == posted || t.stage == deferred || t.stage == offered || t.stage == queued && t.kind == offerFrame
+	if t.stage == meeting && !e.board.Ended(t.round) {
+		if i := slices.IndexFunc(e.known, func(p *peer) bool { return p.returned }); i >= 0 {
+			p = e.known[i]
+		}
+	}
+	unmatched := t.stage == meeting || t.stage == posted || t.stage == deferred || t.stage == offered || t.stage == queued && t.kind == offerFrame
 	switch {
 	case !unmatched || t.lasting || p == nil || !p.returned:
 	case t.call != 0:
@@ -95,4 +103,8 @@ func (e *engine) tellReturned(p *peer) {
 	if p.rank != e.rank {
 		e.tell(p, h, nil)
 	}
+}
+
+func (e *engine) disagreement(own *header, rank int, theirs *header) error {
+	return mismatchf("rank %d called %s, but rank %d called %s", e.rank, own.describeCall(), rank, theirs.describeCall())
 }

@@ -41,11 +41,11 @@ func TestRanksThatDisagreeAllGetAnError(t *testing.T) {
 	} {
 		for _, ranks := range []int{2, 5} {
 			eachWay(t, ranks, func(ctx context.Context, world *Comm) error {
-				c, err := world.Split(ctx, 0, 0)
-				must(t, errors.Join(err, c.Barrier(ctx)))
-				wantError(t, []call{test.most, test.odd}[c.Rank()/(ranks-1)](ctx, c), test.words)
-				wantError(t, c.Barrier(ctx), test.words)
-				return world.Barrier(ctx)
+				other, err := world.Split(ctx, 0, 0)
+				must(t, err)
+				wantError(t, []call{test.most, test.odd}[world.Rank()/(ranks-1)](ctx, world), test.words)
+				wantError(t, world.Barrier(ctx), test.words)
+				return other.Barrier(ctx)
 			})
 		}
 	}

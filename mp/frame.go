@@ -25,6 +25,7 @@ const (
 	refuseFrame                   // they are not wanted
 	withdrawFrame                 // the sender would like offer id refused
 	getFrame                      // send size bytes of the window comm, from the offset extra
+	nudgeFrame                    // a round at the board has ended
 	creditFrame                   // only returns credit
 	returnedFrame                 // the rank's function has returned; if tag is 1, it has handlers that still run
 

@@ -125,6 +125,8 @@ func (e *engine) begin(p *peer, h *header) bool {
 			return false
 		}
 		e.collect(p, h, make([]byte, h.size))
+	case nudgeFrame:
+		e.announce()
 	case returnedFrame:
 		p.returned, p.handling = true, h.tag == 1
 		e.announce()

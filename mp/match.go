@@ -97,7 +97,7 @@ func (e *engine) match(r *transfer, p *peer, h *header) (err error) {
 	switch {
 	case r.call != 0:
 		if !r.sameCall(h) || h.size != uint64(len(r.buf)) {
-			err = mismatchf("rank %d called %s, but rank %d called %s", e.rank, r.describeCall(), p.rank, h.describeCall())
+			err = e.disagreement(&r.header, p.rank, h)
 		}
 	case r.element != h.element:
 		err = mismatchf("rank %d sent %v with tag %d, but rank %d receives %v", p.rank, h.element, h.tag, e.rank, r.element)

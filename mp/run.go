@@ -177,7 +177,10 @@ func (e *engine) run(ctx context.Context, program Program) (err error) {
 	cause := &RankError{e.rank, abandoned}
 	defer func() { e.close(cause) }()
 	world := e.newComm(worldID, nil)
-	if err = program(ctx, world); err == nil {
+	if err = world.meetAtBoard(ctx); err == nil {
+		err = program(ctx, world)
+	}
+	if err == nil {
 		err = e.conclude(ctx, world)
 	}
 	if cause = nil; err != nil {
@@ -189,7 +192,7 @@ func (e *engine) run(ctx context.Context, program Program) (err error) {
 func (e *engine) start() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.port.Serve(e.life, e, slices.ContainsFunc(e.cards, func(card wire.Card) bool { return card.Node != e.port.Card.Node }), &e.tasks)
+	e.port.Serve(e.life, e, e.spansNodes(), &e.tasks)
 	for rank := range e.cards {
 		if e.Watches(rank) {
 			e.peer(rank)
@@ -251,6 +254,9 @@ func (e *engine) close(cause *RankError) {
 		if p.link != nil {
 			e.lose(p, errEnded)
 		}
+	}
+	if e.board != nil {
+		e.board.Close()
 	}
 	e.mu.Unlock()
 	e.port.Close()

@@ -14,6 +14,7 @@ const (
 	unasked        // an offer that waits for a receive
 	expected       // waits for a data frame
 	filling        // its peer's next bytes are for it
+	meeting        // waits for the end of a round at the board
 )
 
 // A transfer is a send, a receive, a frame of the engine's own, or a message that no receive
@@ -36,6 +37,7 @@ type transfer struct {
 	lasting bool   // it goes on after the peer's function has returned
 	patient bool   // its goroutine sleeps at once
 	parked  bool   // its goroutine sleeps
+	round   uint32 // at the board
 	number  uint64 // of a collective on its Comm, or of a held message among all arrivals
 
 	wake       chan struct{}

@@ -73,13 +73,7 @@ func (e *engine) wait(ctx context.Context, t *transfer) error {
 				break
 			}
 		}
-		var moved bool
-		if t.peer == nil || look%glance == 0 || len(e.pending) > 0 {
-			moved = e.poll(false)
-		} else {
-			moved = e.flushStalled()
-			moved = t.stage != done && e.read(t.peer) || moved
-		}
+		moved := e.advance(t, look%glance == 0)
 		if t.stage == done {
 			break
 		}
@@ -103,7 +97,7 @@ func (e *engine) wait(ctx context.Context, t *transfer) error {
 			if look%glance == 0 {
 				e.pause(false)
 			}
-		case idle > yieldTime || t.patient || t.peer != nil && t.peer.link == nil || shy && (!e.crowded || e.many || e.woke):
+		case idle > yieldTime || t.patient || t.peer != nil && t.peer.link == nil || shy && !e.mayBlock(t):
 			e.park(ctx, t)
 			look, idleSince, idle = glance-1, 0, 0
 		case shy:
@@ -116,6 +110,19 @@ func (e *engine) wait(ctx context.Context, t *transfer) error {
 	}
 	e.spinners--
 	return t.err
+}
+
+// advance moves what a transfer waits for or, with all, whatever can be moved.
+func (e *engine) advance(t *transfer, all bool) (moved bool) {
+	switch {
+	case t.stage == meeting && e.board.Ended(t.round):
+		t.stage = done
+		return true
+	case all || len(e.pending) > 0 || t.peer == nil && t.stage != meeting:
+		return e.poll(false)
+	}
+	moved = e.flushStalled()
+	return t.stage != done && t.peer != nil && e.read(t.peer) || moved
 }
 
 // pause lets others have mu and, if they may need it, the thread. With yield, it offers the core too.
@@ -141,10 +148,19 @@ func (e *engine) pause(yield bool) {
 	}
 }
 
+// mayBlock reports whether nothing else of this rank's would have to wait for the thread.
+func (e *engine) mayBlock(t *transfer) bool {
+	return e.crowded && !e.many && !e.woke && (t.stage != meeting || len(e.pending)+len(e.stalled) == 0 && e.posted.first == nil)
+}
+
 // block puts the thread to sleep until a peer has written, or for a few milliseconds.
 // It reports whether it read anything.
 func (e *engine) block(t *transfer) (moved bool) {
 	p := t.peer
+	if t.stage == meeting {
+		e.unlocked(e.board.Bed(t.round).Block)
+		return false
+	}
 	if p != nil && p.link.Shared() && len(e.pending) == 0 && len(e.stalled) == 0 {
 		bed := p.link.Bed()
 		if moved = e.read(p); !moved {
@@ -172,6 +188,11 @@ func (e *engine) unlocked(block func()) {
 
 // park sleeps until the transfer ends, there is news or ctx ends. The background takes over the links.
 func (e *engine) park(ctx context.Context, t *transfer) {
+	if t.stage == meeting {
+		if e.board.Doze(e.rank); e.board.Ended(t.round) {
+			return
+		}
+	}
 	if t.wake == nil {
 		t.wake = make(chan struct{}, 1)
 	}

@@ -46,20 +46,27 @@ func schedulingGroup(root fs.FS) string {
 	return ""
 }
 
-// A Bed is where a thread can sleep until one link has a record.
-type Bed struct{ word *atomic.Uint32 }
+// A Bed is where a thread can sleep until a word of shared memory changes.
+type Bed struct {
+	word  *atomic.Uint32
+	value uint32
+}
 
 func (r *ring) Bed() Bed {
 	r.in.dozing.Store(wakeThread)
-	return Bed{&r.in.dozing}
+	return Bed{&r.in.dozing, wakeThread}
 }
 
 func (s *stream) Bed() Bed { return Bed{} }
 
-// Block sleeps for longestBlock at most. The link may have been closed meanwhile.
+// Block sleeps for longestBlock at most. The memory may have been unmapped meanwhile.
 func (b Bed) Block() {
 	limit := unix.NsecToTimespec(int64(longestBlock))
-	_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(b.word)), futexWait, wakeThread, uintptr(unsafe.Pointer(&limit)), 0, 0)
+	_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(b.word)), futexWait, uintptr(b.value), uintptr(unsafe.Pointer(&limit)), 0, 0)
+}
+
+func wakeAll(word *atomic.Uint32) {
+	_, _, _ = unix.RawSyscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWake, Seats)
 }
 
 // Block is Sleep on the caller's own thread, for longestBlock at most.

@@ -43,11 +43,15 @@ type Port struct {
 	rank          int
 	host          Host
 	local, remote net.Listener
+
+	mu     sync.Mutex
+	board  int // its segment, once a rank has asked for it
+	closed bool
 }
 
 // Listen opens a port. Without a valid address, only ranks of the same node can call it.
 func Listen(card Card, rank int, address netip.Addr) (p *Port, err error) {
-	p = &Port{Card: card, rank: rank}
+	p = &Port{Card: card, rank: rank, board: -1}
 	if p.local, err = net.Listen("unix", "@mp-"+card.socket); err != nil || !address.IsValid() {
 		return p, err
 	}
@@ -78,6 +82,10 @@ func (p *Port) Close() {
 	if p.remote != nil {
 		p.remote.Close()
 	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	unix.Close(p.board)
+	p.board, p.closed = -1, true
 }
 
 func (p *Port) accept(ctx context.Context, listener net.Listener, tasks *sync.WaitGroup) {
@@ -111,30 +119,48 @@ func (p *Port) greet(ctx context.Context, conn net.Conn) {
 	if _, err := io.ReadFull(conn, hello[:]); err != nil || subtle.ConstantTimeCompare(hello[:secretSize], []byte(p.Card.knock)) != 1 {
 		return
 	}
-	rank := int(binary.LittleEndian.Uint32(hello[secretSize:]))
-	if !p.host.Admit(rank) {
-		_, _ = conn.Write(append([]byte(p.Card.response), declined))
-		return
+	rank := binary.LittleEndian.Uint32(hello[secretSize:])
+	switch {
+	case rank == anySeat:
+		_ = p.shareBoard(conn) // the caller reports it
+	case p.host.Admit(int(rank)):
+		link, err := p.admit(conn, int(rank))
+		p.host.Adopt(int(rank), link, err)
+	default:
+		_ = p.answer(conn, declined, -1)
 	}
-	link, err := p.admit(conn, rank)
-	p.host.Adopt(rank, link, err)
 }
 
-func (p *Port) admit(conn net.Conn, rank int) (Link, error) {
-	answer := append([]byte(p.Card.response), admitted)
-	local, ok := conn.(*net.UnixConn)
-	if !ok {
-		if _, err := conn.Write(answer); err != nil {
+func (p *Port) answer(conn net.Conn, verdict byte, segment int) (err error) {
+	answer := append([]byte(p.Card.response), verdict)
+	if local, ok := conn.(*net.UnixConn); ok && segment >= 0 {
+		_, _, err = local.WriteMsgUnix(answer, unix.UnixRights(segment), nil)
+	} else {
+		_, err = conn.Write(answer)
+	}
+	return err
+}
+
+func (p *Port) shareBoard(conn net.Conn) (err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.board < 0 && !p.closed {
+		if p.board, err = newSegment(boardSize); err != nil {
+			return err
+		}
+	}
+	return p.answer(conn, admitted, p.board)
+}
+
+func (p *Port) admit(conn net.Conn, rank int) (link Link, err error) {
+	segment := -1
+	if _, local := conn.(*net.UnixConn); local {
+		if segment, err = newSegment(segmentSize); err != nil {
 			return nil, err
 		}
-		return p.link(conn, rank, -1, 0)
+		defer unix.Close(segment)
 	}
-	segment, err := newSegment()
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(segment)
-	if _, _, err := local.WriteMsgUnix(answer, unix.UnixRights(segment), nil); err != nil {
+	if err := p.answer(conn, admitted, segment); err != nil {
 		return nil, err
 	}
 	return p.link(conn, rank, segment, 0)
@@ -142,45 +168,56 @@ func (p *Port) admit(conn net.Conn, rank int) (Link, error) {
 
 // Dial makes a link with the rank whose card is given.
 func (p *Port) Dial(ctx context.Context, rank int, card Card) (Link, error) {
+	conn, segment, err := p.call(ctx, card, uint32(p.rank))
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	defer unix.Close(segment)
+	return p.link(conn, rank, segment, 1)
+}
+
+// call returns a connection on which the caller was admitted, and the segment that came with that, or -1.
+func (p *Port) call(ctx context.Context, card Card, as uint32) (net.Conn, int, error) {
 	network, address := "tcp", card.address
 	if card.Node == p.Card.Node {
 		network, address = "unix", "@mp-"+card.socket
 	} else if address == noAddress {
-		return nil, errors.New("its node has no network")
+		return nil, -1, errors.New("its node has no network")
 	}
 	dialer := net.Dialer{Timeout: silence, KeepAliveConfig: keepAlive}
 	for try := 1; ; try++ {
 		conn, err := dialer.DialContext(ctx, network, address)
 		if err != nil {
-			return nil, err
+			return nil, -1, err
 		}
+		segment, err := knock(ctx, conn, card, as)
+		if err == nil {
+			return conn, segment, nil
+		}
+		conn.Close()
+		unix.Close(segment)
 		// A rank hangs up on a caller that was stopped for greetingTime.
-		if link, err := p.call(ctx, conn, rank, card); try == 2 || !errors.Is(err, io.EOF) && !errors.Is(err, unix.ECONNRESET) {
-			return link, err
+		if try == 2 || !errors.Is(err, io.EOF) && !errors.Is(err, unix.ECONNRESET) && !errors.Is(err, unix.EPIPE) {
+			return nil, -1, err
 		}
 	}
 }
 
-func (p *Port) call(ctx context.Context, conn net.Conn, rank int, card Card) (Link, error) {
-	defer conn.Close()
+func knock(ctx context.Context, conn net.Conn, card Card, as uint32) (segment int, err error) {
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	if _, err := conn.Write(binary.LittleEndian.AppendUint32([]byte(card.knock), uint32(p.rank))); err != nil {
-		return nil, err
+	if _, err := conn.Write(binary.LittleEndian.AppendUint32([]byte(card.knock), as)); err != nil {
+		return -1, err
 	}
 	var answer [secretSize + 1]byte
-	segment, err := readAnswer(conn, answer[:])
-	if segment >= 0 {
-		defer unix.Close(segment)
-	}
-	switch {
+	switch segment, err = readAnswer(conn, answer[:]); {
 	case err != nil:
-		return nil, err
 	case subtle.ConstantTimeCompare(answer[:secretSize], []byte(card.response)) != 1:
-		return nil, fmt.Errorf("something else answers at %v", conn.RemoteAddr())
+		err = fmt.Errorf("something else answers at %v", conn.RemoteAddr())
 	case answer[secretSize] != admitted:
-		return nil, ErrDeclined
+		err = ErrDeclined
 	}
-	return p.link(conn, rank, segment, 1)
+	return segment, err
 }
 
 func readAnswer(conn net.Conn, answer []byte) (segment int, err error) {
@@ -205,8 +242,6 @@ func (p *Port) link(conn net.Conn, rank, segment, side int) (Link, error) {
 		if err := remote.SetKeepAliveConfig(config); err != nil {
 			return nil, err
 		}
-	} else if segment < 0 { // the kernel drops a descriptor for which there is no room
-		return nil, unix.EMFILE
 	}
 	fd, err := detach(conn.(syscall.Conn))
 	switch {

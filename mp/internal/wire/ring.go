@@ -53,7 +53,7 @@ type ring struct {
 	in, out        *lane
 	read, reading  position
 	written, freed position
-	mapping        []byte
+	mapping        unsafe.Pointer
 	pid            int // the peer's, if it can be seen from here
 }
 
@@ -63,26 +63,33 @@ func Loop() Link {
 	return &ring{socket: socket{fd: -1}, in: l, out: l}
 }
 
-func newSegment() (int, error) {
+func newSegment(size int) (int, error) {
 	fd, err := unix.MemfdCreate("mp", unix.MFD_CLOEXEC)
 	if err != nil {
 		return -1, err
 	}
-	if err := unix.Ftruncate(fd, int64(segmentSize)); err != nil {
+	if err := unix.Ftruncate(fd, int64(size)); err != nil {
 		unix.Close(fd)
 		return -1, err
 	}
 	return fd, nil
 }
 
+func mapSegment(segment, size int) (unsafe.Pointer, error) {
+	if segment < 0 { // the kernel drops a descriptor for which the receiver has no room
+		return nil, unix.EMFILE
+	}
+	return unix.MmapPtr(segment, 0, nil, uintptr(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+}
+
 // mapRing gives side 0 or 1 of a segment.
 func mapRing(fd, segment, side int) (Link, error) {
-	mapping, err := unix.Mmap(segment, 0, segmentSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	mapping, err := mapSegment(segment, segmentSize)
 	if err != nil {
 		unix.Close(fd)
 		return nil, err
 	}
-	lanes := (*[2]lane)(unsafe.Pointer(&mapping[0]))
+	lanes := (*[2]lane)(mapping)
 	r := &ring{socket: socket{fd: fd}, in: &lanes[side], out: &lanes[1-side], mapping: mapping}
 	if peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
 		r.pid = int(peer.Pid)
@@ -159,7 +166,7 @@ func (r *ring) ringIf(wanted *atomic.Uint32) {
 	case ringBell:
 		_, _ = r.transfer(unix.SYS_SENDTO, []byte{0}) // a full socket has rung already, and a closed one is heeded
 	case wakeThread:
-		_, _, _ = unix.RawSyscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(wanted)), futexWake, 1)
+		wakeAll(wanted)
 	}
 }
 
@@ -190,6 +197,6 @@ func (r *ring) Close() {
 	if r.mapping != nil {
 		r.Revoke()
 		r.socket.Close()
-		_ = unix.Munmap(r.mapping)
+		_ = unix.MunmapPtr(r.mapping, uintptr(segmentSize))
 	}
 }
