@@ -41,7 +41,9 @@ func (k *call) meet(size int, combine combiner) {
 		return
 	}
 	copy(b.Seats[k.rank].Label[:], k.what.bytes())
+	e.order()
 	round, last := b.Arrive(k.Size())
+	defer e.order()
 	if !last {
 		t := e.transfer()
 		t.header, t.number, t.stage, t.round = k.what, k.number, meeting, round

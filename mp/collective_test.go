@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
+	"sync/atomic"
 	"testing"
 )
 
@@ -222,4 +224,27 @@ func TestSplit(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+// The ranks that come early are asleep by then. Under the race detector, this also shows that it sees the barrier.
+func TestNobodyLeavesABarrierBeforeTheLastHasCome(t *testing.T) {
+	for layout := range layouts {
+		var comms [5]atomic.Pointer[Comm]
+		came := false
+		must(t, runOnNodes(t.Context(), place(layout, len(comms)), func(ctx context.Context, c *Comm) error {
+			if comms[c.Rank()].Store(c); c.Rank() == 3 {
+				for rank := range comms {
+					for comms[rank].Load() == nil {
+						runtime.Gosched()
+					}
+					until(comms[rank].Load(), func(e *engine) bool { return e.rank == 3 || len(e.sleepers) > 0 })
+				}
+				came = true
+			}
+			if must(t, c.Barrier(ctx)); !came {
+				t.Errorf("%s: rank %d left early", layout, c.Rank())
+			}
+			return nil
+		}))
+	}
 }

@@ -24,15 +24,14 @@ const (
 // An engine moves one rank's messages. It has no thread of its own on the way of a
 // message: whoever holds mu reads and writes the links.
 type engine struct {
-	rank   int
-	cards  []wire.Card
-	port   *wire.Port
-	poller *wire.Poller
-	board  *wire.Board // the world's, if it has one
-	credit int         // what each peer starts with
-	// together is set for ranks in one process. They pass through it on each write and read,
-	// since the race detector sees no order in shared memory or raw sockets.
-	together *atomic.Uint32
+	rank     int
+	cards    []wire.Card
+	port     *wire.Port
+	poller   *wire.Poller
+	board    *wire.Board             // the world's, if it has one
+	credit   int                     // what each peer starts with
+	together *atomic.Uint32          // shared by ranks in one process
+	cancel   context.CancelCauseFunc // of the program
 	life     context.Context
 	stop     context.CancelFunc
 	tasks    sync.WaitGroup
@@ -95,7 +94,7 @@ func (e *engine) enter() {
 	}
 }
 
-// refusal says why no call can begin.
+// refusal says why no call can begin or go on.
 func (e *engine) refusal(ctx context.Context) error {
 	if e.failure != nil {
 		return e.failure
@@ -136,5 +135,13 @@ func (e *engine) finish(t *transfer, err error) {
 		e.unpark(t)
 	} else if t.orphan {
 		e.recycle(t)
+	}
+}
+
+// order comes before each write and after each read. It shows the race detector, which sees
+// neither shared memory nor raw sockets, that a message orders the ranks of one process.
+func (e *engine) order() {
+	if e.together != nil {
+		e.together.Add(1)
 	}
 }

@@ -40,6 +40,7 @@ func (e *engine) hopeless(t *transfer) error {
 func (e *engine) fail(why *RankError) {
 	if e.failure == nil {
 		e.failure = why
+		e.cancel(why)
 		e.leave()
 		e.announce()
 	}

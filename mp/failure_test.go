@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -119,6 +120,17 @@ func TestAFailedRankEndsEveryWait(t *testing.T) {
 			t.Errorf("%s: the job ended with %v", layout, err)
 		}
 	}
+}
+
+func TestAFailureEndsTheProgramsContext(t *testing.T) {
+	wantError(t, RunLocal(t.Context(), 3, func(ctx context.Context, c *Comm) error {
+		if c.Rank() == 2 {
+			runtime.Goexit()
+		}
+		<-ctx.Done()
+		wantError(t, context.Cause(ctx), "rank 2 panicked")
+		return ctx.Err()
+	}), "rank 2 panicked")
 }
 
 func TestOnlyTheJobsRanksAreLetIn(t *testing.T) {

@@ -46,10 +46,11 @@ type Handler[T Number] struct {
 
 // NewHandler is a collective that sets handle to be called, on a goroutine of its own, for
 // one message at a time, in the order in which each rank sent them. data is only lent to it.
-// It may send and use windows, but no collectives. If it returns an error, the job fails.
+// It may run before NewHandler returns, and so is given the Handler. It may send and use
+// windows, but no collectives. If it returns an error, the job fails.
 //
 // A rank handles messages until all ranks have returned and none is left.
-func NewHandler[T Number](ctx context.Context, c *Comm, handle func(from int, data []T) error) (*Handler[T], error) {
+func NewHandler[T Number](ctx context.Context, c *Comm, handle func(h *Handler[T], from int, data []T) error) (*Handler[T], error) {
 	h := new(Handler[T])
 	if err := h.open(ctx, c, describe[T](handlerCall, nil, 0, noRoot), nil); err != nil {
 		return nil, err
@@ -57,7 +58,7 @@ func NewHandler[T Number](ctx context.Context, c *Comm, handle func(from int, da
 	c.engine.mu.Lock()
 	c.engine.handlers++
 	c.engine.mu.Unlock()
-	go h.serve(func(s Status, data []T) error { return handle(s.Source, data) })
+	go h.serve(func(s Status, data []T) error { return handle(h, s.Source, data) })
 	return h, nil
 }
 

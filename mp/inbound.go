@@ -34,9 +34,7 @@ func (e *engine) read(p *peer) bool {
 		}
 		return false
 	}
-	if e.together != nil {
-		e.together.Load()
-	}
+	e.order()
 	if len(p.rest) > 0 { // only TCP cuts so, and it reads into room
 		piece = room[:copy(room, p.rest)+len(piece)]
 	}

@@ -124,16 +124,16 @@ func TestSynchronousSendWaitsForTheReceive(t *testing.T) {
 }
 
 func TestAFloodStaysWithItsSender(t *testing.T) {
-	const length = 200
-	count := maxCredit/(length*8+messageCost) + maxOffers + 100
+	const length, offers = 2000, 50
+	count := maxCredit/(length*8+messageCost) + offers + 100
 	data := input[int64](1, 0, count+length)
 	eachWay(t, 2, func(ctx context.Context, c *Comm) error {
 		if c.Rank() == 0 {
+			until(c, func(e *engine) bool { e.peer(1).offers = maxOffers - offers; return true })
 			sends := make([]*Request, count)
 			for i := range sends {
 				sends[i] = StartSend(c, data[i:i+length], 1, i)
 			}
-			until(c, func(e *engine) bool { return e.peers[1].out.first == nil })
 			return WaitAll(ctx, sends...)
 		}
 		until(c, func(e *engine) bool { return e.arrived >= uint64(count-100) })

@@ -102,9 +102,7 @@ func (e *engine) flush(p *peer) (moved bool) {
 	}
 	for t := p.out.first; t != nil; t = p.out.first {
 		head, body := t.bytes(), t.buf[:t.bodySize()]
-		if e.together != nil {
-			e.together.Add(1)
-		}
+		e.order()
 		n := p.link.Write(head[min(t.moved, headerSize):], body[max(t.moved-headerSize, 0):])
 		if n == 0 {
 			if !p.isStalled {

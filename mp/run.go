@@ -24,7 +24,7 @@ const (
 	maxLocal  = 1024
 )
 
-// A Program is what each rank runs. world holds all the ranks of the job.
+// A Program is what each rank runs. world holds all the ranks of the job, and ctx ends if the job fails.
 type Program func(ctx context.Context, world *Comm) error
 
 // Run joins the job that this process was started in, runs program as its rank, and waits
@@ -173,6 +173,8 @@ func newEngine(rank int, cards []wire.Card, port *wire.Port, together *atomic.Ui
 const abandoned = "panicked, or ended its goroutine"
 
 func (e *engine) run(ctx context.Context, program Program) (err error) {
+	ctx, e.cancel = context.WithCancelCause(ctx)
+	defer e.cancel(errEnded)
 	e.start()
 	cause := &RankError{e.rank, abandoned}
 	defer func() { e.close(cause) }()
@@ -182,6 +184,9 @@ func (e *engine) run(ctx context.Context, program Program) (err error) {
 	}
 	if err == nil {
 		err = e.conclude(ctx, world)
+	}
+	if failure, ok := errors.AsType[*RankError](context.Cause(ctx)); ok && errors.Is(err, context.Canceled) {
+		err = failure
 	}
 	if cause = nil; err != nil {
 		cause = &RankError{e.rank, "failed: " + err.Error()}

@@ -11,7 +11,7 @@ import (
 func TestHandlersRunWhileTheRankDoesNot(t *testing.T) {
 	eachWay(t, 2, func(ctx context.Context, c *Comm) error {
 		got := make(chan []float32, 2)
-		h, err := NewHandler(ctx, c, func(from int, data []float32) error {
+		h, err := NewHandler(ctx, c, func(_ *Handler[float32], from int, data []float32) error {
 			got <- append([]float32{float32(from)}, data...)
 			return nil
 		})
@@ -32,15 +32,14 @@ func TestDrainAndTheEndWaitForWhatHandlersSend(t *testing.T) {
 	for layout := range layouts {
 		var calls atomic.Int64
 		must(t, runOnNodes(t.Context(), place(layout, ranks), func(ctx context.Context, c *Comm) error {
-			var relay atomic.Pointer[Handler[int]]
-			h, err := NewHandler(ctx, c, func(_ int, left []int) error {
+			h, err := NewHandler(ctx, c, func(h *Handler[int], _ int, left []int) error {
 				if calls.Add(1); left[0] == 1 {
 					return nil
 				}
-				return relay.Load().Send(ctx, []int{left[0] - 1}, (c.Rank()+1)%ranks)
+				return h.Send(ctx, []int{left[0] - 1}, (c.Rank()+1)%ranks)
 			})
-			relay.Store(h)
-			must(t, errors.Join(err, c.Barrier(ctx), h.Send(ctx, []int{hops}, 0), h.Drain(ctx)))
+			must(t, err)
+			must(t, errors.Join(h.Send(ctx, []int{hops}, 0), h.Drain(ctx)))
 			if calls.Load() != ranks*hops {
 				t.Errorf("Drain returned after %d calls", calls.Load())
 			}
@@ -54,7 +53,7 @@ func TestDrainAndTheEndWaitForWhatHandlersSend(t *testing.T) {
 
 func TestAHandlersErrorEndsTheJob(t *testing.T) {
 	wantError(t, RunLocal(t.Context(), 2, func(ctx context.Context, c *Comm) error {
-		h, err := NewHandler(ctx, c, func(int, []int) error { return errors.New("no such cell") })
+		h, err := NewHandler(ctx, c, func(*Handler[int], int, []int) error { return errors.New("no such cell") })
 		if err != nil {
 			return err
 		}

@@ -82,7 +82,7 @@ func (e *engine) wait(ctx context.Context, t *transfer) error {
 		}
 		yielding := e.crowded || idle > spinTime
 		if look%glance == 0 || t.patient || yielding {
-			if err := ctx.Err(); err != nil {
+			if err := e.refusal(ctx); err != nil {
 				e.abandon(t, err)
 				break
 			}
@@ -150,7 +150,11 @@ func (e *engine) pause(yield bool) {
 
 // mayBlock reports whether nothing else of this rank's would have to wait for the thread.
 func (e *engine) mayBlock(t *transfer) bool {
-	return e.crowded && !e.many && !e.woke && (t.stage != meeting || len(e.pending)+len(e.stalled) == 0 && e.posted.first == nil)
+	return e.crowded && !e.many && !e.woke && (t.stage != meeting || e.onlyWaitsFor(t))
+}
+
+func (e *engine) onlyWaitsFor(t *transfer) bool {
+	return len(e.pending)+len(e.stalled) == 0 && (e.posted.first == nil || e.posted.first == t && t.next == nil)
 }
 
 // block puts the thread to sleep until a peer has written, or for a few milliseconds.
@@ -161,7 +165,7 @@ func (e *engine) block(t *transfer) (moved bool) {
 		e.unlocked(e.board.Bed(t.round).Block)
 		return false
 	}
-	if p != nil && p.link.Shared() && len(e.pending) == 0 && len(e.stalled) == 0 {
+	if p != nil && p.link.Shared() && e.onlyWaitsFor(t) {
 		bed := p.link.Bed()
 		if moved = e.read(p); !moved {
 			e.unlocked(bed.Block)
@@ -175,7 +179,7 @@ func (e *engine) block(t *transfer) (moved bool) {
 		e.unlocked(e.poller.Block)
 	}
 	e.rouseLinks()
-	return e.poll(true)
+	return e.failure == nil && e.poll(true)
 }
 
 func (e *engine) unlocked(block func()) {

@@ -22,14 +22,12 @@ const maxRanks = 1 << 16
 
 const advice = "start it with huddle mpi, MPICH's mpiexec or srun --mpi=pmi2"
 
-// siblings are the variables by which launchers tell a process that it is one of several.
+// sizes are the variables in which launchers tell a process how many it is one of.
 // SLURM_NTASKS is not among them, since a batch script has it too.
-var siblings = []struct{ name, alone, launcher string }{
-	{"OMPI_COMM_WORLD_SIZE", "1", "Open MPI's mpirun"},
-	{"SLURM_STEP_NUM_TASKS", "1", "srun without PMI-1"},
-	{"PMI_SIZE", "1", "a launcher that gives no PMI_FD"},
-	{"PMI_PORT", "", "a launcher that gives no PMI_FD"},
-	{"PMIX_RANK", "", "a launcher that speaks only PMIx"},
+var sizes = []struct{ name, launcher string }{
+	{"OMPI_COMM_WORLD_SIZE", "Open MPI's mpirun"},
+	{"PMI_SIZE", "a launcher that gives no PMI_FD"},
+	{"SLURM_STEP_NUM_TASKS", "srun without PMI-1"},
 }
 
 var joined atomic.Bool
@@ -76,12 +74,21 @@ func Join(ctx context.Context) (*Launcher, error) {
 }
 
 func checkAlone() error {
-	for _, sign := range siblings {
-		if value := os.Getenv(sign.name); value != "" && value == sign.alone {
-			return nil
-		} else if value != "" {
-			return fmt.Errorf("this program was started by %s (%s=%s), and cannot find the other ranks: %s", sign.launcher, sign.name, value, advice)
+	refuse := func(name, launcher string) error {
+		return fmt.Errorf("this program was started by %s (%s=%s), and cannot find the other ranks: %s", launcher, name, os.Getenv(name), advice)
+	}
+	single := false
+	for _, size := range sizes {
+		value := os.Getenv(size.name)
+		if single = single || value == "1"; value != "" && value != "1" {
+			return refuse(size.name, size.launcher)
 		}
+	}
+	if os.Getenv("PMI_PORT") != "" {
+		return refuse("PMI_PORT", "a launcher that gives no PMI_FD")
+	}
+	if rank := os.Getenv("PMIX_RANK"); rank != "" && (rank != "0" || !single) {
+		return refuse("PMIX_RANK", "a launcher that speaks only PMIx")
 	}
 	return nil
 }
