@@ -12,12 +12,12 @@ const row = ({ rank, stream, text }: Line, key: number | string) => (
 );
 
 /** Shows what the ranks print, and stays at its end unless the user has scrolled up. */
-export function Output({ followed: { run, lines } }: { followed: Followed<Run> }) {
+export function Output({ followed: { run, lines, flooded } }: { followed: Followed<Run> }) {
   const box = useRef<HTMLDivElement>(null);
   const atEnd = useRef(true);
   const { count = 0, unfinished = [] } = run?.output ?? {};
   const dropped = count - lines.length;
-  const rows = useMemo(() => lines.map((line, i) => row(line, dropped + i)), [lines, dropped]);
+  const rows = useMemo(() => lines.map((line, i) => row(line, dropped + i)).slice(flooded ? -100 : 0), [lines, dropped, flooded]);
   const follow = () => atEnd.current && box.current?.scrollTo(0, box.current.scrollHeight);
   useLayoutEffect(() => {
     atEnd.current ||= count === 0;

@@ -26,6 +26,8 @@ export interface Followed<R extends Run> {
   run?: R;
   /** The end of the output, up to the run's count. */
   lines: Line[];
+  /** Set while lines come faster than anybody reads. */
+  flooded?: boolean;
   /** Why run is out of date. */
   error?: string;
   refresh(): void;
@@ -33,6 +35,7 @@ export interface Followed<R extends Run> {
 
 const mostLines = 2000;
 const mostCharacters = 512 * 1024;
+const flood = 500;
 const slowly = 3000;
 const patience = 20_000;
 
@@ -69,7 +72,11 @@ export function useRun<R extends Run>(path: string, pause: (run: R) => number): 
         }
         const { lines = [], count = 0 } = run.output ?? {};
         const follows = run.id === before?.id && count - lines.length === after;
-        next = { run, lines: follows && lines.length === 0 ? had : endOf(follows ? had.concat(lines) : lines) };
+        next = {
+          run,
+          flooded: isLive(run) && run.id === before?.id && lines.length > flood,
+          lines: follows && lines.length === 0 ? had : endOf(follows ? had.concat(lines) : lines),
+        };
       } catch (error) {
         next = { ...known.current, error: error instanceof DOMException ? "The head is slow to answer." : messageOf(error) };
       }
@@ -77,7 +84,8 @@ export function useRun<R extends Run>(path: string, pause: (run: R) => number): 
       known.current = next;
       show(next);
       if (next.error) timer = setTimeout(ask, slowly);
-      else if (next.run && isLive(next.run)) timer = setTimeout(ask, document.hidden ? slowly : pause(next.run));
+      else if (next.run && isLive(next.run))
+        timer = setTimeout(ask, document.hidden ? slowly : next.flooded ? 1000 : pause(next.run));
     };
     ask();
     document.addEventListener("visibilitychange", () => document.hidden || refresh(), { signal: left.signal });
