@@ -82,7 +82,8 @@ func (c Client) runWith(ctx context.Context, prepare func(*exec.Cmd), program st
 		return string(out), nil
 	case ctx.Err() != nil:
 		return "", context.Cause(ctx)
-	case strings.Contains(complaint, "Unable to contact slurm controller"), strings.Contains(complaint, "Socket timed out"):
+	case strings.Contains(complaint, "Unable to contact slurm controller"), strings.Contains(complaint, "Socket timed out"),
+		strings.Contains(complaint, "Transport endpoint is not connected"):
 		return "", ErrDown
 	default:
 		return "", fmt.Errorf("%s: %.500s", program, cmp.Or(strings.TrimPrefix(complaint, program+": "), strings.TrimSpace(string(out)), err.Error()))

@@ -95,16 +95,24 @@ func (s *Session) insert(ctx context.Context, place string) (number, line int, _
 
 // everywhere returns the first complaint, unless every rank that lives has done the work.
 func (s *Session) everywhere(ctx context.Context, work func(*rank) error) error {
-	var all []int
-	for _, r := range s.ranks {
-		all = append(all, r.Rank)
-	}
+	var free []int
+	s.update(func() {
+		for _, r := range s.ranks {
+			if !r.busy {
+				free = append(free, r.Rank)
+			}
+		}
+	})
 	outcomes := map[int]error{}
-	_, err := s.ask(ctx, all, request{whileRunning: true, work: func(r *rank) error {
+	_, err := s.ask(ctx, free, request{whileRunning: true, work: func(r *rank) error {
 		err := work(r)
 		s.update(func() { outcomes[r.Rank] = err })
 		return nil
 	}})
+	// Work on breakpoints is slow in a large program, but always ends.
+	s.until(ctx, func() bool {
+		return !slices.ContainsFunc(s.pick(free), func(r *rank) bool { return r.busy && r.active() })
+	})
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, r := range s.ranks {

@@ -105,7 +105,7 @@ export class Screen {
       }
       const notice: { from?: number; old?: number; ended?: string } = JSON.parse(data);
       if (notice.from === undefined) {
-        link.onclose = null;
+        this.giveUp();
         this.tell(notice.ended ? { state: "ended", how: notice.ended } : { state: "taken" });
         return;
       }

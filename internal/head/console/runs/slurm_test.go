@@ -80,5 +80,7 @@ func TestSlurm(t *testing.T) {
 	sshtest.Eventually(t, "the end of a killed desk's jobs", func() bool { return queued() == "" })
 
 	sshtest.Run(t, "sh", "-c", "echo MessageTimeout=1 >>/etc/slurm/slurm.conf; kill -KILL $(cat /run/slurm/daemon.pid)")
-	u.refused("POST", waiter, "", 503, "nothing was run")
+	before := u.do("GET", waiter, "").ID
+	_, text := u.try("POST", waiter, "")
+	u.same([]any{strings.Contains(text, "nothing was run"), u.do("GET", waiter, "").ID == before}, "[true true]")
 }

@@ -101,7 +101,13 @@ func (s *shell) talk(r *http.Request, conn *websocket.Conn) error {
 		case failed != nil:
 			return failed
 		case output == nil:
-			return wsjson.Write(ctx, conn, last)
+			err = wsjson.Write(ctx, conn, last)
+			// The page closes first, or it could lose what it has yet to read.
+			select {
+			case <-ctx.Done():
+			case <-time.After(4 * pingEvery):
+			}
+			return err
 		}
 		err = conn.Write(ctx, websocket.MessageBinary, output)
 	}
