@@ -55,8 +55,8 @@ func (c Client) command(ctx context.Context, program string, args ...string) (*e
 	return cmd, nil
 }
 
-func (c Client) run(ctx context.Context, input, program string, args ...string) (string, error) {
-	return c.runWith(ctx, func(cmd *exec.Cmd) { cmd.Stdin = strings.NewReader(input) }, program, args...)
+func (c Client) run(ctx context.Context, program string, args ...string) (string, error) {
+	return c.runWith(ctx, func(*exec.Cmd) {}, program, args...)
 }
 
 func (c Client) runWith(ctx context.Context, prepare func(*exec.Cmd), program string, args ...string) (string, error) {
@@ -132,7 +132,7 @@ func (c Client) table(ctx context.Context, program, letters string, args ...stri
 func fieldEnd() string { return "~" + rand.Text() }
 
 func (c Client) rows(ctx context.Context, width int, end, program string, args ...string) ([][]string, error) {
-	out, err := c.run(ctx, "", program, append([]string{"--noheader"}, args...)...)
+	out, err := c.run(ctx, program, append([]string{"--noheader"}, args...)...)
 	if err != nil {
 		return nil, err
 	}

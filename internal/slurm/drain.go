@@ -151,7 +151,7 @@ func (c Client) update(ctx context.Context, names []string, reason string) error
 		change = []string{"State=DRAIN", "Reason=" + reason}
 	}
 	for some := range slices.Chunk(names, 500) { // an argument's length is limited
-		if _, err := c.run(ctx, "", "scontrol", append([]string{"update", "NodeName=" + strings.Join(some, ",")}, change...)...); err != nil {
+		if _, err := c.run(ctx, "scontrol", append([]string{"update", "NodeName=" + strings.Join(some, ",")}, change...)...); err != nil {
 			return err
 		}
 	}

@@ -27,7 +27,7 @@ var ErrNoHistory = errors.New("this Slurm keeps no history that the head can rea
 // History returns the jobs that have ended since a time, the latest first. It reads the file
 // of jobcomp/filetxt where that is on this machine, and else asks sacct.
 func (c Client) History(ctx context.Context, since time.Time) ([]Detailed, error) {
-	settings, err := c.run(ctx, "", "scontrol", "show", "config")
+	settings, err := c.run(ctx, "scontrol", "show", "config")
 	if err != nil {
 		return nil, err
 	}

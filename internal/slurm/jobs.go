@@ -140,7 +140,7 @@ func (c Client) Cancel(ctx context.Context, id string) error {
 	} else if Unended(jobs) == nil {
 		return errors.New("job " + id + " has ended")
 	}
-	_, err := c.run(ctx, "", "scancel", throttle.ReplaceAllString(id, ""))
+	_, err := c.run(ctx, "scancel", throttle.ReplaceAllString(id, ""))
 	return err
 }
 

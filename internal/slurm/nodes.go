@@ -61,7 +61,7 @@ func (n Node) Busy() bool {
 
 // Suspended says that a node has suspended jobs, which do not make it Busy.
 func (c Client) Suspended(ctx context.Context, node string) (bool, error) {
-	out, err := c.run(ctx, "", "squeue", "--all", "--noheader", "--states=SUSPENDED", "--nodelist="+node, "--format=%i")
+	out, err := c.run(ctx, "squeue", "--all", "--noheader", "--states=SUSPENDED", "--nodelist="+node, "--format=%i")
 	return strings.TrimSpace(out) != "", err
 }
 
@@ -79,7 +79,7 @@ func (c Client) Address(ctx context.Context, node string) (string, error) {
 
 // Started returns when a node's slurmd last started, which is zero until that has called the controller.
 func (c Client) Started(ctx context.Context, node string) (time.Time, error) {
-	out, err := c.run(ctx, "", "scontrol", "show", "node", node)
+	out, err := c.run(ctx, "scontrol", "show", "node", node)
 	_, after, _ := strings.Cut(out, " SlurmdStartTime=")
 	text, _, _ := strings.Cut(after, "\n")
 	return moment(strings.TrimSpace(text)), err

@@ -16,11 +16,16 @@ const (
 	mostScript, mostValue            = 64 << 10, 4096
 )
 
-// The types of a parameter, and the kinds of interactive application.
+// The types of a parameter.
 const (
-	Text, Number, Choice, FileName = "text", "number", "choice", "file"
-	Jupyter, OwnServer             = "jupyter", "custom"
+	Text     = "text"
+	Number   = "number"
+	Choice   = "choice"
+	FileName = "file"
 )
+
+// Jupyter is the kind of interactive application that needs no script.
+const Jupyter = "jupyter"
 
 // An Application is a job that members start from a form.
 type Application struct {
@@ -65,7 +70,7 @@ var (
 		"title":       one(oneLine),
 		"description": one(anyText),
 		"script":      one(bashScript),
-		"interactive": one(choice(Jupyter, OwnServer)),
+		"interactive": one(choice(Jupyter, "custom")),
 		"queue":       one(label),
 		"cores":       one(number(1, 1<<24)),
 		"nodes":       one(number(1, mostNodes)),

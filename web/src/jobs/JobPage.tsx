@@ -112,6 +112,8 @@ function OneJob({ id }: { id: string }) {
 
 function Details({ job, listing, path }: { job: Job; listing?: Listing; path?: string }) {
   const waits = job.state === "PENDING" || job.state === "SUBMITTED";
+  // A test run, like any job of salloc's, prints to whatever started it.
+  const hasFiles = path ?? job.output ?? job.request;
   const seconds = ranFor(job, listing?.as_of);
   const tres = (key: string) => new RegExp(`(?:^|,)${key}=([^,]+)`).exec(job.resources ?? "")?.[1];
   const memory = tres("mem");
@@ -153,7 +155,7 @@ function Details({ job, listing, path }: { job: Job; listing?: Listing; path?: s
           </dl>
         </Card>
       </AsOf>
-      {!waits && (job.start || job.state === "UNKNOWN") && (
+      {!waits && hasFiles && (job.start || job.state === "UNKNOWN") && (
         <>
           <Output id={job.id} path={path} errors={job.errors} live={job.live || listing?.slurm === "down"} />
           {!job.interactive && <Results job={job} />}

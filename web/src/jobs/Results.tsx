@@ -17,7 +17,8 @@ interface Entry {
 
 /** Lists what was written in the job's folder while it ran. */
 export function Results({ job }: { job: Job }) {
-  const route = withQuery("/api/my/files", { path: job.folder, sort: "modified", descending: true });
+  const folder = job.path ?? job.folder;
+  const route = withQuery("/api/my/files", { path: folder, sort: "modified", descending: true });
   const load = useLoad<{ path: string; entries: Entry[] }>(route, job.live ? 10_000 : undefined);
   if (load.error?.status === 403 || load.error?.status === 404) {
     return (
@@ -38,7 +39,7 @@ export function Results({ job }: { job: Job }) {
     {
       title: "Changed while it ran",
       cell: ({ name, kind }) => (
-        <a class="jobs-name" href={download(`${job.folder}/${name}`)} download>
+        <a class="jobs-name" href={download(`${folder}/${name}`)} download>
           {kind === "folder" ? `${name}/` : name}
         </a>
       ),
@@ -52,7 +53,7 @@ export function Results({ job }: { job: Job }) {
         Open folder
       </Button>
       {hasOwnFolder && (
-        <Button small icon={Download} href={download(job.folder)}>
+        <Button small icon={Download} href={download(folder)}>
           Download all
         </Button>
       )}

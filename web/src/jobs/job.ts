@@ -47,6 +47,8 @@ export interface JobRecord {
   name: string;
   submitted: string;
   folder: string;
+  /** The folder by its way from the home, if that is known. */
+  path?: string;
   output?: string;
   errors?: string;
   interactive?: boolean;

@@ -59,6 +59,10 @@ func Resolve(d *desk.Desk, path string) (string, error) {
 // Relative turns an absolute path into one of the API, if it is in the home.
 func Relative(d *desk.Desk, place string) (path string, inside bool) {
 	path, err := filepath.Rel(d.Settings().Home, place)
+	if err == nil && !filepath.IsLocal(path) { // the home may be a link, which programs such as Slurm resolve
+		resolved, _ := filepath.EvalSymlinks(d.Settings().Home)
+		path, err = filepath.Rel(resolved, place)
+	}
 	if err != nil || !filepath.IsLocal(path) {
 		return "", false
 	} else if path == "." {

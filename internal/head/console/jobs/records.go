@@ -38,6 +38,8 @@ type Record struct {
 	Output      string `json:"output,omitempty"`
 	Errors      string `json:"errors,omitempty"`
 	Interactive bool   `json:"interactive,omitempty"`
+	// Path is the Folder as the routes of files name it, where the way there is known. Slurm resolves links.
+	Path string `json:"path,omitempty"`
 	// Request is missing if the job was not submitted here.
 	Request *Request `json:"request,omitempty"`
 }

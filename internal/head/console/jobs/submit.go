@@ -16,6 +16,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/batch"
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/console/api"
+	"github.com/huddle-hpc/huddle/internal/head/console/files"
 	"github.com/huddle-hpc/huddle/internal/head/console/projects"
 	"github.com/huddle-hpc/huddle/internal/slurm"
 	"github.com/huddle-hpc/huddle/internal/stored"
@@ -69,6 +70,9 @@ func (c *clerk) submit(_ *http.Request, q Request) (record Record, err error) {
 	record = Record{Format: recordFormat, ID: id, Name: d.Name, Submitted: time.Now(), Folder: d.Folder, Interactive: d.interactive, Request: &q}
 	if jobs, err := c.own(c.Life, id); err == nil { // the script's lines may have changed anything
 		record.learn(jobs[0])
+	}
+	if resolved, _ := filepath.EvalSymlinks(d.Folder); record.Folder == resolved {
+		record.Path, _ = files.Relative(c.Desk, d.Folder)
 	}
 	if err := stored.Write(c.recordPath(id), record); err != nil {
 		return record, fmt.Errorf("job %s was submitted, but its form could not be saved: %w", id, err)
