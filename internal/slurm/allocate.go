@@ -187,7 +187,7 @@ func (a *Allocation) Release() {
 	}
 	defer time.AfterFunc(releasePatience, func() { a.signal(syscall.SIGKILL) }).Stop()
 	if <-a.Gone; a.exit != nil && a.ID() != "" {
-		_, _ = a.client.run(context.Background(), "", "scancel", a.ID()) // salloc may have been killed
+		_, _ = a.client.run(context.Background(), "scancel", a.ID()) // salloc may have been killed
 	}
 }
 
