@@ -26,9 +26,9 @@ func TestConsole(t *testing.T) {
 		{"browser", (*console).checkBrowser},
 		{"roles", (*console).checkRoles},
 		{"files", (*console).checkOthersFiles},
-		{"jobs", (*console).checkJobs},
 		{"accounts", (*console).checkAccounts},
 		{"sign-on", (*console).checkSignOn},
+		{"jobs", (*console).checkJobs},
 		{"restart", (*console).checkRestart},
 		{"admin", (*console).checkAdministration},
 	} {
