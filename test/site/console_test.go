@@ -29,8 +29,8 @@ func TestConsole(t *testing.T) {
 		{"accounts", (*console).checkAccounts},
 		{"sign-on", (*console).checkSignOn},
 		{"jobs", (*console).checkJobs},
-		{"restart", (*console).checkRestart},
 		{"admin", (*console).checkAdministration},
+		{"restart", (*console).checkRestart},
 	} {
 		t.Run(part.name, func(t *testing.T) { part.run(c.with(t)) })
 	}
