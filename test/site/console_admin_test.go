@@ -39,7 +39,7 @@ func (c *console) checkAdministration() {
 	failing := `"then": "test $(hostname) = n1"`
 	var file admin.File
 	c.admin.call("GET /api/admin/file", nil, &file)
-	c.carryOut("file/apply", fmt.Sprintf(`{"version": %q, "text": %q}`, file.Version, file.Text+`defaults: {files: {/etc/note: {content: x, `+failing+"}}}\n"),
+	c.carryOut("file/apply", fmt.Sprintf(`{"version": %q, "text": %q}`, file.Version, file.Text+"\n"+`defaults: {files: {/etc/note: {content: x, `+failing+"}}}\n"),
 		"failed[{n2 1 failed", "{n1 1 ok updated}")
 	c.carryOut("file/undo", "", "done")
 	c.on("n1", "test ! -e /etc/note")
