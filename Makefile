@@ -5,8 +5,8 @@ TEST_PACKAGES = openssh-server openssh-client iproute2 util-linux procps cluster
 	tcsh zsh fish busybox-static sudo tmux curl gcc libc6-dev \
 	g++ gfortran openmpi-bin libopenmpi-dev hpcc netpipe-openmpi netpipe-mpich2 gdb elfutils \
 	slurmctld slurmd slurm-client munge prometheus prometheus-node-exporter $(CONSOLE_PACKAGES) $(BOOT_PACKAGES)
-# What builds the page, unless some Node.js is there, and what drives it.
-CONSOLE_PACKAGES = $(if $(shell command -v npm),,npm) chromium
+# What builds the page, unless some Node.js is there; what drives it; an application for it.
+CONSOLE_PACKAGES = $(if $(shell command -v npm),,npm) chromium jupyter-notebook python3-ipykernel
 # What builds images, boots guests and serves them, and what stands in for power controllers and Rocky.
 BOOT_PACKAGES = mmdebstrap squashfs-tools xz-utils ipxe nfs-ganesha nfs-ganesha-vfs nftables chrony systemd \
 	qemu-system-x86 qemu-user-static ipxe-qemu ovmf e2fsprogs libcap2-bin ipmitool openipmi dpkg-dev dnf rpm createrepo-c
