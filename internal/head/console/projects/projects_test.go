@@ -233,8 +233,10 @@ func TestLeavingCancelsABuild(t *testing.T) {
 	defer answer.Body.Close()
 	var e event
 	events := json.NewDecoder(answer.Body)
-	if events.Decode(&e) != nil || events.Decode(&e) != nil {
-		t.Fatal("no live output")
+	for range 2 { // the command, and the pid
+		if err := events.Decode(&e); err != nil {
+			t.Fatal(err)
+		}
 	}
 	leave()
 	server.Close()

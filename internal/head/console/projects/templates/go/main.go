@@ -3,7 +3,9 @@
 // Every rank runs this same program. The area is cut into thin strips, each
 // rank adds up its share of them, and rank 0 collects the total.
 //
-// Ranks talk through the package mp. "go doc -all mp" shows what it can do.
+// Ranks talk through the package mp. To see what it can do, type in the terminal:
+//
+//	go doc -all github.com/huddle-hpc/huddle/mp
 package main
 
 import (
