@@ -7,14 +7,19 @@ import (
 	"github.com/huddle-hpc/huddle/internal/sshtest"
 )
 
-// checkBrowser is a member's first hour, and an admin's look around.
-func (c *console) checkBrowser() {
+func (c *console) browse() *browser.Browser {
 	sshtest.Need(c.t, browser.Program)
 	if status, answer := c.stranger().try("GET /", nil); status != 200 {
 		sshtest.Lacks(c.t, answer)
 	}
 	b, err := browser.Start(c.t.Context())
 	c.must(err)
+	return b
+}
+
+// checkBrowser is a member's first hour, and an admin's look around.
+func (c *console) checkBrowser() {
+	b := c.browse()
 	defer func() { c.must(b.Close()) }()
 	c.must(b.Open(c.url))
 	c.signIn(b, "ann")

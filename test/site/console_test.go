@@ -26,6 +26,7 @@ func TestConsole(t *testing.T) {
 		{"browser", (*console).checkBrowser},
 		{"roles", (*console).checkRoles},
 		{"files", (*console).checkOthersFiles},
+		{"editor", (*console).checkEditor},
 		{"accounts", (*console).checkAccounts},
 		{"sign-on", (*console).checkSignOn},
 		{"jobs", (*console).checkJobs},
