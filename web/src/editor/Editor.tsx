@@ -1,4 +1,3 @@
-import type { StateEffect } from "@codemirror/state";
 import type { EditorView } from "@codemirror/view";
 import { CircleAlert, Download, FileCode, FileDown, X } from "lucide-preact";
 import type { ComponentChildren } from "preact";
@@ -83,7 +82,7 @@ function Sheet({ file }: { file: OpenFile }) {
   return (
     <>
       <Trouble file={file} />
-      <View view={file.view} />
+      <View file={file} view={file.view} />
       <footer class="row muted">
         <span role="status">{standingOf(file)}</span>
         {file.dirty && (
@@ -109,16 +108,15 @@ function standingOf({ dirty, theirs, base }: OpenFile) {
 
 const Cursor = ({ file }: { file: OpenFile }) => <span>{useStore(file.cursor)}</span>;
 
-// An element that leaves the page forgets how far it was scrolled.
-const scrolls = new WeakMap<EditorView, StateEffect<unknown>>();
-
-function View({ view }: { view: EditorView }) {
+function View({ file, view }: { file: OpenFile; view: EditorView }) {
   const parent = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
     parent.current?.replaceChildren(view.dom);
-    view.dispatch({ effects: scrolls.get(view) });
-    return () => void scrolls.set(view, view.scrollSnapshot());
-  }, [view]);
+    view.dispatch({ effects: file.scroll });
+    return () => {
+      file.scroll = view.scrollSnapshot();
+    };
+  }, [file, view]);
   return <div ref={parent} class="view" />;
 }
 

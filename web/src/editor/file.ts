@@ -53,6 +53,8 @@ export class OpenFile {
   failure?: string;
   /** Says that the browser has no room for the unsaved text. */
   unkept = false;
+  /** Where to scroll when it is next shown, since an element that leaves the page forgets. */
+  scroll?: StateEffect<unknown>;
   readonly cursor = new Store("");
 
   private draft: Kept<Revision>;
@@ -223,12 +225,13 @@ export class OpenFile {
   }
 
   async goTo(number: number) {
-    await this.work;
+    if (!this.view) await this.work;
     const doc = this.view?.state.doc;
     if (!doc) return;
     const line = doc.line(Math.min(number, doc.lines));
     const anchor = line.from + Math.max(0, line.text.search(/\S/));
-    this.view?.dispatch({ selection: { anchor }, effects: EditorView.scrollIntoView(anchor, { y: "center" }) });
+    this.scroll = EditorView.scrollIntoView(anchor, { y: "center" });
+    this.view?.dispatch({ selection: { anchor }, effects: this.scroll });
   }
 
   close(unsaved: "keep" | "forget") {

@@ -51,6 +51,8 @@ export function PickFile({ title, start = "", folder: wantsFolder, onPick, onClo
         aria-label="Filter names"
         placeholder="Filter"
         value={match}
+        // Or it would submit a form that the dialog is opened from.
+        onKeyDown={(event) => event.key === "Enter" && event.preventDefault()}
         onInput={(event) => setPlace({ folder, match: event.currentTarget.value })}
       />
       <Crumbs folder={folder} onOpen={enter} />
