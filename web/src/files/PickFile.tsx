@@ -8,18 +8,14 @@ import { Crumbs, EntryIcon } from "./parts";
 import { about, join, type Listing, shown } from "./paths";
 
 interface PickFileProps {
-  title?: string;
-  /** The folder to begin in. */
-  start?: string;
-  /** Asks for a folder in place of a file. */
-  folder?: boolean;
+  title: string;
   /** Gets a path relative to the home. The dialog then closes. */
   onPick(path: string): void;
   onClose(): void;
 }
 
-export function PickFile({ title, start = "", folder: wantsFolder, onPick, onClose }: PickFileProps) {
-  const [{ folder, match }, setPlace] = useState({ folder: start, match: "" });
+export function PickFile({ title, onPick, onClose }: PickFileProps) {
+  const [{ folder, match }, setPlace] = useState({ folder: "", match: "" });
   const load = useLoad<Listing>(about("files", folder, { match, limit: 200, hidden: match.startsWith(".") }));
   const enter = (folder: string) => setPlace({ folder, match: "" });
   const pick = (path: string) => {
@@ -33,7 +29,7 @@ export function PickFile({ title, start = "", folder: wantsFolder, onPick, onClo
           key={entry.name}
           type="button"
           class="entry"
-          disabled={entry.kind !== "folder" && (wantsFolder || entry.kind !== "file")}
+          disabled={entry.kind !== "folder" && entry.kind !== "file"}
           onClick={() => (entry.kind === "folder" ? enter : pick)(join(folder, entry.name))}
         >
           <EntryIcon entry={entry} />
@@ -45,7 +41,7 @@ export function PickFile({ title, start = "", folder: wantsFolder, onPick, onClo
     </div>
   );
   return (
-    <Dialog title={title ?? (wantsFolder ? "Choose a folder" : "Choose a file")} onClose={onClose}>
+    <Dialog title={title} onClose={onClose}>
       <input
         type="search"
         aria-label="Filter names"
@@ -61,11 +57,6 @@ export function PickFile({ title, start = "", folder: wantsFolder, onPick, onClo
       </div>
       <footer class="row">
         <Button onClick={onClose}>Cancel</Button>
-        {wantsFolder && (
-          <Button kind="primary" disabled={!load.data} onClick={() => pick(folder)}>
-            Choose this folder
-          </Button>
-        )}
       </footer>
     </Dialog>
   );
