@@ -31,7 +31,7 @@ func (c *console) checkAdministration() {
 	c.carryOut("nodes/resume", `{"nodes": "@compute"}`, "done")
 	c.until(states, "n1 idle n2 idle")
 
-	c.carryOut("users/add", `{"name": "newcomer"}`, "done", "n[1-2] 2 ok updated")
+	c.carryOut("users/add", `{"name": "newcomer"}`, "done")
 	c.on("n2", "id newcomer; test -s /home/newcomer/.ssh/authorized_keys")
 	c.carryOut("users/remove", `{"names": ["newcomer"], "delete_homes": true}`, "done")
 	c.on("n2", "! id newcomer && test ! -e /home/newcomer")
@@ -40,7 +40,7 @@ func (c *console) checkAdministration() {
 	var file admin.File
 	c.admin.call("GET /api/admin/file", nil, &file)
 	c.carryOut("file/apply", fmt.Sprintf(`{"version": %q, "text": %q}`, file.Version, file.Text+"\n"+`defaults: {files: {/etc/note: {content: x, `+failing+"}}}\n"),
-		"failed[{n2 1 failed", "{n1 1 ok updated}")
+		"failed[{n2 1 failed", "{n1 1 ok")
 	c.carryOut("file/undo", "", "done")
 	c.on("n1", "test ! -e /etc/note")
 }

@@ -72,7 +72,7 @@ func (s Store) proposeEdit(decide func(*config.Cluster) ([]config.Edit, error), 
 	next, batches := &generation{Parts: g.Parts}, record(served, c.Old, edits)
 	if err := h.replay(next, batches); err != nil {
 		return nil, err
-	} else if batches, err = c.editFiles(g, served, edits); err != nil {
+	} else if batches, err = c.editFiles(g, served, edits, isStep); err != nil {
 		return nil, err
 	} else if c.New, err = h.load(next); err != nil {
 		return nil, err
@@ -87,7 +87,7 @@ func (s Store) proposeEdit(decide func(*config.Cluster) ([]config.Edit, error), 
 }
 
 // editFiles works out the user's files with the edits, and refuses to write over what is not applied yet.
-func (c *Change) editFiles(g *generation, served *config.Draft, edits []config.Edit) ([]batch, error) {
+func (c *Change) editFiles(g *generation, served *config.Draft, edits []config.Edit, isStep bool) ([]batch, error) {
 	main := c.store.Paths.Config
 	m, err := mend(config.OnDisk(main), g, 0)
 	if err != nil {
@@ -98,7 +98,7 @@ func (c *Change) editFiles(g *generation, served *config.Draft, edits []config.E
 		return nil, err
 	}
 	for _, e := range edits {
-		if path := clash(e, draft, served); path != nil {
+		if path := clash(e, draft, served, isStep); path != nil {
 			return nil, fmt.Errorf("%s has an edit of %s that is not applied: apply that first, or take it out", main, strings.Join(path, "."))
 		}
 	}
@@ -116,13 +116,14 @@ func (c *Change) editFiles(g *generation, served *config.Draft, edits []config.E
 }
 
 // clash returns the keys under which an edit would overwrite or mix with one that is waiting in the files.
-func clash(e config.Edit, files, served *config.Draft) []string {
+// Only a step sets a list as a whole.
+func clash(e config.Edit, files, served *config.Draft, isStep bool) []string {
 	subject := e.Path[:min(2, len(e.Path))]
 	if e.Path[0] != "nodes" && (files.Words(subject...) == nil) != (served.Words(subject...) == nil) { // a node needs no entry of its own
 		return subject
 	}
-	waiting := files.Words(e.Path...)
-	if len(e.Add)+len(e.Remove) == 0 && !slices.Equal(waiting, served.Words(e.Path...)) && !slices.Equal(waiting, strings.Fields(e.Set)) {
+	waiting, isList := files.Words(e.Path...), len(e.Add)+len(e.Remove) > 0
+	if !slices.Equal(waiting, served.Words(e.Path...)) && (isList && isStep || !isList && !slices.Equal(waiting, strings.Fields(e.Set))) {
 		return e.Path
 	}
 	return nil

@@ -60,6 +60,9 @@ func (s Source) Documents() (Source, error) {
 	if err := l.documents(); len(l.files) == 0 {
 		return Source{}, err
 	}
+	maps.DeleteFunc(l.source.Files, func(name string, _ []byte) bool {
+		return !slices.ContainsFunc(l.files, func(f *file) bool { return f.name == name })
+	})
 	return l.source, nil
 }
 

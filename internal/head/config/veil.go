@@ -3,6 +3,7 @@ package config
 import (
 	"bytes"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,6 +31,8 @@ var (
 	veilMark   = regexp.MustCompile(`\(hidden-\d+\)`)
 	secretKey  = regexp.MustCompile(`(?m)^[^#\n]*\b(secret|webhook)["']? *:`)
 	properties = regexp.MustCompile(`^(?:[&!]\S*\s+)*`)
+	comment    = regexp.MustCompile(`#[^\r\n]*`)
+	webhookIn  = regexp.MustCompile(`\bwebhook: *["']?(\w+://[^\s"'}]+)`)
 	lineText   = regexp.MustCompile(`\S(?:[^\r\n]*\S)?`)
 )
 
@@ -107,7 +110,21 @@ func (v *Veil) Hide(data []byte) (string, error) {
 		out.WriteString(lineText.ReplaceAllStringFunc(string(data[c.from:c.to]), func(secret string) string { return v.mark(secret, data) }))
 		at = c.to
 	}
-	return out.String() + string(data[at:]), nil
+	return comment.ReplaceAllStringFunc(out.String()+string(data[at:]), func(text string) string { return v.hideComment(text, data) }), nil
+}
+
+// hideComment is for secrets that were commented out. Short ones cannot be told from other words.
+func (v *Veil) hideComment(text string, data []byte) string {
+	const shortest = 8
+	if found := webhookIn.FindStringSubmatch(text); found != nil {
+		v.mark(found[1], data)
+	}
+	for _, secret := range slices.Backward(slices.Sorted(maps.Keys(v.marks))) { // each before its own beginnings
+		if len(secret) >= shortest {
+			text = strings.ReplaceAll(text, secret, v.marks[secret])
+		}
+	}
+	return text
 }
 
 // extent returns where a scalar's text stands, in whichever style.

@@ -10,6 +10,7 @@ func TestAVeilHidesSecretsHoweverTheyAreWritten(t *testing.T) {
 		"notify: {webhook: https://h/SECRET, mail: SHOWN}",
 		"é: SHOWN (hidden-1)\nalarms: {é: {\"webhook\": \"https://h/\\x53 SECRET\"}}",
 		"notify:\n  webhook:\n    'SECRET''s\n\n    SECRET' # SHOWN",
+		"notify: # SHOWN\n#  webhook: 'https://h/SECRET'",
 		"x-a: &a !!str SECRET\nnotify: {webhook: *a, mail: SHOWN}",
 		"files:\n  /a:\n    content: >- # SHOWN\n      SECRET\n\n        # SECRET SHOW\n    secret: yes\n  /b: {content: SHOWN}",
 		"files:\n  /a:\n    secret: true\n    content: SECRET\n      SECRET\n# SHOWN",

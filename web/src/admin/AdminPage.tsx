@@ -29,7 +29,10 @@ interface Props {
 
 /** Frames each page of the administration. */
 export function AdminPage({ notInDemo, children }: Props) {
-  useEffect(() => dropReview, []);
+  useEffect(() => {
+    document.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
+    return dropReview;
+  }, []);
   return (
     <Page title="Administration" actions={<Running />}>
       <LinkTabs label="Administration" links={links} />

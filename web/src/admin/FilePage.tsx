@@ -28,7 +28,7 @@ type Draft = Pick<ClusterFile, "text" | "version">;
 
 export default function FilePage() {
   const [name, setName] = useQuery("name");
-  const load = useFresh<ClusterFile>(withQuery("/api/admin/file", { name: name || undefined }), 5000);
+  const load = useFresh<ClusterFile>(withQuery("/api/admin/file", { name: name || undefined }), 15000);
   return (
     <AdminPage>
       <Loaded load={load}>{(file) => <Sheet key={file.path} file={file} onChoose={setName} />}</Loaded>

@@ -76,20 +76,19 @@ function Results({ run: { bench, nodes, findings = [], notes = [], tables }, plo
         <div class="admin-scroll">{wrong.join("\n") || "This run has no findings."}</div>
       </Notice>
       {notes.length > 0 && <Notice>{notes.map(sentence).join("\n")}</Notice>}
-      <div class="columns admin-results">
-        <Card title="Plot">
-          <a href={plot} target="_blank" rel="noreferrer">
-            <img class="admin-plot" src={plot} alt={`Plot of the ${kinds[bench]} benchmark; the tables have its figures`} />
-          </a>
-        </Card>
-        <div class="stack">
-          {tables.map(({ title, columns, rows }) => (
-            <Card key={title} title={title} flush>
-              <Table label={title} columns={columns.map(columnOf)} rows={rows} rowKey={(row) => row[0]?.text ?? ""} />
-            </Card>
-          ))}
-        </div>
-      </div>
+      {tables.slice(0, 1).map(card)}
+      <Card title="Plot">
+        <a href={plot} target="_blank" rel="noreferrer">
+          <img class="admin-plot" src={plot} alt={`Plot of the ${kinds[bench]} benchmark; the tables have its figures`} />
+        </a>
+      </Card>
+      {tables.slice(1).map(card)}
     </>
   );
 }
+
+const card = ({ title, columns, rows }: Run["tables"][number]) => (
+  <Card key={title} title={title} flush>
+    <Table label={title} columns={columns.map(columnOf)} rows={rows} rowKey={(row) => row[0]?.text ?? ""} first={25} />
+  </Card>
+);

@@ -1,3 +1,4 @@
+import { count } from "../lib/format";
 import { Badge } from "../ui/surfaces";
 
 export interface Diff {
@@ -55,10 +56,11 @@ function Told({ scope, subject, what }: { scope: Scope; subject?: string; what: 
 }
 
 export function EffectsView({ effects: { added, removed, values = [], files = [] } }: { effects: Effects }) {
+  const total = [added, removed, ...values, ...files].filter(Boolean).length;
   return (
     <section class="admin-tight admin-wrap" aria-label="Effects">
-      <h3>Effects</h3>
-      {!added && !removed && values.length + files.length === 0 && <p class="muted">Nothing changes on the cluster.</p>}
+      <h3>Effects{total > 1 && ` (${count(total)})`}</h3>
+      {total === 0 && <p class="muted">Nothing changes on the cluster.</p>}
       {added && (
         <p>
           <Told scope={{ nodes: added }} what="added" />

@@ -68,7 +68,7 @@ function ReviewDialog(review: Reviewed) {
       )}
       {plan.notes.length > 0 && <Notice tone={plan.destroys ? "warn" : "info"}>{plan.notes.map(sentence).join("\n")}</Notice>}
       {(plan.diffs.length > 0 || plan.effects) && (
-        <div class="stack admin-scroll">
+        <div class="stack admin-scroll admin-framed">
           {plan.diffs.map((diff) => (
             <DiffView key={diff.file} title={diff.file} diff={diff.diff} />
           ))}

@@ -40,6 +40,9 @@ func TestAChangeIsShownFirstAndLeavesOtherEditsAlone(t *testing.T) {
 	h.edit("> 85", "> 90")
 	h.refuses("rules/change", object{"name": "hot", "values": object{"when": "load > 1"}}, "an edit of alarms.hot.when that is not applied")
 	h.refuses("rules/remove", object{"name": "hot"}, "not applied")
+	h.edit(`"n[1-2]"`, "n3")
+	h.refuses("rules/change", object{"name": "hot", "values": object{"nodes": "n4"}}, "alarms.hot.nodes")
+	h.edit("[n3]", `["n[1-2]"]`)
 	h.confirm(h.plan("rules/change", object{"name": "hot", "values": object{"nodes": "", "for": "5m"}}))
 	h.has(h.file(), `hot: {for: 5m, when: "temperature > 90"}`)
 	h.has(must(h.Served().Rule("hot")).When, "85")
@@ -101,7 +104,8 @@ func TestSecretsAreInNoAnswer(t *testing.T) {
 	h := newHead(t, text, false)
 	edited := h.edited("(hidden-2)", "SECRET 3")
 	answers := []any{h.plan("rules/add", hot), h.plan("file/apply", edited), ask[any](h, "GET file", nil), ask[any](h, "GET alarms", nil),
-		ask[any](h, "alarms/test", object{"name": "node-down"}),
+		ask[any](h, "alarms/test", object{"name": "node-down"}), h.plan("file/apply", h.edited("notify:", "# notify:")),
+		h.plan("file/apply", h.edited("content: |\n        (hidden-1)", "# (hidden-1)\n      content: |")),
 		ask[any](h, "file/check", edited), h.confirm(h.plan("file/apply", edited)), h.plan("file/undo", nil), h.noted}
 	if all := must(json.Marshal(answers)); strings.Contains(string(all), "SECRET") {
 		t.Errorf("%s", all)
@@ -172,6 +176,7 @@ func TestBenchmarksOutliveTheirCallerAndServe(t *testing.T) {
 	t.Setenv("PATH", programs+":"+os.Getenv("PATH"))
 	h := newHead(t, "monitor: {listen: none}\nnodes:\n  n[1-3]: {}\n", true)
 	h.refuses("nodes/power", object{"action": "reboot", "nodes": "n1"}, "a demo cannot")
+	h.refuses("file/apply", h.edited("nodes:", "queues: {batch: {nodes: n1}}\nnodes:"), "a demo cannot")
 	h.refuses("benchmarks", object{"bench": "net", "nodes": "n1"}, "two nodes")
 	brief := object{"bench": "cpu", "nodes": "n[2-3]", "time": "20ms"}
 	first, second := h.confirm(h.plan("benchmarks", brief)), h.confirm(h.plan("benchmarks", brief))
@@ -181,7 +186,7 @@ func TestBenchmarksOutliveTheirCallerAndServe(t *testing.T) {
 	earlier := h.routes
 	h.restart()
 	h.has(ask[[]admin.Task](h, "GET tasks", nil)[0], "State:interrupted", "Waiting:n1")
-	h.has(ask[admin.Task](h, fmt.Sprint("GET tasks/", first.ID), nil), "State:done", "its verdict is")
+	h.has(ask[admin.Task](h, fmt.Sprint("GET tasks/", first.ID), nil), "State:done", "verdict: ")
 	h.routes = earlier
 	ask[any](h, fmt.Sprintf("tasks/%d/cancel", long.ID), nil)
 	h.has(h.await(long), "State:cancelled", "cancelled by ann")

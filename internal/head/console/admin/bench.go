@@ -88,10 +88,13 @@ func (a *admin) benchmark(ctx context.Context, in benchRequest) (*Plan, error) {
 			return context.Cause(ctx) // a part of a run would mislead
 		}
 		for i, r := range run.Results() {
-			if r.State == cluster.OK {
-				t.report(r.Node, r.State, nil, "its verdict is "+string(run.Nodes[i].Verdict))
-			} else {
+			switch verdict := run.Nodes[i].Verdict; {
+			case r.State != cluster.OK:
 				t.report(r.Node, r.State, r.Err)
+			case verdict == gauge.Slow:
+				t.report(r.Node, slow, nil, "verdict: slow")
+			default:
+				t.report(r.Node, r.State, nil, "verdict: "+string(verdict))
 			}
 		}
 		if !run.Measured() {

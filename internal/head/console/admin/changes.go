@@ -27,15 +27,14 @@ type Diff struct {
 	Diff string `json:"diff"`
 }
 
-// diffs compares the files that are named in any of some sources.
-func diffs(before, after config.Source, named ...config.Source) (all []Diff, _ error) {
-	veil, names := config.NewVeil(before, after), map[string][]byte{}
-	for _, s := range named {
-		maps.Copy(names, s.Files)
-	}
-	for _, name := range slices.Sorted(maps.Keys(names)) {
+// diffs compares the files that after has.
+func diffs(before, after config.Source) (all []Diff, _ error) {
+	var veil *config.Veil
+	for _, name := range slices.Sorted(maps.Keys(after.Files)) {
 		if bytes.Equal(before.Files[name], after.Files[name]) {
 			continue
+		} else if veil == nil {
+			veil = config.NewVeil(before, after)
 		}
 		old, oldErr := veil.Hide(before.Files[name])
 		next, err := veil.Hide(after.Files[name])
@@ -53,6 +52,9 @@ func (a *admin) planChange(ctx context.Context, kind, title string, change *appl
 	if change.Old == nil {
 		return nil, errors.New("nothing is recorded as applied: restart serve")
 	}
+	if err := a.notInDemo("have queues, users or images"); err != nil && len(change.New.Queues)+len(change.New.Users)+len(change.New.Images) > 0 {
+		return nil, err
+	}
 	shown, err := rollout.Examine(ctx, a.Paths, change)
 	if err != nil {
 		return nil, err
@@ -62,8 +64,10 @@ func (a *admin) planChange(ctx context.Context, kind, title string, change *appl
 		p.Destroys, p.Notes = true, append(p.Notes, fmt.Sprintf("%s will be in no queue, and Slurm ends the jobs there", leaving))
 		p.Notes = append(p.Notes, a.noteJobs(ctx, "on these nodes", runsOn(leaving))...)
 	}
-	before, after := change.Written()
-	if p.Diffs, err = diffs(before, after, before); err != nil {
+	if a.Demo && len(shown.Files) > 0 {
+		p.Notes = append(p.Notes, "a demo's nodes are given no files, and run no commands for them")
+	}
+	if p.Diffs, err = diffs(change.Written()); err != nil {
 		return nil, err
 	}
 	p.commit = func(ctx context.Context) error {
@@ -76,7 +80,9 @@ func (a *admin) planChange(ctx context.Context, kind, title string, change *appl
 		begun := rollout.Begin(ctx, a.Paths, change)
 		t.say("the change is stored")
 		err := begun.Finish(ctx, shown.Concerned, func(r fleet.Result) {
-			if r.State != fleet.Current || p.nodes.Contains(r.Node) {
+			if a.Demo && r.State == fleet.Current && p.nodes.Contains(r.Node) {
+				t.report(r.Node, cluster.OK, nil, "left as it is, since this is a demo")
+			} else if r.State != fleet.Current || p.nodes.Contains(r.Node) {
 				t.reportUpdate(r)
 			}
 		})

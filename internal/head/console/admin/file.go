@@ -68,7 +68,7 @@ func unapplied(served *config.Cluster, next config.Source) ([]Diff, error) {
 	if err != nil {
 		return nil, err
 	}
-	return diffs(served.Source, next, next)
+	return diffs(served.Source, next)
 }
 
 func (a *admin) showFile(r *http.Request) (*File, error) {
@@ -76,11 +76,7 @@ func (a *admin) showFile(r *http.Request) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	served, err := a.store.Current()
-	if err != nil {
-		return nil, err
-	}
-	if f.Unapplied, err = unapplied(served, f.seen); err != nil { // another file is broken, which checking this one tells too
+	if f.Unapplied, err = unapplied(a.Served(), f.seen); err != nil { // another file is broken, which checking this one tells too
 		f.Unapplied = []Diff{{File: f.Name, Diff: err.Error()}}
 	}
 	f.Unapplied = list(f.Unapplied)

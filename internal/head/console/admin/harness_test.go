@@ -68,7 +68,7 @@ func unserved(t *testing.T, text string, demo bool) *head {
 func newHead(t *testing.T, text string, demo bool) *head {
 	h, ended := unserved(t, text, demo), make(chan error)
 	ctx, stop := context.WithCancel(context.Background())
-	go func() { ended <- serve.Run(ctx, serve.Options{Paths: h.Paths, Log: h.Head.Log, Demo: demo}) }()
+	go func() { ended <- serve.Run(ctx, serve.Options{Paths: h.Paths, Log: h.Log, Demo: demo}) }()
 	t.Cleanup(func() {
 		if stop(); <-ended != nil {
 			t.Error("serve failed")

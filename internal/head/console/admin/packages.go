@@ -167,8 +167,7 @@ func (a *admin) planImage(p *Plan, change packages.Change, name string) error {
 		return errors.Join(control.Call[struct{}](ctx, a.Paths, control.Reload, nil, nil),
 			a.onNodes(t, p.nodes, func(c *cluster.Cluster) ([]packages.Result, error) { return e.Follow(ctx, edit.Old, c, 0) }))
 	}
-	before, after := edit.Written()
-	p.Diffs, err = diffs(before, after, before)
+	p.Diffs, err = diffs(edit.Written())
 	return err
 }
 

@@ -35,7 +35,6 @@ type Plan struct {
 	Notes   []string         `json:"notes"`
 
 	by, kind string
-	made     time.Time
 	// stamp is the store's, from before the plan was made.
 	stamp time.Time
 	nodes nodeset.Set
@@ -59,7 +58,9 @@ func planned[In any](a *admin, propose func(context.Context, In) (*Plan, error))
 		if err != nil {
 			return nil, err
 		}
-		p.ID, p.by, p.made, p.stamp = rand.Text(), api.Who(r).Name, time.Now(), stamp
+		id, by := rand.Text(), api.Who(r).Name
+		p.ID, p.by, p.stamp = id, by, stamp
+		time.AfterFunc(planLife, func() { a.plans.take(id, by) })
 		p.Nodes, p.Count, p.Diffs, p.Notes = p.nodes.String(), p.nodes.Len(), list(p.Diffs), list(p.Notes)
 		a.plans.mu.Lock()
 		defer a.plans.mu.Unlock()
@@ -80,7 +81,6 @@ func unlogged(next api.Handler) api.Handler {
 func (s *plans) take(id, by string) *Plan {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.waiting = slices.DeleteFunc(s.waiting, func(p *Plan) bool { return time.Since(p.made) > planLife })
 	at := slices.IndexFunc(s.waiting, func(p *Plan) bool { return p.ID == id && p.by == by })
 	if at < 0 {
 		return nil

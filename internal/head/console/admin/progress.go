@@ -26,10 +26,14 @@ type Outcome struct {
 	Text  string        `json:"text"`
 }
 
-// later is the state of a node that has yet to get a change, by no fault.
-const later cluster.State = "later"
+const (
+	// later is for a node that has yet to get a change, by no fault.
+	later cluster.State = "later"
+	// slow is for one that was measured, and found so.
+	slow cluster.State = "slow"
+)
 
-func (o Outcome) isFault() bool { return o.State != cluster.OK && o.State != later }
+func (o Outcome) isFault() bool { return o.State != cluster.OK && o.State != later && o.State != slow }
 
 // ends has each node's outcome.
 type ends map[string]Outcome
@@ -132,6 +136,7 @@ func (p *progress) end(err error, wasCancelled bool) {
 		if t.State = failed; wasCancelled {
 			t.State = cancelled
 		}
+		p.log(fmt.Sprintf("console: task %d of %s: %s", t.ID, t.By, t.State))
 	}
 	p.save()
 }
