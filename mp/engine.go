@@ -36,6 +36,8 @@ type engine struct {
 	stop     context.CancelFunc
 	tasks    sync.WaitGroup
 
+	knocking atomic.Int32 // calls that wait for mu, which one that spins would seldom let them have
+
 	mu sync.Mutex
 	pool
 	peers   []*peer // by rank; nil until used
@@ -87,7 +89,11 @@ type peer struct {
 
 // enter locks the engine for a call of the program's.
 func (e *engine) enter() {
-	e.mu.Lock()
+	if !e.mu.TryLock() {
+		e.knocking.Add(1)
+		e.mu.Lock()
+		e.knocking.Add(-1)
+	}
 	e.active = true
 	if e.dozing {
 		e.rouse()

@@ -10,7 +10,7 @@ import (
 const (
 	stagingSize = 128 << 10
 	// firstRead is how much is read along with a header. The rest of a body goes straight to its place.
-	firstRead = 4 << 10
+	firstRead = 16<<10 + headerSize
 	maxText   = 2 << 10 // of an error that is passed on
 )
 

@@ -8,6 +8,7 @@ import (
 	"math"
 	"net/netip"
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -163,6 +164,7 @@ func newEngine(rank int, cards []wire.Card, port *wire.Port, together *atomic.Ui
 		staging: make([]byte, stagingSize),
 	}
 	e.kick, e.crowded = make(chan struct{}, 1), rivals > port.Card.Count && together == nil
+	e.oneThread = runtime.GOMAXPROCS(0) == 1
 	if e.crowded && strangers {
 		e.shyUntil = math.MaxInt64
 	}

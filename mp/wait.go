@@ -26,17 +26,18 @@ var epoch = time.Now()
 
 // waiters is what an engine knows of the goroutines that wait for it.
 type waiters struct {
-	spinners int
-	sleepers []*transfer
-	woke     bool // a sleeper was woken, and may need this thread
-	active   bool // a call was made since the background last looked
-	dozing   bool // the background sleeps in the poller
-	crowded  bool // ranks outnumber their cores
-	many     bool // the rank has had more to attend to than one call
-	blocked  bool // a call has put its thread to sleep
-	grudge   int
-	shyUntil time.Duration
-	kick     chan struct{}
+	spinners  int
+	sleepers  []*transfer
+	woke      bool // a sleeper was woken, and may need this thread
+	active    bool // a call was made since the background last looked
+	dozing    bool // the background sleeps in the poller
+	oneThread bool // Go runs one goroutine at a time
+	crowded   bool // ranks outnumber their cores
+	many      bool // the rank has had more to attend to than one call
+	blocked   bool // a call has put its thread to sleep
+	grudge    int
+	shyUntil  time.Duration
+	kick      chan struct{}
 }
 
 // poll moves what can be moved on all links. With bells, it also attends to the sockets of those in memory.
@@ -105,6 +106,7 @@ func (e *engine) wait(ctx context.Context, t *transfer) error {
 				idleSince, idle = 0, 0
 			}
 		default:
+			e.woke = e.woke || e.oneThread && look%glance == 0 // any goroutine may, and a turn costs little
 			e.pause(yielding)
 		}
 	}
@@ -131,6 +133,9 @@ func (e *engine) pause(yield bool) {
 	e.woke = false
 	e.mu.Unlock()
 	if goroutines {
+		runtime.Gosched()
+	}
+	for turn := 0; turn < glance && e.knocking.Load() > 0; turn++ {
 		runtime.Gosched()
 	}
 	if !yield {
@@ -211,6 +216,7 @@ func (e *engine) park(ctx context.Context, t *transfer) {
 	case <-ctx.Done():
 	}
 	e.enter()
+	e.woke = false
 	if e.spinners++; t.parked {
 		e.unpark(t)
 	}
