@@ -13,7 +13,7 @@ import (
 
 const (
 	largestMessage = 8 << 20
-	sweepRounds    = 5
+	sweepRounds    = 7
 )
 
 // A timing has seconds by the size of the message.
@@ -164,6 +164,7 @@ func (b *bench) mpStart() {
 	for _, mpi := range lab.MPIs {
 		lines = append(lines, launcher(mpi, count, 1)+" /mnt/sweep-"+mpi.Name)
 	}
+	b.stamps(lines[0] + " first") // caches the agent
 	samples := make([][]float64, len(lines))
 	for range sweepRounds {
 		for i, line := range lines {
