@@ -75,7 +75,11 @@ func (e *engine) bequeathReceive(t *transfer) {
 		heir.orphan = true
 		return
 	}
-	heir.kind, heir.held = offerFrame, true // its credit has been returned
-	t.peer.held.insert(heir, t.peer.held.first)
+	heir.kind, heir.held, heir.arrival = offerFrame, true, t.arrival // its credit has been returned
+	later := t.peer.held.first
+	for later != nil && later.arrival < heir.arrival {
+		later = later.next
+	}
+	t.peer.held.insert(heir, later)
 	e.deliver(heir, e.taker(heir.peer, &heir.header))
 }

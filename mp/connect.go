@@ -133,7 +133,7 @@ func (e *engine) blame(rank int, cause string) {
 		e.fail(&RankError{rank, cause})
 		return
 	}
-	time.AfterFunc(lastWords, func() {
+	time.AfterFunc(e.grace(), func() {
 		e.enter()
 		defer e.mu.Unlock()
 		e.fail(&RankError{rank, cause})

@@ -48,7 +48,7 @@ type engine struct {
 	posted  list
 	pending map[uint32]*transfer // offers and requests that wait for an answer, by id
 	lastID  uint32
-	arrived uint64 // counts held messages
+	arrived uint64 // counts messages
 	probes  []*transfer
 	staging []byte
 	windows map[uint64][]byte

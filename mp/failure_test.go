@@ -54,13 +54,15 @@ func TestRanksThatDisagreeAllGetAnError(t *testing.T) {
 
 func TestTwoCollectivesAtOnceAreRefused(t *testing.T) {
 	eachWay(t, 2, func(ctx context.Context, c *Comm) error {
-		if c.Rank() == 0 {
-			errs := make(chan error)
-			go func() { errs <- c.Barrier(ctx) }()
-			wantError(t, c.Barrier(ctx), "two goroutines")
-			wantError(t, <-errs, "two goroutines")
+		if c.Rank() == 1 {
+			receive[int](ctx, t, c, 0, 0, nil)
+			return nil
 		}
-		return nil
+		errs := make(chan error)
+		go func() { errs <- c.Barrier(ctx) }()
+		wantError(t, c.Barrier(ctx), "two goroutines")
+		wantError(t, <-errs, "two goroutines")
+		return Send[int](ctx, c, nil, 1, 0)
 	})
 }
 

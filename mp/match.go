@@ -7,19 +7,19 @@ func (e *engine) arrive(p *peer, h *header) bool {
 	if h.call == 0 && h.element.size() == 0 {
 		return false
 	}
+	e.arrived++
 	r := e.taker(p, h)
 	if r != nil && h.kind == eagerFrame { // the common case needs no held message
 		e.repay(p, h)
 		if err := e.match(r, p, h); err != nil {
 			e.finish(r, err)
 		} else {
-			r.stage, p.into = filling, r
+			r.stage, r.arrival, p.into = filling, e.arrived, r
 		}
 		return true
 	}
 	m := e.transfer()
-	e.arrived++
-	m.header, m.peer, m.held, m.number, m.stage = *h, p, true, e.arrived, unasked
+	m.header, m.peer, m.held, m.arrival, m.stage = *h, p, true, e.arrived, unasked
 	if h.kind == eagerFrame {
 		e.lend(m, int(h.size))
 		m.stage, p.into = filling, m
@@ -73,7 +73,7 @@ func (e *engine) find(r *transfer) (found *transfer) {
 	for _, p := range sources {
 		for m := p.held.first; m != nil; m = m.next {
 			if r.selects(&m.header) {
-				if found == nil || m.number < found.number {
+				if found == nil || m.arrival < found.arrival {
 					found = m
 				}
 				break
@@ -117,6 +117,7 @@ func (e *engine) take(r, m *transfer) {
 		e.finish(r, err)
 		return
 	}
+	r.arrival = m.arrival
 	r.fill(m.buf[:m.moved])
 	switch m.stage {
 	case done:

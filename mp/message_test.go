@@ -310,3 +310,30 @@ func TestCancellingAtAnyMoment(t *testing.T) {
 		return nil
 	})
 }
+
+func TestCancelledReceivesPutMessagesBackInOrder(t *testing.T) {
+	const count = 3
+	data, stuck, moved := input[int8](1, 0, count+2*maxEager), make(chan struct{}), make(chan struct{})
+	eachWay(t, 2, func(ctx context.Context, c *Comm) error {
+		var requests []*Request
+		if c.Rank() == 0 {
+			for tag := range count {
+				requests = append(requests, StartSend(c, data[tag:], 1, tag))
+			}
+			must(t, c.Barrier(ctx))
+			until(c, func(*engine) bool { stuck <- struct{}{}; <-moved; return true }) // as if it were stopped
+			return WaitAll(ctx, requests...)
+		}
+		must(t, c.Barrier(ctx))
+		<-stuck
+		for range count {
+			requests = append(requests, StartRecv(c, make([]int8, len(data)), 0, AnyTag))
+		}
+		wantError(t, WaitAll(cancelled, requests...), "context canceled")
+		moved <- struct{}{}
+		for tag := range count {
+			receive(ctx, t, c, 0, AnyTag, data[tag:])
+		}
+		return nil
+	})
+}

@@ -20,9 +20,10 @@ import (
 )
 
 const (
-	// lastWords is how long a rank of a failed job stays, so that its peers learn the cause and do not blame it.
-	lastWords = 2 * time.Second
-	maxLocal  = 1024
+	// A rank of a failed job stays for so long at most, so that its peers learn the cause and do not
+	// blame it. In one process they are sure to answer, however busy the machine.
+	lastWords, lastWordsTogether = 2 * time.Second, time.Minute
+	maxLocal                     = 1024
 )
 
 // A Program is what each rank runs. world holds all the ranks of the job, and ctx ends if the job fails.
@@ -242,6 +243,13 @@ func (e *engine) settle(ctx context.Context, holds func(*peer) bool) {
 	}
 }
 
+func (e *engine) grace() time.Duration {
+	if e.together != nil {
+		return lastWordsTogether
+	}
+	return lastWords
+}
+
 func (e *engine) close(cause *RankError) {
 	e.enter()
 	if cause != nil {
@@ -249,7 +257,7 @@ func (e *engine) close(cause *RankError) {
 	}
 	e.leave()
 	// A socket that is closed with bytes unread may lose those that it has yet to send.
-	ctx, cancel := context.WithTimeout(context.Background(), lastWords)
+	ctx, cancel := context.WithTimeout(context.Background(), e.grace())
 	defer cancel()
 	e.settle(ctx, func(p *peer) bool { return p.saidBye && p.out.first == nil })
 	e.failure = cmp.Or(e.failure, errEnded)

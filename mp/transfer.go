@@ -38,7 +38,8 @@ type transfer struct {
 	patient bool   // its goroutine sleeps at once
 	parked  bool   // its goroutine sleeps
 	round   uint32 // at the board
-	number  uint64 // of a collective on its Comm, or of a held message among all arrivals
+	number  uint64 // of a collective on its Comm
+	arrival uint64 // the place of a message among all that the rank got
 
 	wake       chan struct{}
 	list       *list

@@ -74,7 +74,7 @@ func (e *engine) wait(ctx context.Context, t *transfer) error {
 				break
 			}
 		}
-		moved := e.advance(t, look%glance == 0)
+		moved := e.advance(t, look%glance == 0 || look == 1 && e.many)
 		if t.stage == done {
 			break
 		}

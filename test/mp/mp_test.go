@@ -21,7 +21,7 @@ func TestMain(m *testing.M) {
 		fmt.Println("skipping the lab tests: they need root")
 		return
 	}
-	cluster = must(lab.Up(cmp.Or(os.Getenv("LAB"), "test")+"-mp", 3))
+	cluster = must(lab.Up(cmp.Or(os.Getenv("LAB"), "test"), 3))
 	defer func() { must("", cluster.Down()) }()
 	head := must(cluster.Do("dir", "head"))
 	must("", lab.Build(head+"/home/lab/bin/huddle"))

@@ -16,6 +16,8 @@ type Poller struct {
 	links, outer int
 	file         *os.File // of outer
 	raw          syscall.RawConn
+	armed        bool
+	woken        func(uintptr) bool // made once, so that sleeping allocates nothing
 	events       [64]unix.EpollEvent
 }
 
@@ -32,6 +34,13 @@ func NewPoller() (*Poller, error) {
 	}
 	err = errors.Join(unix.SetNonblock(outer, true), unix.EpollCtl(outer, unix.EPOLL_CTL_ADD, links, &unix.EpollEvent{Events: unix.EPOLLONESHOT}))
 	p := &Poller{links: links, outer: outer, file: os.NewFile(uintptr(outer), "epoll")}
+	p.woken = func(uintptr) bool {
+		if p.armed {
+			return true
+		}
+		p.armed = true
+		return p.arm(unix.EPOLLIN) != nil
+	}
 	if err == nil {
 		p.raw, err = p.file.SyscallConn()
 	}
@@ -67,14 +76,8 @@ func (p *Poller) Limit(t time.Time) { _ = p.file.SetReadDeadline(t) }
 
 // Sleep waits for a link to need attention.
 func (p *Poller) Sleep() {
-	armed := false
-	_ = p.raw.Read(func(uintptr) bool {
-		if armed {
-			return true
-		}
-		armed = true
-		return p.arm(unix.EPOLLIN) != nil
-	})
+	p.armed = false
+	_ = p.raw.Read(p.woken)
 	_ = p.arm(0)
 }
 
