@@ -45,7 +45,7 @@ function options(count: number, unit: string, width: number, point: (index?: num
   return {
     width,
     height,
-    padding: [8, 4, 0, 0],
+    padding: [8, 18, 0, 0],
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false }, points: { size: 6 } },
     hooks: { setCursor: [(plot) => point(plot.cursor.idx ?? undefined)] },
