@@ -23,6 +23,12 @@ func TestTheDemoServesOneUserBehindALink(t *testing.T) {
 	} else if err := lab.BuildProgram("./cmd/...", folder); err != nil {
 		t.Fatal(err)
 	}
+	if os.Geteuid() == 0 {
+		out, _ := exec.Command("sh", "-c", "mkdir $0/home; timeout 60 $0/huddle-head --dir $0 demo; stat -c owner=%u $0/home", folder).CombinedOutput()
+		if !strings.HasSuffix(string(out), "a new folder\nowner=0\n") {
+			t.Errorf("in a folder with others' homes: %s", out)
+		}
+	}
 	demo := exec.Command(folder+"/huddle-head", "--dir", folder+"/demo", "demo", "--local", "2")
 	demo.Env, demo.Stderr = append(os.Environ(), "HOME="+folder), os.Stderr
 	output, _ := demo.StdoutPipe()

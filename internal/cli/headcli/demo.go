@@ -36,11 +36,14 @@ func (a *app) demoCommand() *cobra.Command {
 		Short: "Try the console on virtual nodes, or boot QEMU nodes and act as their head",
 		RunE: func(cmd *cobra.Command, command []string) error {
 			o.Say = func(line string) { a.Console().Err.Printf("%s", report.OneLine(line)) }
-			if f := cmd.Flags(); !f.Changed("boot") && !f.Changed("memory") && !f.Changed("uefi") && len(command) == 0 {
+			switch f := cmd.Flags(); {
+			case !f.Changed("boot") && !f.Changed("memory") && !f.Changed("uefi") && len(command) == 0:
 				return a.demoConsole(cmd.Context(), local, o.Say)
-			} else if o.Guests < 1 || o.Guests > demo.MaxGuests {
+			case !f.Changed("boot") && len(command) > 0:
+				return fmt.Errorf("a demo takes no %q: give --local N for a console, or --boot N before a command", command[0])
+			case o.Guests < 1 || o.Guests > demo.MaxGuests:
 				return fmt.Errorf("say how many nodes to boot, from 1 to %d: --boot 2", demo.MaxGuests)
-			} else if len(command) == 0 && !report.IsTerminal(os.Stdin) {
+			case len(command) == 0 && !report.IsTerminal(os.Stdin):
 				return errors.New("there is no terminal for a shell; give a command: demo --boot 2 -- huddle run -a uptime")
 			}
 			o.Folder, o.Output = cmp.Or(a.dir, demo.Folder), os.Stderr

@@ -89,11 +89,16 @@ func becomeNobody(folder, huddle string) error {
 	}
 	// Root's own programs often lie where nobody else can look.
 	bin, home := filepath.Join(folder, "bin"), filepath.Join(folder, "home")
+	entries, _ := os.ReadDir(folder) // there may be none yet
+	if info, err := os.Lstat(home); len(entries) > 0 && (err != nil || info.Sys().(*syscall.Stat_t).Uid != nobody) {
+		return fmt.Errorf("%s is not empty, nor a demo's of this kind: give --dir a new folder", folder)
+	}
+	syscall.Umask(0o022)
 	program, err := os.ReadFile(huddle)
-	if err := errors.Join(err, os.MkdirAll(bin, 0o755), os.MkdirAll(home, 0o700)); err != nil {
+	if err := errors.Join(err, os.MkdirAll(folder, 0o755), os.MkdirAll(home, 0o700), os.Lchown(home, nobody, nobody)); err != nil {
 		return err
 	}
-	if err := errors.Join(renameio.WriteFile(filepath.Join(bin, "huddle"), program, 0o755), os.Lchown(home, nobody, nobody)); err != nil {
+	if err := errors.Join(os.MkdirAll(bin, 0o755), renameio.WriteFile(filepath.Join(bin, "huddle"), program, 0o755)); err != nil {
 		return err
 	}
 	kept := map[string]string{"HOME": home, "USER": "nobody", "LOGNAME": "nobody", "SHELL": cmp.Or(os.Getenv("SHELL"), "/bin/sh"),
