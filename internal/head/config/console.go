@@ -35,6 +35,7 @@ const consolePort = "9874"
 
 var (
 	headerName = matching(`[A-Za-z][A-Za-z0-9-]{0,63}`, "is not the name of a header, such as X-Forwarded-User")
+	proxyGroup = matching(`[^,\n]+`, "is not one group: list several as [physics, chemistry]")
 
 	consoleShape = record(fields{
 		"listen":       one(listenAddress(consolePort)),
@@ -49,9 +50,9 @@ var (
 			"secret_file":   one(oneLine),
 			"user_header":   one(headerName),
 			"groups_header": one(headerName),
-			"guests":        lines(oneLine),
-			"members":       lines(oneLine),
-			"admins":        lines(oneLine),
+			"guests":        lines(proxyGroup),
+			"members":       lines(proxyGroup),
+			"admins":        lines(proxyGroup),
 		}),
 	})
 )
@@ -67,6 +68,9 @@ func origin(text string) (string, error) {
 }
 
 func (l *loader) console(w view) {
+	if len(w) > 0 && w.last() == nil {
+		return // console: none
+	}
 	c := &l.cluster.Console
 	said := func(key string) *value { return cmp.Or(l.get(w, key).last(), w.last()) }
 	c.Listen, _ = netip.ParseAddrPort(l.text(w, "listen", "127.0.0.1:"+consolePort))
@@ -94,6 +98,10 @@ func (l *loader) console(w view) {
 	switch {
 	case hasGroups != (c.SignOn.SecretFile != ""):
 		l.fail(said("sign_on"), "sign_on needs a secret_file, and groups under guests, members or admins")
+	case c.Listen.IsValid() && l.text(w, "apps_listen", "usual") == "":
+		l.fail(said("apps_listen"), "apps_listen needs an address; leave it out for the next port after listen")
+	case l.text(w, "upload_limit", "usual") == "":
+		l.fail(said("upload_limit"), "upload_limit needs a size, such as 1t")
 	case c.Key != "" && c.Certificate == "":
 		l.fail(said("key"), "the console's key needs a certificate")
 	case c.Certificate != "" && !c.TLS:

@@ -26,6 +26,14 @@ func TestTheConsoleHasTLSOffLoopback(t *testing.T) {
 	}
 }
 
+func TestAConsoleOfNoneListensNowhere(t *testing.T) {
+	for text, listens := range map[string]bool{"": true, "console:": true, "console: none": false, "console: {listen: none}": false} {
+		if c, err := loadQueues(t, text); err != nil || c.Console.Listen.IsValid() != listens {
+			t.Errorf("%q: %v, or it listens otherwise", text, err)
+		}
+	}
+}
+
 func TestABadConsoleIsRefusedWithItsLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"url: head.test":                                      `:4: url: "head.test" is not an address`,
@@ -35,6 +43,9 @@ func TestABadConsoleIsRefusedWithItsLine(t *testing.T) {
 		"sign_on: {secret_file: /etc/secret}":                 ":4: sign_on needs",
 		"sign_on: {admins: wheel}":                            ":4: sign_on needs",
 		"url: https://a.test\n  apps_url: https://a.test:443": ":5: apps_url must differ",
+		"sign_on:\n    members: a, b":                         "is not one group",
+		"apps_listen: none":                                   "apps_listen needs an address",
+		"upload_limit: none":                                  "upload_limit needs a size",
 		"url: https://a.test\n  apps_url: https://b.test":     ":5: without sign_on",
 	} {
 		if _, err := loadQueues(t, "console:\n  "+text); err == nil || !strings.Contains(err.Error(), want) {
