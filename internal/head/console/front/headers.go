@@ -35,6 +35,27 @@ func plainAnswer(header http.Header) {
 	}
 }
 
+// inert keeps all that the API sends from acting as a page, a user's file above all.
+func inert(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { next.ServeHTTP(inertWriter{w}, r) })
+}
+
+// An inertWriter sets its headers last, since the proxy forgets all that were set before a 1xx answer.
+type inertWriter struct{ http.ResponseWriter }
+
+func (w inertWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w inertWriter) WriteHeader(status int) {
+	if status < http.StatusOK {
+		return // its headers have passed no filter
+	}
+	w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
+	w.Header().Set("Cache-Control", "private, no-cache")
+	w.ResponseWriter.WriteHeader(status)
+}
+
 // appRequest leaves an application its own cookies and headers.
 func (p *passer) appRequest(header http.Header) {
 	cookies := strings.Split(strings.Join(header["Cookie"], ";"), ";")

@@ -2,6 +2,7 @@ package front
 
 import (
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -22,17 +23,15 @@ func sameOrigin(trusted string) func(*http.Request) bool {
 
 func (p *passer) console() http.Handler {
 	mux, isOurs := http.NewServeMux(), sameOrigin(p.URL)
-	guarded := func(next api.Handler) api.Handler {
-		return func(w http.ResponseWriter, r *http.Request) error {
-			// Nothing that the API sends may act as a page, least of all a user's file.
-			w.Header().Set("Content-Security-Policy", "sandbox; default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'")
-			w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
-			w.Header().Set("Cache-Control", "private, no-cache")
+	guarded := func(next api.Handler) http.Handler {
+		return inert(api.Handler(func(w http.ResponseWriter, r *http.Request) error {
 			if !isOurs(r) {
 				return errCrossSite
+			} else if _, err := url.ParseQuery(r.URL.RawQuery); err != nil { // or that part would be left out unsaid
+				return api.Errorf(http.StatusBadRequest, "%w: in a query, write ; as %%3B and %% as %%25", err)
 			}
 			return next(w, r)
-		}
+		}))
 	}
 	mux.Handle("/api/", guarded(func(w http.ResponseWriter, r *http.Request) error {
 		if r.ContentLength != 0 { // only an upload may take long
