@@ -1,6 +1,7 @@
 package site
 
 import (
+	"context"
 	"net/http"
 	"net/url"
 	"path/filepath"
@@ -20,6 +21,7 @@ func (c *console) checkUIDs() {
 	for _, user := range []string{"root", "0", "daemon", "nobody", "nosuchuser", "-h"} {
 		c.admin.gets(http.StatusUnprocessableEntity, "POST /api/admin/accounts", map[string]string{"name": "eve", "user": user})
 	}
+	c.says("stat -c %a:%g $HUDDLE_DIR/state/console/sockets", "710:65520")
 	c.admin.gets(http.StatusForbidden, "GET /api/my/projects", nil) // an admin works as nobody until one is named
 }
 
@@ -71,6 +73,8 @@ func (c *console) checkRoles() {
 			c.t.Errorf("the applications' origin gives %s: %s", path, answer)
 		}
 	}
+	c.says("huddle-head account change boss --role member --json", `"role":"member","user":"bob"`)
+	c.says("huddle-head account change boss --user ann --json", `"role":"member","user":"ann"`)
 	c.admin.call("DELETE /api/admin/accounts/boss", nil, nil)
 }
 
@@ -175,12 +179,28 @@ func (c *console) checkSignOn() {
 	anyone.gets(http.StatusUnauthorized, "GET /api/me", nil, vouch(secret+"x", "cy", "wheel")...)
 	anyone.gets(http.StatusUnauthorized, "GET /api/me", nil, vouch(secret, "admin", "physics")...)
 	anyone.gets(http.StatusForbidden, "GET /api/my/projects", nil, vouch(secret, "root", "wheel")...)
-	var made struct{ Token string }
-	anyone.call("POST /api/me/tokens", map[string]string{"label": "script"}, &made, vouch(secret, "cy", "physics")...)
-	anyone.gets(http.StatusOK, "GET /api/me", nil, "Authorization", "Bearer "+made.Token)
-	anyone.gets(http.StatusForbidden, "GET /api/me", nil, vouch(secret, "cy", "alumni")...)
-	anyone.gets(http.StatusUnauthorized, "GET /api/me", nil, "Authorization", "Bearer "+made.Token)
-	c.on("head", "huddle-head account remove root")
+	var made struct{ Token, ID string }
+	for status, next := range map[int][]string{http.StatusOK: vouch(secret, "Cy", "wheel"), http.StatusForbidden: vouch(secret, "cy", "alumni")} {
+		anyone.call("POST /api/me/tokens", map[string]string{"label": "script"}, &made, vouch(secret, "cy", "physics")...)
+		anyone.gets(http.StatusOK, "GET /api/me", nil, "Authorization", "Bearer "+made.Token)
+		anyone.gets(status, "GET /api/me", nil, next...)
+		anyone.gets(http.StatusUnauthorized, "GET /api/me", nil, "Authorization", "Bearer "+made.Token)
+	}
+
+	// An open socket has the headers of its start. The spare account keeps the desk.
+	c.on("head", "huddle-head account add spare --user cy")
+	anyone.call("POST /api/my/terminals", nil, &made, vouch(secret, "cy", "physics")...)
+	ctx, cancel := context.WithTimeout(c.t.Context(), patience)
+	defer cancel()
+	terminal, _, err := websocket.Dial(ctx, c.url+"/api/my/terminals/"+made.ID+"/socket", &websocket.DialOptions{
+		HTTPHeader: http.Header{"X-Huddle-Secret": {secret}, "X-Forwarded-User": {"cy"}, "X-Forwarded-Groups": {"physics"}}})
+	c.must(err)
+	c.on("head", "huddle-head account remove root cy")
+	for err == nil {
+		_, _, err = terminal.Read(ctx)
+	}
+	c.must(ctx.Err())
+	c.says("exits 2 huddle-head account remove spare cy", `no account "cy"`)
 }
 
 func (c *console) killAndRestart() {

@@ -47,7 +47,10 @@ func (a *app) accountOrder(verb, short string) *cobra.Command {
 	a.AddJSON(cmd, accountJSON)
 	cmd.RunE = func(cmd *cobra.Command, names []string) (failures error) {
 		for _, name := range names {
-			order := console.Order{Verb: verb, Caller: api.Caller{Name: name, Role: api.Role(role), User: user}}
+			order := console.Order{Verb: verb, Wish: console.Wish{Name: name, Role: api.Role(role)}}
+			if cmd.Flags().Changed("user") {
+				order.User = &user
+			}
 			err := control.Call(cmd.Context(), a.paths(), console.OrderCall, order, func(done console.Listed) error {
 				if a.JSON() {
 					a.printJSON(done)

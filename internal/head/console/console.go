@@ -9,6 +9,7 @@ package console
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"log"
 	"net"
@@ -107,8 +108,8 @@ func (take lineWriter) Write(line []byte) (int, error) {
 	return len(line), nil
 }
 
-// A socketFolder is reached by its descriptor. The front, which is handed that, can use
-// the sockets in it, while the folder above keeps everybody else out.
+// A socketFolder is reached by its descriptor. The front is handed that, and alone may use
+// the sockets in it: a desk asks nobody who they are.
 type socketFolder struct{ *os.File }
 
 func newSocketFolder(path string) (socketFolder, error) {
@@ -121,7 +122,10 @@ func newSocketFolder(path string) (socketFolder, error) {
 	if err != nil {
 		return socketFolder{}, err
 	}
-	return socketFolder{folder}, folder.Chmod(0o711)
+	if os.Geteuid() == 0 {
+		err = folder.Chown(0, frontID)
+	}
+	return socketFolder{folder}, errors.Join(err, folder.Chmod(0o710))
 }
 
 func (f socketFolder) path(name string) string {

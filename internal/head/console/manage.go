@@ -27,11 +27,18 @@ type Listed struct {
 	Link string `json:"link,omitempty"`
 }
 
+// A Wish describes an account. A change leaves what is not given as it is.
+type Wish struct {
+	Name string   `json:"name"`
+	Role api.Role `json:"role"`
+	User *string  `json:"user"`
+}
+
 // An Order is for one account.
 type Order struct {
 	// Verb is add, change, link or remove.
 	Verb string
-	api.Caller
+	Wish
 }
 
 // The control calls: one takes an Order, and both reply with Listed accounts.
@@ -55,7 +62,7 @@ func (c *Console) Handle(calls control.Calls) {
 
 func (c *Console) accountRoutes() []api.Route {
 	order := func(verb string) api.Handler {
-		return api.JSON(func(r *http.Request, wanted api.Caller) (Listed, error) {
+		return api.JSON(func(r *http.Request, wanted Wish) (Listed, error) {
 			wanted.Name = cmp.Or(r.PathValue("name"), wanted.Name)
 			api.Note(r, "%s", Order{verb, wanted})
 			return c.obey(Order{verb, wanted}, hostOf(r), func() error {
@@ -83,7 +90,14 @@ func (o Order) String() string {
 	case "remove":
 		return "remove the account " + o.Name
 	}
-	return strings.TrimSuffix(fmt.Sprintf("%s the account %s: %s, as %s", o.Verb, o.Name, cmp.Or(o.Role, api.Member), o.User), ", as ")
+	text := o.Verb + " the account " + o.Name
+	if o.Role != "" {
+		text += ": " + string(o.Role)
+	}
+	if o.User != nil && *o.User != "" {
+		text += ", as " + *o.User
+	}
+	return text
 }
 
 func listed(a accounts.Account) Listed {
@@ -122,7 +136,7 @@ func (c *Console) obey(order Order, host string, mayLoseAdmin func() error) (don
 	if o == nil {
 		return done, errors.New("the console is not served: serve's output says why, unless cluster.yaml has it off")
 	} else if order.Verb != "link" {
-		if wanted, err = vet(order); err != nil {
+		if wanted, err = c.vet(order); err != nil {
 			return done, err
 		}
 	}
@@ -154,16 +168,27 @@ func (c *Console) obey(order Order, host string, mayLoseAdmin func() error) (don
 }
 
 // vet returns the account that an order describes.
-func vet(order Order) (a accounts.Account, _ error) {
-	a.Caller = api.Caller{Name: accounts.Spell(order.Name), Role: api.Role(accounts.Spell(string(order.Role))), User: strings.TrimSpace(order.User)}
-	if order.Verb == "add" {
-		a.Role = cmp.Or(a.Role, api.Member)
+func (c *Console) vet(order Order) (a accounts.Account, err error) {
+	var old accounts.Account
+	if order.Verb == "change" {
+		if old, err = c.accounts.Find(order.Name); err != nil {
+			return a, err
+		} else if order.Role == "" && order.User == nil {
+			return a, errors.New("give the role or the user that it is to have")
+		}
+	}
+	a.Name, a.Role = accounts.Spell(order.Name), cmp.Or(api.Role(accounts.Spell(string(order.Role))), old.Role, api.Member)
+	if order.User != nil {
+		a.User = strings.TrimSpace(*order.User)
 	}
 	switch {
 	case !slices.Contains(api.Roles, a.Role):
 		return a, fmt.Errorf("the role must be guest, member or admin, and not %.40q", order.Role)
 	case a.Role == api.Guest && a.User != "":
 		return a, errors.New("a guest does no work, and so has no system account")
+	case a.Role != api.Guest && order.User == nil && old.User != "":
+		a.User, a.UID = old.User, old.UID
+		return a, nil
 	case a.Role == api.Member:
 		a.User = cmp.Or(a.User, a.Name)
 	}

@@ -46,7 +46,7 @@ export default function AccountsPage() {
   const columns: Column<Account>[] = [
     { title: "Name", cell: (a) => a.name },
     { title: "Role", cell: (a) => <Badge tone={a.role === "admin" ? "info" : "plain"}>{a.role}</Badge> },
-    { title: "Works as", cell: (a) => a.user ?? <span class="muted">nobody</span> },
+    { title: "Works as", cell: (a) => a.user ?? <span class="muted">none</span> },
     { title: "Signs in by", optional: true, cell: (a) => ways[a.signs_in] },
     {
       title: "Last sign-in",

@@ -19,7 +19,8 @@ function Door({ title, children }: { title: string; children: ComponentChildren 
   );
 }
 
-export function SignIn() {
+/** Shows why nobody is signed in if that is not the usual reason, as with a sign-on proxy that is set up wrongly. */
+export function SignIn({ why }: { why: string }) {
   const signIn = useAction((values: Values) => send("POST", "/api/sign-in", values).then(() => location.reload()), "inline");
   return (
     <Door title="Sign in to Huddle">
@@ -30,7 +31,7 @@ export function SignIn() {
         <Field label="Password">
           <input name="password" type="password" autocomplete="current-password" required />
         </Field>
-        <Problem error={signIn.error} />
+        <Problem error={signIn.error ?? (why === "you are not signed in" ? undefined : why)} />
         <Button type="submit" kind="primary" busy={signIn.busy}>
           Sign in
         </Button>

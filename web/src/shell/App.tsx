@@ -22,7 +22,7 @@ export function App() {
     return () => removeEventListener("signed-out", load.reload);
   }, [load.data, load.error, load.reload]);
   if (place.pathname === "/link") return <UseLink secret={place.hash.slice(1)} />;
-  if (load.error?.status === 401) return <SignIn />;
+  if (load.error?.status === 401) return <SignIn why={load.error.message} />;
   if (!load.data) return <Loaded load={load}>{() => null}</Loaded>;
   signedIn.value = load.data;
   return (

@@ -127,7 +127,7 @@ func (s *Store) Add(a Account, allow func() error) error {
 func (s *Store) Change(name string, edit func(*Account) error) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	a, err := s.find(name)
+	a, err := s.Find(name)
 	if err != nil {
 		return err
 	}
@@ -142,7 +142,7 @@ func (s *Store) Change(name string, edit func(*Account) error) error {
 func (s *Store) Remove(name string, allow func(Account) error) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	a, err := s.find(name)
+	a, err := s.Find(name)
 	if err == nil {
 		err = allow(a)
 	}
@@ -155,7 +155,8 @@ func (s *Store) Remove(name string, allow func(Account) error) error {
 	return err
 }
 
-func (s *Store) find(name string) (Account, error) {
+// Find is Get with an error.
+func (s *Store) Find(name string) (Account, error) {
 	a, found := s.Get(name)
 	if !found {
 		return a, api.Errorf(http.StatusNotFound, "there is no account %.120q", name)

@@ -24,6 +24,8 @@ const (
 	HeadSocket = "head"
 	// DeskPath is where serve says, for a request's credentials, the name of the caller's desk.
 	DeskPath = "/desk"
+	// AgainPath says the same for a request that was let in earlier.
+	AgainPath = "/desk/again"
 )
 
 // The descriptors that the process is started with.

@@ -82,19 +82,19 @@ func (p *passer) describeClient(r *httputil.ProxyRequest) {
 }
 
 func (p *passer) toDesk(w http.ResponseWriter, r *http.Request, request, answer func(http.Header)) error {
-	socket, err := p.deskOf(r.Context(), r.Header)
+	socket, err := p.deskOf(r.Context(), DeskPath, r.Header)
 	if err != nil {
 		return err
 	}
 	api.While(w, r, p.proxy(socket, request, answer), func(ctx context.Context) bool {
-		still, _ := p.deskOf(ctx, r.Header)
+		still, _ := p.deskOf(ctx, AgainPath, r.Header)
 		return still == socket
 	})
 	return nil
 }
 
-func (p *passer) deskOf(ctx context.Context, credentials http.Header) (socket string, _ error) {
-	question, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+HeadSocket+DeskPath, nil)
+func (p *passer) deskOf(ctx context.Context, path string, credentials http.Header) (socket string, _ error) {
+	question, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+HeadSocket+path, nil)
 	if err != nil {
 		return "", err
 	}
