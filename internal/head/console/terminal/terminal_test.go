@@ -154,12 +154,16 @@ func TestAPageThatDoesNotDrawHoldsUpTheShell(t *testing.T) {
 			}
 		}()
 		time.Sleep(2 * abandoned)
-		if s.update(func() {}); s.total != window {
-			t.Errorf("the shell wrote %d bytes", s.total)
+		written := func() (total int64) {
+			s.update(func() { total = s.total })
+			return total
+		}
+		if written() != window {
+			t.Errorf("the shell wrote %d bytes", written())
 		}
 		s.detach(v)
-		if <-forsaken; s.total != 25*window {
-			t.Errorf("without a page, the shell wrote %d bytes", s.total)
+		if <-forsaken; written() != 25*window {
+			t.Errorf("without a page, the shell wrote %d bytes", written())
 		}
 	})
 }
