@@ -3,12 +3,12 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { send } from "../lib/api";
 import { type Action, useAction } from "../lib/load";
 import { useStore } from "../lib/store";
+import { joinWords, splitWords } from "../lib/words";
 import type { Workbench } from "../projects/workbench";
 import { Button, Field } from "../ui/controls";
 import { FormDialog } from "../ui/dialog";
 import { remembered } from "./remembered";
 import { type Followed, isLive, type Run } from "./run";
-import { joinWords, splitWords } from "./words";
 
 /** What the user has typed. Until they type arguments, the Makefile's hold. */
 interface Choices {
