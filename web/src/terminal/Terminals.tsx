@@ -43,11 +43,6 @@ function Shown({ id, grabs, onAnew }: { id: string; grabs: boolean; onAnew(): vo
       screen.current?.close();
     };
   }, [id]);
-  // The head ends a user's shells after a long time without requests, and an open socket makes none.
-  useEffect(() => {
-    const timer = setInterval(() => get(path).catch(() => {}), 5 * 60_000);
-    return () => clearInterval(timer);
-  }, []);
   const offer = (verb: string, act: () => void) => (
     <Button small onClick={act}>
       {verb}
