@@ -9,13 +9,14 @@ import (
 	"slices"
 
 	"github.com/huddle-hpc/huddle/internal/job/debug/mi"
-	"github.com/huddle-hpc/huddle/internal/job/stacks"
 )
 
-// A Scope is each rank's innermost frame at a line. The zero Scope is the selected frame.
+// A Scope is each rank's frame at a line. The zero Scope is the selected frame.
 type Scope struct {
 	File string
 	Line int
+	// Repeat is how many of the frame's callers are at that line too, as in recursion.
+	Repeat int
 }
 
 // callIn leaves the selected frame as it was.
@@ -24,8 +25,13 @@ func (r *rank) callIn(scope Scope, command string) (mi.Record, error) {
 		return r.call(command)
 	}
 	frames, _, _ := r.stack(maxFrames)
-	depth := slices.IndexFunc(frames, func(f stacks.Frame) bool { return scope == Scope{f.File, f.Line} })
-	if depth < 0 {
+	var depths []int
+	for depth, f := range slices.Backward(frames) {
+		if f.File == scope.File && f.Line == scope.Line {
+			depths = append(depths, depth)
+		}
+	}
+	if scope.Repeat < 0 || scope.Repeat >= len(depths) {
 		return mi.Record{}, errors.New("not in this call")
 	}
 	selected, err := r.call("-stack-info-frame")
@@ -34,18 +40,25 @@ func (r *rank) callIn(scope Scope, command string) (mi.Record, error) {
 	}
 	const choose = "-stack-select-frame "
 	defer func() { _, _ = r.call(fmt.Sprint(choose, selected.Get("frame").Int("level"))) }()
-	if record, err := r.call(fmt.Sprint(choose, depth)); err != nil {
+	if record, err := r.call(fmt.Sprint(choose, depths[scope.Repeat])); err != nil {
 		return record, err
 	}
 	return r.call(command)
 }
 
-// Evaluate gives an expression's value in a scope, once for each value.
+// Evaluate gives an expression's value in a scope, once for each value. A function that it calls
+// stops at no breakpoint, which would leave the rank there. Afterwards all are enabled.
 func (s *Session) Evaluate(ctx context.Context, ranks []int, scope Scope, expression string) ([]Answer, error) {
 	if len(expression) > MaxCommand {
 		return nil, fmt.Errorf("the expression is longer than %d KiB", MaxCommand>>10)
 	}
 	return s.ask(ctx, ranks, request{name: expression, work: func(r *rank) error {
+		_, _ = r.call("-break-disable")
+		defer func() {
+			if _, err := r.call("-break-enable"); err != nil { // an interrupt may have come late
+				_, _ = r.call("-break-enable")
+			}
+		}()
 		// With the blank, gdb cannot take it for an option.
 		record, err := r.callIn(scope, "-data-evaluate-expression "+mi.Quote(" "+expression))
 		if err == nil {

@@ -180,6 +180,14 @@ func (s *Session) Failure() error {
 	return s.failure
 }
 
+// Verdict waits for a launched job to end, and returns its failure, or else the cause of ctx.
+func (s *Session) Verdict(ctx context.Context) error {
+	if !s.until(ctx, func() bool { return !s.jobRuns }) {
+		return context.Cause(ctx)
+	}
+	return s.Failure()
+}
+
 // Processes lists the ranks in order.
 func (s *Session) Processes() (all []Process) {
 	for _, r := range s.ranks {

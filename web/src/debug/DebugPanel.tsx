@@ -17,9 +17,9 @@ import {
   edited,
   type Frame,
   type Group,
-  type Place,
   placeOf,
   rankSet,
+  type Scope,
   type Session,
   samePlace,
   show,
@@ -56,7 +56,7 @@ export function DebugPanel({ bench }: { bench: Workbench }) {
   const { groups = [], stacks = [], breakpoints = [], version } = session ?? {};
   const running = session?.state === "running";
   const [chosen, choose] = useState<number[]>();
-  const [picked, pick] = useState<{ place: Place; version?: number; ranks: number[] }>();
+  const [picked, pick] = useState<{ place: Scope; version?: number; ranks: number[] }>();
   const changed = useStore(edited);
   useEditor(bench, session);
   const breakpointsSent = useSharedBreakpoints(bench, path, session, refresh);
@@ -125,10 +125,10 @@ export function DebugPanel({ bench }: { bench: Workbench }) {
                 {stacks.length > 0 && <h3>Stacks</h3>}
                 <Stacks
                   calls={stacks}
-                  chosen={call?.place}
+                  chosen={call && { ...call.place, ranks: call.ranks }}
                   onChoose={(frame) => {
                     const place = visit(frame);
-                    pick(place && { place, version, ranks: frame.ranks });
+                    pick(place && { place: { ...place, repeat: frame.repeat }, version, ranks: frame.ranks });
                   }}
                 />
               </>

@@ -1,5 +1,5 @@
 import { Badge, type Tone } from "../ui/surfaces";
-import { type Call, crashed, type Frame, type Group, nameRanks, placeOf, samePlace } from "./session";
+import { type Call, crashed, type Frame, type Group, nameRanks, placeOf, type Scope, samePlace } from "./session";
 
 const signals: Record<string, string> = {
   SIGSEGV: "used memory that is not its own",
@@ -49,7 +49,7 @@ export function Groups({ groups, onChoose }: { groups: Group[]; onChoose(group: 
 
 interface StacksProps {
   calls: Call[];
-  chosen?: Frame;
+  chosen?: Scope & Pick<Call, "ranks">;
   onChoose(call: Call): void;
 }
 
@@ -60,7 +60,7 @@ export function Stacks({ calls, chosen, onChoose }: StacksProps) {
       <button
         type="button"
         disabled={!placeOf(call)}
-        aria-current={chosen && samePlace(call, chosen)}
+        aria-current={chosen && samePlace(call, chosen) && call.repeat === chosen.repeat && call.ranks[0] === chosen.ranks[0]}
         onClick={() => onChoose(call)}
       >
         <span class="mono">{call.function ?? "(no name)"}</span>

@@ -7,7 +7,7 @@ import { remembered } from "../run/remembered";
 import { Button } from "../ui/controls";
 import { Problem } from "../ui/states";
 import { Badge } from "../ui/surfaces";
-import { nameRanks, type Place } from "./session";
+import { nameRanks, type Scope } from "./session";
 
 interface Answer {
   ranks: number[];
@@ -46,7 +46,7 @@ interface VariablesProps {
   path: string;
   /** Those of the chosen ranks that are stopped. */
   ranks: string;
-  scope?: Place;
+  scope?: Scope;
   version?: number;
 }
 
@@ -117,8 +117,12 @@ export function Variables({ project, path, ranks, scope, version }: VariablesPro
         >
           <tbody>
             {once?.moment === moment && <Row named={once.named} />}
-            {got.watched.map((named) => (
-              <Row key={`watched ${named[0]}`} named={named} onRemove={() => unwatch(named[0])} />
+            {watches.map((watched) => (
+              <Row
+                key={`watched ${watched}`}
+                named={got.watched.find(([name]) => name === watched) ?? [watched, []]}
+                onRemove={() => unwatch(watched)}
+              />
             ))}
             {got.locals.map((named) => (
               <Row key={named[0]} named={named} />

@@ -25,9 +25,13 @@ export interface Group {
 }
 
 export interface Call extends Frame {
+  /** How many of its callers are at the same line, as in recursion. */
+  repeat?: number;
   ranks: number[];
   calls: Call[];
 }
+
+export type Scope = Place & Pick<Call, "repeat">;
 
 export interface Breakpoint extends Place {
   at?: number;

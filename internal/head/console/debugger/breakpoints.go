@@ -56,7 +56,7 @@ func (s *session) setBreakpoints(places []Place) (failure error) {
 		}
 		b := Breakpoint{Place: place}
 		var err error
-		if b.number, b.At, err = s.gdb.Break(s.life, s.scope(place).File, place.Line); err != nil {
+		if b.number, b.At, err = s.gdb.Break(s.life, filepath.Join(s.folder, place.Path), place.Line); err != nil {
 			b.At, b.Error = 0, explain(err.Error())
 		}
 		now = append(now, b)

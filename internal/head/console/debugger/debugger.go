@@ -37,6 +37,7 @@ type question struct {
 	Expression string `json:"expression"`
 	Ranks      string `json:"ranks"`
 	Place
+	Repeat int `json:"repeat"`
 }
 
 // Routes are the debugger's.
@@ -64,7 +65,7 @@ func Routes(d *desk.Desk) []api.Route {
 		}
 		var answers []debug.Answer
 		err = s.inTurn(r.Context(), func() (err error) {
-			answers, err = answer(s, ranks, s.scope(q.Place))
+			answers, err = answer(s, ranks, s.scope(q.Place, q.Repeat))
 			return err
 		})
 		return values(answers), err
@@ -89,11 +90,12 @@ func Routes(d *desk.Desk) []api.Route {
 		})},
 		api.Route{Pattern: "GET " + path + "/variables", Role: api.Member, Handler: api.Get(func(r *http.Request) ([]debug.Answer, error) {
 			query := r.URL.Query()
-			line, err := strconv.Atoi(cmp.Or(query.Get("line"), "0"))
-			if err != nil {
-				return nil, api.Errorf(http.StatusBadRequest, "line must be a number")
+			line, badLine := strconv.Atoi(cmp.Or(query.Get("line"), "0"))
+			repeat, badRepeat := strconv.Atoi(cmp.Or(query.Get("repeat"), "0"))
+			if badLine != nil || badRepeat != nil {
+				return nil, api.Errorf(http.StatusBadRequest, "line and repeat must be numbers")
 			}
-			return ask(r, question{Ranks: query.Get("ranks"), Place: Place{query.Get("path"), line}},
+			return ask(r, question{Ranks: query.Get("ranks"), Place: Place{query.Get("path"), line}, Repeat: repeat},
 				func(s *session, ranks []int, scope debug.Scope) ([]debug.Answer, error) {
 					return s.gdb.Variables(s.life, ranks, scope)
 				})

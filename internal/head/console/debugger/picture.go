@@ -40,8 +40,10 @@ type Group struct {
 // A Call is as a stacks.Tree.
 type Call struct {
 	Frame
-	Ranks []int  `json:"ranks"`
-	Calls []Call `json:"calls"`
+	// Repeat is as in debug.Scope.
+	Repeat int    `json:"repeat,omitempty"`
+	Ranks  []int  `json:"ranks"`
+	Calls  []Call `json:"calls"`
 }
 
 // A picture's lists are replaced, never changed.
@@ -104,14 +106,20 @@ func (s *session) draw(moved bool) (over bool) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.picture.Version, s.picture.Groups, s.picture.Stacks = s.picture.Version+1, groups, s.calls(tree)
+	s.picture.Version, s.picture.Groups, s.picture.Stacks = s.picture.Version+1, groups, s.calls(tree, map[Place]int{})
 	return over
 }
 
-func (s *session) calls(tree *stacks.Tree) []Call {
+func (s *session) calls(tree *stacks.Tree, callers map[Place]int) []Call {
 	calls := []Call{}
 	for _, call := range tree.Calls {
-		calls = append(calls, Call{s.frame(call.Frame), call.Ranks, s.calls(call)})
+		frame := s.frame(call.Frame)
+		repeat := callers[frame.Place]
+		if frame.Path != "" {
+			callers[frame.Place]++
+		}
+		calls = append(calls, Call{frame, repeat, call.Ranks, s.calls(call, callers)})
+		callers[frame.Place] = repeat
 	}
 	return calls
 }
@@ -126,9 +134,9 @@ func (s *session) frame(f stacks.Frame) Frame {
 	return frame
 }
 
-func (s *session) scope(place Place) debug.Scope {
+func (s *session) scope(place Place, repeat int) debug.Scope {
 	if place == (Place{}) {
 		return debug.Scope{}
 	}
-	return debug.Scope{File: filepath.Join(s.folder, place.Path), Line: place.Line}
+	return debug.Scope{File: filepath.Join(s.folder, place.Path), Line: place.Line, Repeat: repeat}
 }

@@ -90,8 +90,7 @@ func (s *session) Do(ctx context.Context, run *runs.Run, c *cluster.Cluster, job
 			return cmp.Or(s.gdb.Failure(), err)
 		}
 		if over {
-			s.gdb.Settle(ctx, s.all) // for the job's verdict
-			return cmp.Or(s.gdb.Failure(), context.Cause(ctx))
+			return s.gdb.Verdict(ctx)
 		}
 		select {
 		case <-changed:

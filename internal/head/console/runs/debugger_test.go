@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/huddle-hpc/huddle/internal/head/console/debugger"
 	"github.com/huddle-hpc/huddle/internal/job/debug"
 	"github.com/huddle-hpc/huddle/internal/sshtest"
 )
@@ -118,6 +119,32 @@ func TestDebugger(t *testing.T) {
 	if _, err := os.Stat(u.home + "/projects/p/ran"); err == nil {
 		t.Error("text was taken for a command")
 	}
+}
+
+func TestRecursion(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	path := u.compiled("main.c", `int sum(int n) {
+	if (n == 0)
+		return 0;
+	return n + sum(n - 1);
+}
+int main(void) { return sum(2) + sum(1); }`, "gcc", "-g")
+	u.do("POST", path, `{"ranks": 1, "breakpoints": [{"path": "main.c", "line": 3}]}`)
+	outer := u.stand(path, "[0] stopped breakpoint 3").Stacks[0].Calls[0]
+	in := func(call debugger.Call) []string {
+		return u.values("GET", fmt.Sprintf("%s/variables?path=%s&line=%d&repeat=%d", path, call.Path, call.Line, call.Repeat), "")
+	}
+	u.same([]any{in(outer), in(outer.Calls[0]), in(outer.Calls[0].Calls[0])}, "[[[0] n=2] [[0] n=1] [[0] n=0]]")
+	u.same(in(debugger.Call{Frame: outer.Frame, Repeat: 2}), "[[0] =not in this call]")
+
+	// An expression's call passes the breakpoint, and the program's next one does not.
+	u.same(u.values("POST", path+"/evaluate", `{"expression": "sum(4)"}`), "[[0] sum(4)=10]")
+	u.do("POST", path+"/control", `{"action": "continue"}`)
+	u.stand(path, "[0] stopped breakpoint 3")
+	u.same(in(outer), "[[0] n=1]")
+	u.do("POST", path+"/control", `{"action": "continue"}`)
+	u.same(u.ended(path).Error, "rank 0 on n1 exited with code 4")
 }
 
 func TestFortranStopsWhereItGivesUp(t *testing.T) {
