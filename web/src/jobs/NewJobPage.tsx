@@ -2,11 +2,12 @@ import { useState } from "preact/hooks";
 import { lines, send } from "../lib/api";
 import { useAction, useLoad } from "../lib/load";
 import { go, usePlace } from "../lib/router";
+import { joinWords, splitWords } from "../lib/words";
 import { Button, Field, Form, Tabs, type Values } from "../ui/controls";
 import { Empty, Loaded, Loading, Notice, Problem } from "../ui/states";
 import { Card, Page } from "../ui/surfaces";
 import { FileField, NeedsFields, needsOf, ParameterField } from "./fields";
-import { type Application, type JobRecord, joinArgs, type Listing, pageOf, type Request, splitArgs } from "./job";
+import { type Application, type JobRecord, type Listing, pageOf, type Request } from "./job";
 import { AsOf, NoSlurm } from "./parts";
 
 interface Project {
@@ -28,8 +29,8 @@ export default function NewJobPage() {
   const listed = useLoad<Listing>(needsListed ? `/api/jobs/${again}` : undefined);
   const awaited = [projects, applications, ...(again ? [needsListed ? listed : record] : [])];
   const job = listed.data?.jobs[0];
-  // Slurm keeps a script's path and its arguments as one text.
-  const [script, ...args] = splitArgs(job?.script ?? "");
+  // Slurm keeps a script's path and its arguments as one text, and quotes nothing.
+  const [script, ...args] = job?.script?.match(/\S+/g) ?? [];
   const given: Request = record.data?.request ??
     (job && { script, args, queue: job.queue }) ?? {
       project: query.get("project") ?? undefined,
@@ -95,7 +96,7 @@ function JobForm({ given, listing, projects, applications }: FormProps) {
       project: project?.name,
       script: values.script,
       application: application?.name,
-      args: application ? undefined : splitArgs(values.args ?? ""),
+      args: application ? undefined : splitWords(values.args ?? ""),
       parameters: parameters && Object.fromEntries(parameters),
       name: values.name,
       ...needsOf(values),
@@ -150,7 +151,7 @@ function JobForm({ given, listing, projects, applications }: FormProps) {
                   name="args"
                   class="mono"
                   autocapitalize="none"
-                  defaultValue={joinArgs(filled.args ?? project?.args ?? [])}
+                  defaultValue={joinWords(filled.args ?? project?.args ?? [])}
                 />
               </Field>
             )}

@@ -120,10 +120,3 @@ export function limitText(limit = ""): string | undefined {
   const parts = /^(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)$/.exec(limit);
   if (parts) return duration([86400, 3600, 60, 1].reduce((sum, unit, at) => sum + unit * Number(parts[at + 1] ?? 0), 0));
 }
-
-/** Splits at spaces that are not in quotes. Nothing else is special. */
-export const splitArgs = (text: string) =>
-  (text.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? []).map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
-
-export const joinArgs = (args: string[]) =>
-  args.map((word) => (/^[^\s"']+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`)).join(" ");
