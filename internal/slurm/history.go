@@ -2,11 +2,12 @@ package slurm
 
 import (
 	"context"
+	_ "embed"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,30 +21,41 @@ const (
 	accountingWindow = 7 * 24 * time.Hour
 )
 
-// ErrNoHistory says that Slurm writes down no job that has ended, or not where this machine can read it.
-var ErrNoHistory = errors.New("this Slurm keeps no history that the head can read, " +
-	"which takes slurmdbd, or JobCompType=jobcomp/filetxt and the controller on the head")
+// GuardFile is where, beside slurm.conf, the controller looks for Guard.
+const GuardFile = "job_submit.lua"
 
-// History returns the jobs that have ended since a time, the latest first. It reads the file
-// of jobcomp/filetxt where that is on this machine, and else asks sacct.
+// Guard has the controller refuse a job that would write a false line, which could be
+// about anybody's job, into the file of jobcomp/filetxt. No reader can tell one from a true one.
+//
+//go:embed guard.lua
+var Guard string
+
+// ErrNoHistory says that Slurm writes down no job that has ended, or not in a way that can be trusted.
+var ErrNoHistory = errors.New("this Slurm keeps no history that the head can trust, " +
+	"which takes slurmdbd, or Huddle's own queues with their " + GuardFile)
+
+// History returns the jobs that have ended since a time, the latest first. It reads the file of
+// jobcomp/filetxt where Guard keeps that true, and else asks sacct. Only sacct tells a job's Folder.
 func (c Client) History(ctx context.Context, since time.Time) ([]Detailed, error) {
 	settings, err := c.run(ctx, "scontrol", "show", "config")
 	if err != nil {
 		return nil, err
 	}
-	err = ErrNoHistory
-	if place := regexp.MustCompile(`(?m)^JobCompLoc += (.+)$`).FindStringSubmatch(settings); place != nil && strings.Contains(settings, "= jobcomp/filetxt\n") {
-		text, unread := readEnd(place[1])
-		if unread == nil {
-			return parseHistory(text, since), nil
-		} else if !errors.Is(unread, fs.ErrNotExist) {
-			err = unread
-		}
+	setting := func(key string) string {
+		_, after, _ := strings.Cut(settings, "\n"+key+" ")
+		line, _, _ := strings.Cut(after, "\n")
+		return strings.TrimLeft(line, " =")
 	}
-	if strings.Contains(settings, "= accounting_storage/slurmdbd\n") {
+	script, _ := os.ReadFile(filepath.Join(setting("SLURM_CONF"), "..", GuardFile)) // one that cannot be read proves nothing
+	guarded := slices.Contains(strings.Split(setting("JobSubmitPlugins"), ","), "lua") && strings.Contains(string(script), Guard)
+	switch {
+	case guarded && setting("JobCompType") == "jobcomp/filetxt":
+		text, err := readEnd(setting("JobCompLoc"))
+		return parseHistory(text, since), err
+	case setting("AccountingStorageType") == "accounting_storage/slurmdbd":
 		return c.accounted(ctx, since)
 	}
-	return nil, err
+	return nil, ErrNoHistory
 }
 
 func readEnd(path string) (string, error) {
@@ -58,36 +70,30 @@ func readEnd(path string) (string, error) {
 	return text.String(), err
 }
 
-// parseHistory finds each record by its first and last fields, since the file quotes nothing.
+// parseHistory takes no path from a line, since those from before the Guard may be false.
 func parseHistory(text string, since time.Time) (jobs []Detailed) {
-	record := regexp.MustCompile(`(?s)^JobId=(\d+) UserId=(\S*)\(\d+\) GroupId=.*?\(\d+\) Name=(.*) JobState=(\w+) Partition=(\S*) TimeLimit=(\S*) ` +
-		`StartTime=(\S*) EndTime=(\S*) NodeList=(\S*) NodeCnt=\d+ ProcCnt=(\d+) WorkDir=(.*) ReservationName=\S* (?:Gres|Tres)=(\S*) Account=(\S*) .*SubmitTime=(\S*) ` +
+	record := regexp.MustCompile(`^JobId=(\d+) UserId=(\S*)\(\d+\) GroupId=.*?\(\d+\) Name=(.*) JobState=(\w+) Partition=(\S*) TimeLimit=(\S*) ` +
+		`StartTime=(\S*) EndTime=(\S*) NodeList=(\S*) NodeCnt=\d+ ProcCnt=(\d+) WorkDir=.* ReservationName=\S* (?:Gres|Tres)=(\S*) Account=(\S*) .*SubmitTime=(\S*) ` +
 		`EligibleTime=\S*(?: ArrayJobId=(\d+) ArrayTaskId=(\d+))?(?: HetJobId=(\d+) HetJobOffset=(\d+))? .* ExitCode=(\S*) *\n$`)
-	ending := regexp.MustCompile(` ExitCode=\S* *\n$`)
-	for start, end := len(text), len(text); start > 0; {
-		start = strings.LastIndex(text[:start], "\nJobId=") + 1
-		f := record.FindStringSubmatch(strings.Clone(text[start:min(end, start+1<<16)]))
-		// What does not follow the end of a record is a line of some job's name.
-		if f == nil || start > 0 && !ending.MatchString(text[max(0, start-64):start]) {
-			if len(jobs) == 0 && !strings.HasSuffix(text[:end], "\n") { // it is being written
-				end = start
-			}
+	for _, line := range slices.Backward(slices.Collect(strings.Lines(text))) {
+		f := record.FindStringSubmatch(strings.Clone(line))
+		if f == nil { // the first may be cut, and the last half written
 			continue
 		}
 		job := Detailed{Listed: Listed{ID: f[1], User: f[2], Name: f[3], State: f[4], Queue: f[5], Start: moment(f[7]), End: moment(f[8]),
-			Nodes: given(f[9]), CPUs: whole(f[10]), Folder: f[11], Submitted: moment(f[14])},
-			Number: whole(f[1]), Limit: f[6], Resources: f[12], Account: given(f[13])}
+			Nodes: given(f[9]), CPUs: whole(f[10]), Submitted: moment(f[13])},
+			Number: whole(f[1]), Limit: f[6], Resources: f[11], Account: given(f[12])}
 		if minutes := whole(job.Limit); minutes > 0 {
 			job.Limit = strings.TrimPrefix(fmt.Sprintf("%d-%02d:%02d:00", minutes/1440, minutes/60%24, minutes%60), "0-")
 		}
-		if f[16] != "" && whole(f[16]) < 1<<31 { // a greater one is for all the tasks that never started
-			job.ID = f[15] + "_" + f[16]
-		} else if f[17] != "" {
-			job.ID = f[17] + "+" + f[18]
+		if f[15] != "" && whole(f[15]) < 1<<31 { // a greater one is for all the tasks that never started
+			job.ID = f[14] + "_" + f[15]
+		} else if f[16] != "" {
+			job.ID = f[16] + "+" + f[17]
 		}
-		if job.setExit(f[19]); !job.End.IsZero() && job.End.Before(since) {
+		if job.setExit(f[18]); !job.End.IsZero() && job.End.Before(since) {
 			break
-		} else if end = start; job.Ended() { // one that was requeued has more lines
+		} else if job.Ended() { // one that was requeued has more lines
 			jobs = append(jobs, job)
 		}
 	}

@@ -15,22 +15,24 @@ func TestTheHistoryFile(t *testing.T) {
 			"NodeList=n1 NodeCnt=1 ProcCnt=2 WorkDir=/w ReservationName= Tres=cpu=2 Account= QOS= WcKey= Cluster=unknown SubmitTime=%[3]s "+
 			"EligibleTime=%[3]s%s DerivedExitCode=0:0 ExitCode=%s \n", number, state, "2026-01-"+day+"T00:00:00", array, exit)
 	}
-	text := line(1, "COMPLETED", "01", "", "0:0") + line(2, "PENDING", "03", "", "0:0") + strings.Replace(line(2, "FAILED", "04", "", "3:0"), "a b", "a\nJobId=9 UserId=bob(2) GroupId=bob(2) Name=b", 1) +
+	text := line(1, "COMPLETED", "01", "", "0:0") + line(2, "PENDING", "03", "", "0:0") + line(2, "FAILED", "04", "", "3:0") +
 		line(5, "FAILED", "05", " ArrayJobId=4 ArrayTaskId=7", "0:9") + "JobId=6 UserId=an"
 	var got []string
 	for _, job := range parseHistory(text, moment("2026-01-02T00:00:00")) {
-		got = append(got, fmt.Sprint(job.ID, " ", job.Name, " ", job.Limit, " ", job.Number, job.Code, job.Signal))
+		got = append(got, fmt.Sprint(job.ID, " ", job.Name, job.Folder, " ", job.Limit, " ", job.Number, job.Code, job.Signal))
 	}
-	if got := strings.Join(got, "|"); got != "4_7 a b 1-01:01:00 5 0 9|2 a\nJobId=9 UserId=bob(2) GroupId=bob(2) Name=b 1-01:01:00 2 3 0" {
+	if got := strings.Join(got, "|"); got != "4_7 a b 1-01:01:00 5 0 9|2 a b 1-01:01:00 2 3 0" {
 		t.Error(got)
 	}
 }
 
 // A database is too much for a test, so these print what Slurm 22.05 does with one.
-func TestTheHistoryComesFromSacctWhereThereIsNoFile(t *testing.T) {
+func TestTheHistoryComesFromSacctWhereTheFileIsNotGuarded(t *testing.T) {
 	folder := t.TempDir()
 	for name, text := range map[string]string{
-		"scontrol": `echo "AccountingStorageType   = accounting_storage/slurmdbd"`,
+		"scontrol": `printf '%s\n' 'Configuration data as of now' 'AccountingStorageType   = accounting_storage/slurmdbd' \
+'JobCompLoc  = /dev/null' 'JobCompType = jobcomp/filetxt' 'JobSubmitPlugins = lua' "SLURM_CONF = $PATH/slurm.conf"`,
+		GuardFile: "the site's own",
 		"sacct": `for a; do case $a in --delimiter=*) end=${a#*=};; esac; done
 printf "%s$end" 4_7 'a|
 b' ann q 'CANCELLED by 1000' 'None assigned' 2 /w 2026-01-01T00:00:00 None 2026-01-02T00:00:00 5 lab 01:00:00 '' 0:15; echo`,

@@ -21,7 +21,7 @@ type Listed struct {
 	Reason    string    `json:"reason,omitempty"`
 	Nodes     string    `json:"nodes,omitempty"`
 	CPUs      int       `json:"cpus"`
-	Folder    string    `json:"folder"`
+	Folder    string    `json:"folder,omitempty"`
 	Submitted time.Time `json:"submitted,omitzero"`
 	// Start and End are what Slurm expects, until they have come.
 	Start time.Time `json:"start,omitzero"`

@@ -103,7 +103,7 @@ func (c client) checkHolds() {
 func (c client) checkJobs() {
 	ctx := c.t.Context()
 	names := map[string]string{}
-	for _, name := range []string{"a|b,c;d\te\x1f", "two\nlines\n", "<b>&amp;%j", " --hold ", "x JobState=FAILED y\nJobId=1 UserId=z", strings.Repeat("é", 300)} {
+	for _, name := range []string{"a|b,c;d\te\x1f", "<b>&amp;%j", " --hold ", "x ExitCode=0:0 \rJobId=1 UserId=z", strings.Repeat("é", 300)} {
 		id, err := c.Submit(ctx, slurm.Submission{Script: "#!/bin/sh\n#SBATCH --hold\n", Name: name, Folder: "/tmp", Limit: 90 * time.Second})
 		c.must(err)
 		names[id] = name
@@ -116,7 +116,15 @@ func (c client) checkJobs() {
 		}) {
 			c.t.Errorf("%q is not in %q", name, fmt.Sprint(jobs))
 		}
+		if exec.Command("scontrol", "update", "job="+id, "name=two\nlines").Run() == nil {
+			c.t.Error("a job was renamed so as to write two lines of history")
+		}
 		c.must(c.Cancel(ctx, id))
+	}
+	for _, option := range []string{"--job-name=a\nb", "--chdir=/a\nb", "--account=a\nb", "--wckey=a\nb", "--chdir=/a JobState=FAILED"} {
+		if out, err := exec.Command("sbatch", "--hold", option, "--wrap=true").CombinedOutput(); err == nil || !strings.Contains(string(out), "cannot hold") {
+			c.t.Errorf("%q could falsify the history: %s", option, out)
+		}
 	}
 	var history []slurm.Detailed
 	c.until(func() bool {
@@ -126,7 +134,7 @@ func (c client) checkJobs() {
 		return !slices.ContainsFunc(history, func(j slurm.Detailed) bool { return names[j.ID] == "" })
 	})
 	for _, job := range history {
-		if job.Name != names[job.ID] || job.State != "CANCELLED" || job.Folder != "/tmp" || job.Submitted.IsZero() || len(history) != len(names) {
+		if job.Name != names[job.ID] || job.State != "CANCELLED" || job.Folder != "" || job.Submitted.IsZero() || len(history) != len(names) {
 			c.t.Errorf("%q ended as %+v", names[job.ID], job)
 		}
 	}

@@ -19,6 +19,9 @@ import (
 const applications = `
 applications:
   jupyter: {interactive: jupyter, time: 30m}
+  custom:
+    interactive: custom
+    script: exec openssl s_server -quiet -www -port "$HUDDLE_APP_PORT" -cert "$HUDDLE_APP_KEY" -CAfile "$HUDDLE_APP_KEY" -Verify 1 -verify_return_error
   greet:
     title: Greet
     script: printf '%s|' "$word" "$times" "$(cat "$source")"
@@ -60,16 +63,19 @@ func (who *caller) prints(id, want string) {
 
 func (c *console) checkJobs() {
 	sshtest.Need(c.t, "jupyter-notebook")
-	const name, word = "<b>a|b;%j\n--hold", "$(touch x) `y` \"'\n%j"
+	const name, word = "<b>a|b;%j --hold", "$(touch x) `y` \"'\n%j"
 	asAnn := func(script string) string { return c.on("head", "runuser -u ann -- sh -ec 'cd; "+script+"'") }
 	asAnn("mkdir -p projects/copied; cp /bin/cat projects/copied/copied; echo old >projects/copied/in; echo mesh >mesh")
 	c.ann.call("PUT /api/my/file?path=dos.sh", "\ufeff#!/bin/sh\r\n#SBATCH -J own -t 7 -o out-%j.txt --mem-per-cpu=30\r\necho \"$1\"; exit 3\r\n", nil)
 
 	c.on("head", "scontrol update partition=batch state=down")
 	project := c.ann.submit(`{"project": "copied", "args": ["in"], "cores": 2}`)
+	c.ann.call("POST /api/my/jobs/"+c.ann.submit(`{"application": "jupyter"}`)+"/cancel", nil, nil) // it must leave no key behind
 	asAnn("echo new >projects/copied/in; cp /bin/false projects/copied/copied")
 	c.on("head", "scontrol update partition=batch state=up")
 	c.ann.prints(project, "old\nold\n")
+
+	c.checkCustomApplication()
 
 	notebook := c.ann.submit(`{"application": "jupyter"}`)
 	script := c.ann.submit(fmt.Sprintf(`{"script": "dos.sh", "args": ["a b"], "name": %q, "memory": "20m"}`, name))
@@ -103,6 +109,16 @@ func (c *console) checkJobs() {
 	c.ann.call("POST /api/my/jobs/"+notebook+"/cancel", nil, nil)
 	c.until("ls -A ~ann/.local/state/huddle/apps", "")
 	c.ann.gets(http.StatusNotFound, "GET "+c.appsURL+"/app/"+notebook+"/api/status", nil)
+}
+
+func (c *console) checkCustomApplication() {
+	sshtest.Need(c.t, "openssl")
+	id := c.ann.submit(`{"application": "custom"}`)
+	app := await(c.ann, "GET /api/my/jobs/"+id+"/app", func(r apps.Readiness) bool { return r.Ready })
+	if page := c.ann.call("GET "+c.appsURL+app.Path, nil, nil); !strings.Contains(page, "Client certificate") {
+		c.t.Errorf("a custom application gave %.300s", page)
+	}
+	c.ann.call("POST /api/my/jobs/"+id+"/cancel", nil, nil)
 }
 
 func (c *console) checkOthersJobs(ended, held, notebook string) {

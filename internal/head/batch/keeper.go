@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -43,8 +44,9 @@ type Keeper struct {
 	mu      sync.Mutex
 	trouble string
 	again   time.Time
-	// conf is for confOf and the machines as they were stored at confAt.
+	// conf is for confOf, guard, and the machines as they were stored at confAt.
 	conf   []string
+	guard  []string
 	confOf *config.Cluster
 	confAt time.Time
 }
@@ -76,19 +78,23 @@ func (k *Keeper) Follow(ctx context.Context) {
 
 func (k *Keeper) inState(name string) string { return k.Paths.InState("slurm/" + name) }
 
-func (k *Keeper) headConf(c *config.Cluster) ([]string, error) {
+func (k *Keeper) headConf(c *config.Cluster, slurmctld string) ([]string, error) {
 	var stored time.Time
 	if info, err := os.Stat(machinesPath(k.Paths)); err == nil {
 		stored = info.ModTime()
 	}
-	if c != k.confOf || !stored.Equal(k.confAt) {
+	guard, err := k.guardHistory(slurmctld)
+	if err != nil {
+		return nil, err
+	}
+	if c != k.confOf || !stored.Equal(k.confAt) || !slices.Equal(guard, k.guard) {
 		known, err := readMachines(k.Paths)
 		if err != nil {
 			return nil, err
 		}
-		k.confOf, k.confAt = c, stored
-		k.conf = slurmConf(c, known, `StateSaveLocation="`+k.inState("saved")+`"`, `JobCompLoc="`+k.inState("history")+`"`,
-			`SlurmctldLogFile="`+k.inState("slurmctld.log")+`"`)
+		k.confOf, k.confAt, k.guard = c, stored, guard
+		k.conf = slurmConf(c, known, append(guard, `StateSaveLocation="`+k.inState("saved")+`"`, `JobCompLoc="`+k.inState("history")+`"`,
+			`SlurmctldLogFile="`+k.inState("slurmctld.log")+`"`)...)
 	}
 	return k.conf, nil
 }
@@ -120,7 +126,7 @@ func (k *Keeper) tend(ctx context.Context, c *config.Cluster) error {
 	if _, err := os.Stat(started); err != nil && runningController() != 0 {
 		return errors.New("another slurmctld is running: stop it, or take the queues out of cluster.yaml to use it as it is")
 	}
-	conf, err := k.headConf(c)
+	conf, err := k.headConf(c, slurmctld)
 	if err == nil {
 		err = render.WriteOwn(path, conf...)
 	}

@@ -45,7 +45,8 @@ function OneJob({ id }: { id: string }) {
   const tasks = listing?.jobs.some((job) => job.id !== id) ? listing.jobs : undefined;
   const listed = tasks ? undefined : listing?.jobs[0];
   // Slurm uses a number again once it has lost its state.
-  const record = listed && listed.folder !== desk.data?.folder ? undefined : desk.data;
+  const mark = listed?.folder ? "folder" : "name";
+  const record = listed && listed[mark] !== desk.data?.[mark] ? undefined : desk.data;
   const job = listed ? { ...record, ...listed } : record && (listing || forgotten) ? fromRecord(record, listing) : undefined;
   const live = listing?.jobs.some((each) => each.live) || (!tasks && job?.live);
   const settled = listing?.slurm === "up" && !live && listed?.state !== "UNKNOWN";
@@ -81,6 +82,7 @@ function OneJob({ id }: { id: string }) {
       )}
     </div>
   );
+  const guess = !record && listed?.folder && !listed.live ? `${listed.folder}/slurm-${id}.out` : undefined;
   const body = tasks ? (
     <AsOf listing={listing}>
       <Card title={listing?.more ? `Tasks, with ${count(listing.more)} more not shown` : "Tasks"} flush>
@@ -88,7 +90,7 @@ function OneJob({ id }: { id: string }) {
       </Card>
     </AsOf>
   ) : job ? (
-    <Details job={job} listing={listing} path={listed?.output ?? (record ? undefined : `${job.folder}/slurm-${id}.out`)} />
+    <Details job={job} listing={listing} path={listed?.output ?? guess} />
   ) : (
     <AsOf listing={listing}>{null}</AsOf>
   );
@@ -160,6 +162,11 @@ function Details({ job, listing, path }: { job: Job; listing?: Listing; path?: s
           <Output id={job.id} path={path} errors={job.errors} live={job.live || listing?.slurm === "down"} />
           {!job.interactive && <Results job={job} />}
         </>
+      )}
+      {!job.folder && job.start && (
+        <p class="muted">
+          Slurm has forgotten where it wrote. Look for its output in <a href="/files">your files</a>.
+        </p>
       )}
     </>
   );

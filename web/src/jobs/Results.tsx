@@ -17,7 +17,7 @@ interface Entry {
 
 /** Lists what was written in the job's folder while it ran. */
 export function Results({ job }: { job: Job }) {
-  const folder = job.path ?? job.folder;
+  const folder = job.path ?? job.folder ?? "";
   const route = withQuery("/api/my/files", { path: folder, sort: "modified", descending: true });
   const load = useLoad<{ path: string; entries: Entry[] }>(route, job.live ? 10_000 : undefined);
   if (load.error?.status === 403 || load.error?.status === 404) {

@@ -46,7 +46,8 @@ export interface JobRecord {
   id: string;
   name: string;
   submitted: string;
-  folder: string;
+  /** Is missing where only the file of the history knows the job. */
+  folder?: string;
   /** The folder by its way from the home, if that is known. */
   path?: string;
   output?: string;

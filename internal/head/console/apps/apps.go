@@ -15,8 +15,6 @@ import (
 	_ "embed"
 	"encoding/pem"
 	"errors"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
@@ -35,30 +33,20 @@ var (
 
 // A Launch is what a job needs to be reached.
 type Launch struct {
-	// Script is for bash, and needs the variable Env.
-	Script, Env string
-	// Folder holds the secrets. The job removes it when it ends.
-	Folder string
+	// Script is for bash, and needs the variables Env.
+	Script string
+	Env    []string
 }
 
-// Prepare makes the secrets of one job.
-func Prepare(d *desk.Desk, a config.Application) (l Launch, err error) {
-	if err := os.MkdirAll(d.InState("apps"), 0o700); err != nil {
-		return l, err
-	}
+// Prepare makes the secrets of one job. The job itself stores them, so one that never starts leaves nothing.
+func Prepare(d *desk.Desk, a config.Application) (Launch, error) {
 	key, err := newKey()
-	if err != nil {
-		return l, err
-	}
-	if l.Folder, err = os.MkdirTemp(d.InState("apps"), "secrets-"); err != nil {
-		return l, err
-	}
 	if a.Interactive == config.Jupyter {
 		a.Script += "\n" + jupyter
 	}
 	// In a subshell, exec and trap leave the clearing up alone.
-	l.Script, l.Env = start+"(\n"+a.Script+"\n)", "HUDDLE_APP_SECRETS="+l.Folder
-	return l, errors.Join(os.WriteFile(filepath.Join(l.Folder, "key.pem"), key, 0o600), os.WriteFile(filepath.Join(l.Folder, "token"), []byte(rand.Text()), 0o600))
+	return Launch{start + "(\n" + a.Script + "\n)",
+		[]string{"HUDDLE_APPS=" + d.InState("apps"), "HUDDLE_APP_PEM=" + string(key), "HUDDLE_APP_TOKEN=" + rand.Text()}}, err
 }
 
 // newKey returns a key with its certificate, which is its own authority.

@@ -53,10 +53,10 @@ func (c *clerk) draftApplication(d *draft, q Request) (err error) {
 	}
 	if d.interactive {
 		launch, err := apps.Prepare(c.Desk, a)
-		d.made, d.Env = append(d.made, launch.Folder), append(d.Env, launch.Env)
-		if body = launch.Script; err != nil {
+		if err != nil {
 			return err
 		}
+		body, d.Env = launch.Script, append(d.Env, launch.Env...)
 	}
 	d.Script = giveWay("#!/bin/bash\n"+options+body+"\n", d.needs)
 	return nil

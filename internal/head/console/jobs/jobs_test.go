@@ -90,21 +90,22 @@ func TestBadRequestsAreRefusedAndLeaveNothing(t *testing.T) {
 		Applications: []config.Application{{Name: "j", Interactive: config.Jupyter}, {Name: "a", Script: "true", Parameters: []config.Parameter{
 			{Name: "n", Label: "Steps", Type: config.Number, Max: "9"}, {Name: "f", Label: "Mesh", Type: config.FileName, Optional: true}}}}})))
 	for body, want := range map[string]string{
-		`{}`:                                            "400 name one of",
-		`{"project": "p", "script": "s"}`:               "400 name one of",
-		`{"project": "p"}`:                              "409 build it first",
-		`{"project": "../p"}`:                           "404 no project",
-		`{"script": "../s.sh"}`:                         "403 not in your home",
-		`{"script": "notes"}`:                           "422 not a job's script",
-		`{"script": "wait.sh"}`:                         "422 --wait",
-		`{"script": "s", "memory": "4"}`:                "400 amount of memory",
-		`{"script": "s", "time": "soon"}`:               "400 not a time",
-		`{"script": "s", "cores": -1}`:                  "400 cores",
-		`{"script": "s", "name": "\u0000"}`:             "400 NUL",
-		`{"application": "b"}`:                          "404 no application",
-		`{"application": "a"}`:                          "400 Steps: a value is needed",
-		`{"application": "j"}`:                          "503 no Slurm",
-		`{"application": "a", "parameters": {"n": 10}}`: "400 more than 9",
+		`{}`:                                                           "400 name one of",
+		`{"project": "p", "script": "s"}`:                              "400 name one of",
+		`{"project": "p"}`:                                             "409 build it first",
+		`{"project": "../p"}`:                                          "404 no project",
+		`{"script": "../s.sh"}`:                                        "403 not in your home",
+		`{"script": "notes"}`:                                          "422 not a job's script",
+		`{"script": "wait.sh"}`:                                        "422 --wait",
+		`{"script": "s", "memory": "4"}`:                               "400 amount of memory",
+		`{"script": "s", "time": "soon"}`:                              "400 not a time",
+		`{"script": "s", "cores": -1}`:                                 "400 cores",
+		`{"script": "s", "name": "\u0000"}`:                            "400 NUL",
+		`{"script": "s", "name": "a\nb"}`:                              "400 one line",
+		`{"application": "b"}`:                                         "404 no application",
+		`{"application": "a"}`:                                         "400 Steps: a value is needed",
+		`{"application": "j"}`:                                         "503 no Slurm",
+		`{"application": "a", "parameters": {"n": 10}}`:                "400 more than 9",
 		`{"application": "a", "parameters": {"n": 1, "PATH": "x"}}`:    "400 no parameter",
 		`{"application": "a", "parameters": {"n": 1, "f": "missing"}}`: "400 Mesh: ",
 		`{"application": "a", "parameters": {"n": 1, "f": "notes"}}`:   "503 no Slurm",
@@ -115,10 +116,8 @@ func TestBadRequestsAreRefusedAndLeaveNothing(t *testing.T) {
 			t.Errorf("%s\n got: %d %swant: %s", body, w.Code, w.Body, want)
 		}
 	}
-	for _, folder := range []string{"jobs", ".local/state/huddle/apps"} {
-		if left, err := os.ReadDir(filepath.Join(home, folder)); len(left) > 0 || err != nil {
-			t.Errorf("%s holds %v: %v", folder, left, err)
-		}
+	if left, err := os.ReadDir(filepath.Join(home, "jobs")); len(left) > 0 || err != nil {
+		t.Errorf("%v is left: %v", left, err)
 	}
 }
 

@@ -94,7 +94,7 @@ func (l *ledger) readHistory(since time.Time) {
 		case !known || job.Submitted.After(old.Submitted):
 			l.of(job.User)[job.Number] = entry{Detailed: job}
 		case job.Submitted.Equal(old.Submitted) && !old.Ended():
-			job.Script, job.Output, job.Errors = old.Script, old.Output, old.Errors
+			job.Folder, job.Script, job.Output, job.Errors = old.Folder, old.Script, old.Output, old.Errors
 			l.of(job.User)[job.Number] = entry{Detailed: job}
 		}
 	}

@@ -42,8 +42,7 @@ type draft struct {
 	needs       config.Needs
 	interactive bool
 	// made is removed if Slurm refuses the job, and scratch in any case.
-	made    []string
-	scratch string
+	made, scratch string
 }
 
 func (c *clerk) submit(_ *http.Request, q Request) (record Record, err error) {
@@ -56,15 +55,11 @@ func (c *clerk) submit(_ *http.Request, q Request) (record Record, err error) {
 	}
 	d := &draft{Submission: slurm.Submission{Name: q.Name, Args: q.Args}, needs: q.Needs}
 	id, err := c.send(d, q)
-	if d.scratch != "" {
-		os.RemoveAll(d.scratch)
-	}
+	os.RemoveAll(d.scratch)
 	if errors.Is(err, slurm.ErrDown) {
 		return record, fmt.Errorf("%w; it may have taken the job all the same, so look at your jobs when it is back", err)
 	} else if err != nil {
-		for _, made := range d.made {
-			os.RemoveAll(made)
-		}
+		os.RemoveAll(d.made)
 		return record, err
 	}
 	record = Record{Format: recordFormat, ID: id, Name: d.Name, Submitted: time.Now(), Folder: d.Folder, Interactive: d.interactive, Request: &q}
@@ -92,6 +87,8 @@ func (q Request) check() error {
 		return fmt.Errorf("%d nodes need a core each, and cores counts those of the whole job", q.Nodes)
 	case strings.Contains(q.Name+q.Queue+q.Account+strings.Join(q.Args, ""), "\x00"):
 		return errors.New("no text of a job can hold a NUL")
+	case strings.Contains(q.Name+q.Queue+q.Account, "\n"):
+		return errors.New("the name, queue and account must each be one line")
 	case q.Application == "" && len(q.Parameters) > 0, q.Application != "" && len(q.Args) > 0:
 		return errors.New("an application takes parameters, and a project or a script takes args")
 	}
@@ -130,7 +127,7 @@ func (c *clerk) newFolder(d *draft) error {
 	first := filepath.Join(shelf, cmp.Or(slug, "job")+time.Now().Format("-20060102-150405"))
 	for n, folder := 2, first; ; n, folder = n+1, fmt.Sprint(first, "-", n) {
 		if err := os.Mkdir(folder, 0o700); err == nil {
-			d.Folder, d.made = folder, append(d.made, folder)
+			d.Folder, d.made = folder, folder
 			return nil
 		} else if !errors.Is(err, fs.ErrExist) {
 			return err
