@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -47,8 +48,12 @@ func (c *clerk) draftScript(d *draft, path string) error {
 		return err
 	}
 	d.File, d.Folder = place, filepath.Dir(place)
-	// sbatch refuses a file as Windows saves it.
-	script := giveWay(strings.ReplaceAll(strings.TrimPrefix(string(text), "\ufeff"), "\r\n", "\n"), d.needs)
+	// sbatch refuses a file as Windows saves it, and takes one with CR alone for a single line.
+	lineEnd := "\r\n"
+	if !bytes.Contains(text, []byte("\n")) {
+		lineEnd = "\r"
+	}
+	script := giveWay(strings.ReplaceAll(strings.TrimPrefix(string(text), "\ufeff"), lineEnd, "\n"), d.needs)
 	switch {
 	case !strings.HasPrefix(script, "#!"):
 		return fmt.Errorf("%s is not a job's script, whose first line is such as #!/bin/bash", files.Spell(filepath.Base(place)))
