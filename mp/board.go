@@ -67,11 +67,15 @@ func (k *call) meet(size int, combine combiner) {
 // combineSeats goes through the seats in order, a piece at a time, so that the result stays in the nearest cache.
 func (k *call) combineSeats(from, to int, combine combiner) {
 	const piece = 8 << 10
-	for b := k.board; from < to; from += piece {
-		result := b.Result[from:min(from+piece, to)]
-		copy(result, b.Seats[0].Bytes[from:])
-		for rank := 1; rank < k.Size(); rank++ {
-			combine(result, b.Seats[rank].Bytes[from:][:len(result)])
+	for ; from < to; from += piece {
+		result := k.board.Result[from:min(from+piece, to)]
+		seat := func(rank int) []byte { return k.board.Seats[rank].Bytes[from:][:len(result)] }
+		rank, soFar := 1, seat(0)
+		for ; k.what.op == Sum && rank+3 <= k.Size(); rank, soFar = rank+3, result {
+			elements[k.what.element].sum4(result, soFar, seat(rank), seat(rank+1), seat(rank+2))
+		}
+		for copy(result, soFar); rank < k.Size(); rank++ {
+			combine(result, seat(rank))
 		}
 	}
 }

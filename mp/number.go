@@ -59,10 +59,11 @@ var elements = [256]elementType{
 type elementType struct {
 	size int
 	ops  [Max + 1]combiner
+	sum4 func(dst, a, b, c, d []byte)
 }
 
 func numberType[T Number]() elementType {
-	return elementType{int(unsafe.Sizeof(T(0))), [...]combiner{Sum: add[T], Product: multiply[T], Max: nil}}
+	return elementType{int(unsafe.Sizeof(T(0))), [...]combiner{Sum: add[T], Product: multiply[T], Max: nil}, sum4[T]}
 }
 
 func orderedType[T ordered]() elementType {
@@ -105,6 +106,15 @@ func add[T Number](dst, src []byte) {
 	}
 	for ; i < len(d); i++ {
 		d[i] += s[i]
+	}
+}
+
+// sum4 has the bits of three adds in a row, for a third of their stores. dst may be a.
+func sum4[T Number](dst, a, b, c, d []byte) {
+	sums := valuesOf[T](dst)
+	w, x, y, z := valuesOf[T](a)[:len(sums)], valuesOf[T](b)[:len(sums)], valuesOf[T](c)[:len(sums)], valuesOf[T](d)[:len(sums)]
+	for i := range sums {
+		sums[i] = w[i] + x[i] + y[i] + z[i]
 	}
 }
 
