@@ -16,8 +16,11 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/accessibility"
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/dom"
 	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/page"
+	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 )
@@ -27,7 +30,7 @@ const Program = "chromium"
 
 const patience = 2 * time.Minute
 
-// A Browser has one tab and an empty profile.
+// A Browser is one tab. It starts with an empty profile.
 type Browser struct {
 	// Tab is the context for chromedp's own functions.
 	Tab  context.Context
@@ -46,7 +49,16 @@ func Start(ctx context.Context) (*Browser, error) {
 		options = append(options, chromedp.NoSandbox)
 	}
 	allocator, release := chromedp.NewExecAllocator(ctx, options...)
-	tab, closeTab := chromedp.NewContext(allocator)
+	return openTab(allocator, release)
+}
+
+// NewTab opens another tab, with the same cookies and storage. This one is behind it until that is closed.
+func (b *Browser) NewTab() (*Browser, error) {
+	return openTab(b.Tab, func() { _, _ = chromedp.Call(b.Tab, page.BringToFront, cdp.Empty{}) })
+}
+
+func openTab(parent context.Context, release func()) (*Browser, error) {
+	tab, closeTab := chromedp.NewContext(parent)
 	b := &Browser{Tab: tab, stop: func() { closeTab(); release() }}
 	if err := chromedp.Do(tab); err != nil {
 		b.stop()
@@ -88,11 +100,35 @@ func (b *Browser) until(try func(context.Context) error) (last error) {
 	return fmt.Errorf("%w; the page says:\n%s", cmp.Or(last, ctx.Err()), strings.Join(strings.Fields(b.Text()), " "))
 }
 
-// Open loads an address.
-func (b *Browser) Open(address string) error {
+// once is for what must not be repeated. It gives up too, as when the page has opened a dialog of the browser's.
+func (b *Browser) once(action chromedp.Action[chromedp.Void]) error {
 	ctx, cancel := context.WithTimeout(b.Tab, patience)
 	defer cancel()
-	return chromedp.Do(ctx, chromedp.Navigate(address))
+	return chromedp.Do(ctx, action)
+}
+
+// Open loads an address.
+func (b *Browser) Open(address string) error { return b.once(chromedp.Navigate(address)) }
+
+// Reloads waits for the page that an action makes the browser load, since the old one can look the same meanwhile.
+func (b *Browser) Reloads(action func() error) error {
+	if err := b.Await("window.old = true"); err != nil {
+		return err
+	} else if err := action(); err != nil {
+		return err
+	}
+	return b.Await("!window.old")
+}
+
+// Await evaluates JavaScript until it gives true.
+func (b *Browser) Await(script string) error {
+	return b.until(func(ctx context.Context) error {
+		holds, err := chromedp.Run(ctx, chromedp.Evaluate[bool](script))
+		if err == nil && !holds {
+			err = fmt.Errorf("%s is false", script)
+		}
+		return err
+	})
 }
 
 // Text is all that can be seen.
@@ -125,21 +161,44 @@ func (b *Browser) Click(role, name string) error {
 		if _, err := chromedp.Call(ctx, dom.ScrollIntoViewIfNeeded, dom.ScrollIntoViewIfNeededParams{BackendNodeID: found.BackendDOMNodeID}); err != nil {
 			return err
 		}
-		var corners [2]dom.Quad
-		for i := range corners {
-			time.Sleep(30 * time.Millisecond)
-			shape, err := chromedp.Call(ctx, dom.GetContentQuads, dom.GetContentQuadsParams{BackendNodeID: found.BackendDOMNodeID})
-			if err != nil || len(shape.Quads) == 0 {
-				return errors.Join(fmt.Errorf("the %s %s is not shown", role, name), err)
-			}
-			corners[i] = shape.Quads[0]
+		shape, err := chromedp.Call(ctx, dom.GetContentQuads, dom.GetContentQuadsParams{BackendNodeID: found.BackendDOMNodeID})
+		if err != nil || len(shape.Quads) == 0 {
+			return errors.Join(fmt.Errorf("the %s %s is not shown", role, name), err)
 		}
-		if !slices.Equal(corners[0], corners[1]) {
-			return fmt.Errorf("the %s %s is moving", role, name)
+		node, err := chromedp.Call(ctx, dom.ResolveNode, dom.ResolveNodeParams{BackendNodeID: found.BackendDOMNodeID})
+		if err != nil {
+			return err
 		}
-		return chromedp.Do(ctx, chromedp.MouseClickXY((corners[0][0]+corners[0][4])/2, (corners[0][1]+corners[0][5])/2))
+		guard, err := chromedp.Call(ctx, runtime.CallFunctionOn, runtime.CallFunctionOnParams{ObjectID: node.Object.ObjectID, FunctionDeclaration: guardClick})
+		if err != nil {
+			return err
+		}
+		corners := shape.Quads[0]
+		err = chromedp.Do(ctx, chromedp.MouseClickXY((corners[0]+corners[4])/2, (corners[1]+corners[5])/2))
+		// The guard is gone if the click has led to another document.
+		verdict, gone := chromedp.Call(ctx, runtime.CallFunctionOn, runtime.CallFunctionOnParams{ObjectID: guard.Result.ObjectID, FunctionDeclaration: "function() { return this() }"})
+		if gone == nil && string(verdict.Result.Value) != "true" {
+			return fmt.Errorf("the %s %s has moved, or is covered", role, name)
+		}
+		return cmp.Or(err, ctx.Err())
 	})
 }
+
+// guardClick keeps a click from all but its target, which may move or be replaced at any moment.
+// It returns a function that ends this, and says whether the click arrived.
+const guardClick = `function() {
+	const target = this instanceof Element ? this : this.parentElement, over = new AbortController();
+	let missed = false, arrived = false;
+	for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]) {
+		addEventListener(type, (event) => {
+			if (arrived) return;
+			missed ||= !target?.contains(event.target);
+			arrived = !missed && type === "click";
+			if (missed) event.preventDefault(), event.stopImmediatePropagation();
+		}, {capture: true, signal: over.signal});
+	}
+	return () => (over.abort(), arrived);
+}`
 
 func find(ctx context.Context, role, name string) (*accessibility.Node, error) {
 	document, err := chromedp.Call(ctx, dom.GetDocument, dom.GetDocumentParams{})
@@ -194,14 +253,16 @@ func (b *Browser) Fill(role, name, text string) error {
 
 // Paste puts text where the cursor is.
 func (b *Browser) Paste(text string) error {
-	_, err := chromedp.Call(b.Tab, input.InsertText, input.InsertTextParams{Text: text})
+	ctx, cancel := context.WithTimeout(b.Tab, patience)
+	defer cancel()
+	_, err := chromedp.Call(ctx, input.InsertText, input.InsertTextParams{Text: text})
 	return err
 }
 
 // Type presses keys, which may be those of chromedp's package kb.
-func (b *Browser) Type(keys string) error { return chromedp.Do(b.Tab, chromedp.KeyEvent(keys)) }
+func (b *Browser) Type(keys string) error { return b.once(chromedp.KeyEvent(keys)) }
 
 // Control presses a key with Ctrl.
 func (b *Browser) Control(key string) error {
-	return chromedp.Do(b.Tab, chromedp.KeyEvent(key, chromedp.KeyModifiers(kb.ModifierCtrl)))
+	return b.once(chromedp.KeyEvent(key, chromedp.KeyModifiers(kb.ModifierCtrl)))
 }

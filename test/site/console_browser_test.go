@@ -38,8 +38,9 @@ func (c *console) checkBrowser() {
 
 	c.must(b.Click("tab", "Debug"))
 	c.must(b.Click("button", "Build and debug"))
-	c.must(b.See(`(?s)Stacks.*Variables.*strips\s.*1000000`))
-	c.must(b.See(`(?s)Variables.*share\s.*1\.85459.*1\.28700`))
+	// The output has these numbers too, and can be there before the last rank has stopped.
+	c.must(b.See(`(?s)ranks 0-1\s+at a breakpoint.*Stacks.*Variables.*strips\s+ranks 0-1\s+1000000`))
+	c.must(b.See(`share\s+rank 0\s+1\.85459\d*\s+rank 1\s+1\.28700`))
 	c.must(b.Click("button", "Continue"))
 	c.must(b.See(`(?s)Finished.*Breakpoints.*pi is about 3\.14159265`))
 
@@ -50,8 +51,7 @@ func (c *console) checkBrowser() {
 	c.must(b.See(`(?s)<img src=x onerror=alert\(1\)>.*Completed.*pi is about 3\.14159265`))
 	c.until("grep -c 'UserId=ann.*onerror.*JobState=COMPLETED' $HUDDLE_DIR/state/slurm/history; squeue -h", "1")
 
-	c.must(b.Click("link", "ann"))
-	c.must(b.Click("button", "Sign out"))
+	c.signOut(b)
 	c.signIn(b, "admin")
 	c.must(b.Click("link", "Administration"))
 	for _, page := range [][2]string{{"Users", `bob`}, {"Queues", `batch`}, {"Accounts", `visitor\s+guest`}, {"Alarms", `node-down`},
@@ -65,7 +65,12 @@ func (c *console) signIn(b *browser.Browser, name string) {
 	c.must(b.See("Sign in to Huddle"))
 	c.must(b.Fill("textbox", "Name", name))
 	c.must(b.Fill("textbox", "Password", password))
-	c.must(b.Click("button", "Sign in"))
+	c.must(b.Reloads(func() error { return b.Click("button", "Sign in") }))
+}
+
+func (c *console) signOut(b *browser.Browser) {
+	c.must(b.Click("link", "ann|bob"))
+	c.must(b.Reloads(func() error { return b.Click("button", "Sign out") }))
 }
 
 // mendAnError leaves a breakpoint on the line after the error's.
@@ -76,7 +81,9 @@ func (c *console) mendAnError(b *browser.Browser) {
 	for range 9 {
 		c.must(b.Type(kb.ArrowUp))
 	}
+	c.must(b.See("Line 39, column 1"))
 	c.must(b.Paste("share = no_such_name;\n"))
+	c.must(b.See("Unsaved"))
 
 	// The text is not saved yet.
 	c.must(b.Open(c.url + "/projects/first"))
@@ -84,7 +91,7 @@ func (c *console) mendAnError(b *browser.Browser) {
 	c.must(b.See("Build failed"))
 	c.must(b.Click("button", `main\.c:39 .*no_such_name.*`))
 	c.must(b.SeeFocus("textbox", "Text of .*main.c"))
-	c.must(b.Control("/"))
+	c.must(b.Paste("// "))
 	c.must(b.See("// share = no_such_name"))
 	c.must(b.Type(kb.ArrowDown + kb.F9))
 	c.must(b.Click("button", "Build"))
