@@ -12,8 +12,6 @@ import { look } from "./look";
 /** Shows the file on disk beside the user's text, and has them choose or mix. */
 export function Comparison({ file, theirs }: { file: OpenFile; theirs: Revision }) {
   const parent = useRef<HTMLDivElement>(null);
-  const both = useRef<MergeView>(null);
-  const mine = () => both.current?.b.state.doc.toString() ?? file.text;
   useEffect(() => {
     const side = (label: string) => [
       minimalSetup,
@@ -22,18 +20,19 @@ export function Comparison({ file, theirs }: { file: OpenFile; theirs: Revision 
       EditorView.lineWrapping,
       EditorView.contentAttributes.of({ "aria-label": label }),
     ];
+    // What is typed or brought over here is unsaved text like any other.
+    const passOn = EditorView.updateListener.of(({ changes, docChanged }) => docChanged && file.view?.dispatch({ changes }));
     const view = new MergeView({
       a: { doc: theirs.text, extensions: [side("On disk"), EditorState.readOnly.of(true)] },
-      b: { doc: mine(), extensions: side("Yours") },
+      b: { doc: file.text, extensions: [side("Yours"), passOn] },
       parent: parent.current ?? undefined,
       revertControls: "a-to-b",
       collapseUnchanged: { margin: 1 },
     });
-    both.current = view;
     return () => view.destroy();
   }, [theirs.text]);
   const keepMine = () => {
-    file.adopt(theirs, mine());
+    file.adopt(theirs, file.text);
     file.save();
   };
   return (
@@ -47,7 +46,7 @@ export function Comparison({ file, theirs }: { file: OpenFile; theirs: Revision 
         <div ref={parent} />
       </div>
       <footer class="row">
-        <Button onClick={() => file.showComparison(false)}>Cancel</Button>
+        <Button onClick={() => file.showComparison(false)}>Decide later</Button>
         <Button onClick={() => file.adopt(theirs, theirs.text)}>Use the one on disk</Button>
         <Button kind="danger" onClick={keepMine}>
           Overwrite with yours

@@ -82,6 +82,7 @@ function Sheet({ file }: { file: OpenFile }) {
   return (
     <>
       <Trouble file={file} />
+      {file.unkept && <Notice tone="warn">The browser has no room to keep your changes. Save before you leave.</Notice>}
       <View file={file} view={file.view} />
       <footer class="row muted">
         <span role="status">{standingOf(file)}</span>
@@ -135,10 +136,8 @@ function Trouble({ file }: { file: OpenFile }) {
   );
   if (file.failure && !file.theirs) return notice("bad", `Not saved. ${sentence(file.failure)}`, "Try again", file.save);
   if (file.theirs?.version === "")
-    return notice("warn", file.failure ?? "This file was deleted or renamed.", "Save it again", file.restore);
+    return notice("warn", sentence(file.failure ?? "This file was deleted or renamed."), "Save it again", file.restore);
   if (file.theirs) return notice("warn", "This file has changed on disk.", "Compare", () => file.showComparison(true));
-  if (file.unkept)
-    return notice("warn", "The browser has no room to keep your changes. Save before you leave.", "Save", file.save);
   if (file.refusal)
     return notice("warn", `This text may be out of date. ${sentence(file.refusal.message)}`, "Try again", file.refresh);
   return null;

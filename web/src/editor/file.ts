@@ -5,9 +5,9 @@ import { EditorView, keymap } from "@codemirror/view";
 import { basicSetup } from "codemirror";
 import { about, nameOf, shown } from "../files/paths";
 import { ApiError, get, messageOf, send } from "../lib/api";
-import { Kept } from "../lib/kept";
 import { Store } from "../lib/store";
 import { confirm } from "../ui/dialog";
+import type { Draft, Drafts } from "./drafts";
 import { indentOf, syntaxOf } from "./languages";
 import { look } from "./look";
 
@@ -31,6 +31,7 @@ export interface Remark {
 export interface Host {
   extend(path: string): Extension;
   remarks: Remark[];
+  drafts: Drafts;
   changed(): void;
 }
 
@@ -51,13 +52,11 @@ export class OpenFile {
   dirty = false;
   /** Why the last save failed. */
   failure?: string;
-  /** Says that the browser has no room for the unsaved text. */
-  unkept = false;
   /** Where to scroll when it is next shown, since an element that leaves the page forgets. */
   scroll?: StateEffect<unknown>;
   readonly cursor = new Store("");
 
-  private draft: Kept<Revision>;
+  private draft?: Draft;
   private baseDoc?: Text;
   private lock = new Compartment();
   private work: Promise<unknown> = Promise.resolve();
@@ -67,11 +66,7 @@ export class OpenFile {
   constructor(
     readonly path: string,
     private host: Host,
-    /** Unsaved text from the file's last name. */
-    private start?: Revision,
   ) {
-    this.draft = new Kept("draft", path);
-    if (start) this.draft.write(start);
     this.refresh();
   }
 
@@ -79,8 +74,9 @@ export class OpenFile {
     return this.view?.state.doc.toString() ?? "";
   }
 
-  get unsaved(): Revision | undefined {
-    return this.dirty ? { ...this.base, text: this.text } : undefined;
+  /** Says that the browser has no room for the unsaved text. */
+  get unkept() {
+    return this.draft?.unkept !== undefined;
   }
 
   /** Reads and saves take turns, or a read could bring back what a save has just replaced. */
@@ -101,9 +97,11 @@ export class OpenFile {
     } catch (error) {
       this.refusal = error as ApiError;
     }
-    const first = !this.view && !this.closed && (this.start ?? this.draft.read() ?? disk);
+    if (this.closed) return;
+    if (!this.view) this.draft = this.host.drafts.all().find((each) => each.path === this.path);
+    const first = !this.view && (this.draft ?? disk);
     if (first) this.show(first);
-    if (!this.view || this.closed) return;
+    if (!this.view) return;
     if (!disk) this.theirs = hasStatus(this.refusal, 404) ? { text: "", version: "" } : this.theirs;
     else if (disk.version === this.base.version || disk.text === this.text) this.rebase(disk);
     else if (this.dirty) this.theirs = disk;
@@ -147,14 +145,14 @@ export class OpenFile {
     if (was !== this.dirty) this.host.changed();
   }
 
-  /** Brings the browser's copy up to date, also if another tab has written its own. */
+  /** Brings the browser's copy up to date, and makes it the one that the file is next opened with. */
   keep() {
     clearTimeout(this.timer);
     this.timer = 0;
-    const unsaved = this.unsaved;
-    if (!unsaved) this.draft.forget();
     const was = this.unkept;
-    this.unkept = unsaved !== undefined && !this.draft.write(unsaved);
+    const { version, encoding, line_end } = this.base;
+    const next = this.dirty ? { path: this.path, text: this.text, version, encoding, line_end } : undefined;
+    this.draft = this.host.drafts.replace(this.draft, next);
     if (was !== this.unkept) this.host.changed();
   }
 
@@ -200,7 +198,7 @@ export class OpenFile {
       ) {
         return this.put({ ...sent, encoding: "utf-8" });
       }
-      if (hasStatus(error, 409) && this.theirs) this.comparing = this.theirs.version !== "";
+      if (hasStatus(error, 409) && this.theirs?.version) this.comparing = true;
       else this.failure = messageOf(error);
       return false;
     }
@@ -235,8 +233,8 @@ export class OpenFile {
   }
 
   close(unsaved: "keep" | "forget") {
+    if (unsaved === "forget") this.dirty = false;
     this.keep();
-    if (unsaved === "forget") this.draft.forget();
     this.closed = true;
     this.view?.destroy();
   }

@@ -3,6 +3,7 @@ import { isWithin, nameOf, shown } from "../files/paths";
 import { Kept } from "../lib/kept";
 import { Store } from "../lib/store";
 import { confirm } from "../ui/dialog";
+import { Drafts } from "./drafts";
 import { type Host, OpenFile, type Remark } from "./file";
 
 /** Past this, the oldest file without unsaved text makes room. */
@@ -13,6 +14,7 @@ export class Session implements Host {
   files: OpenFile[] = [];
   current?: OpenFile;
   remarks: Remark[] = [];
+  readonly drafts = new Drafts();
   /** Counts the changes, for those who draw it. */
   readonly changes = new Store(0);
   /** The file whose text is to get the keyboard as soon as it is shown. */
@@ -21,16 +23,19 @@ export class Session implements Host {
   private tabs: Kept<{ paths: string[]; current?: string }>;
 
   constructor(
-    name: string,
+    /** The project's folder, or nothing for the page that edits any file. */
+    private root: string,
     readonly extend: (path: string) => Extension = () => [],
   ) {
-    this.tabs = new Kept("tabs", name);
+    this.tabs = new Kept("tabs", root);
   }
 
-  /** Opens the files of the last visit, or else the usual one. Returns what ends the session. */
+  /** Opens the files of the last visit, or else the usual one, and a project's unsaved ones. Returns what ends the session. */
   begin(usual?: string): () => void {
     const last = this.tabs.read();
-    this.files = (last?.paths.length ? last.paths : usual ? [usual] : []).map((path) => new OpenFile(path, this));
+    const unsaved = this.drafts.all().flatMap(({ path }) => (this.root && isWithin(path, this.root) ? [path] : []));
+    const paths = new Set([...(last?.paths.length ? last.paths : usual ? [usual] : []), ...unsaved]);
+    this.files = [...paths].map((path) => new OpenFile(path, this));
     this.choose(this.files.find((file) => file.path === last?.current) ?? this.files[0]);
     const over = new AbortController();
     const leave = (event: Event) => {
@@ -91,11 +96,13 @@ export class Session implements Host {
     for (const file of this.files) file.mark();
   }
 
+  /** The drafts are to follow at once, before the files are read under their new names. */
   moved = (from: string, to: string) => {
     for (const file of this.files.filter((each) => isWithin(each.path, from))) {
-      const heir = new OpenFile(to + file.path.slice(from.length), this, file.unsaved);
-      file.close("forget");
-      this.files[this.files.indexOf(file)] = heir;
+      file.close("keep");
+      const path = to + file.path.slice(from.length);
+      const heir = this.files.find((each) => each.path === path) ?? new OpenFile(path, this);
+      this.files = [...new Set(this.files.map((each) => (each === file ? heir : each)))];
       this.choose(file === this.current ? heir : this.current);
     }
   };
@@ -103,6 +110,7 @@ export class Session implements Host {
   /** A file with unsaved text stays, and can be saved again. */
   removed = (path: string) => {
     for (const file of this.files.filter((each) => isWithin(each.path, path))) {
+      file.keep();
       if (file.dirty) file.refresh();
       else this.drop(file);
     }

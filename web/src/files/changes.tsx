@@ -1,4 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
+import { Drafts } from "../editor/drafts";
 import { send } from "../lib/api";
 import { plural } from "../lib/format";
 import { useAction, useLoad } from "../lib/load";
@@ -59,7 +60,12 @@ export function useChanges(then: Followers) {
       folder: parentOf(from),
       name: nameOf(from),
       hint: "To move it, put a folder in front, as in results/name or ../name.",
-      act: async (to) => to === from || send("POST", about("rename", from, { to })).then(() => then.moved?.(from, to)),
+      async act(to) {
+        if (to === from) return;
+        await send("POST", about("rename", from, { to }));
+        then.moved?.(from, to);
+        new Drafts().follow(from, to);
+      },
     });
   const remove = useAction(async (folder: string, entries: Entry[]) => {
     const what = entries.length === 1 ? shown(entries[0]?.name ?? "") : plural(entries.length, "item");
@@ -68,6 +74,7 @@ export function useChanges(then: Followers) {
       for (const { name, kind } of entries) {
         const path = join(folder, name);
         await send("DELETE", about("file", path, { recursive: kind === "folder" }));
+        new Drafts().follow(path);
         then.removed?.(path);
       }
     } finally {
