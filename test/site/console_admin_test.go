@@ -2,6 +2,7 @@ package site
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -25,7 +26,26 @@ func (c *console) carryOut(route, body string, words ...string) {
 	}
 }
 
+// planWhen repeats a request until its plan has just these notes.
+func (c *console) planWhen(route, body, notes string) (plan admin.Plan) {
+	c.t.Helper()
+	for began := time.Now(); ; time.Sleep(200 * time.Millisecond) {
+		if c.admin.call("POST /api/admin/"+route, body, &plan); strings.Join(plan.Notes, "\n") == notes {
+			return plan
+		} else if time.Since(began) > patience {
+			c.t.Fatalf("%s %s\nnotes %q, and not %q", route, body, plan.Notes, notes)
+		}
+	}
+}
+
 func (c *console) checkAdministration() {
+	const reboot = `{"nodes": "n1", "action": "reboot"}`
+	harmless := c.planWhen("nodes/power", reboot, "")
+	job := c.on("head", "sbatch --parsable -w n1 -o /dev/null --wrap 'sleep 1000'")
+	c.planWhen("nodes/power", reboot, "Slurm has jobs on these nodes: 1, of root")
+	c.admin.gets(http.StatusConflict, "POST /api/admin/plans/"+harmless.ID, nil)
+	c.on("head", "test ! -e reboot-n1; scancel "+job)
+
 	c.on("head", "scontrol update NodeName=n2 State=DRAIN Reason=by-hand")
 	c.carryOut("nodes/drain", `{"nodes": "@compute", "reason": "new fan"}`, "done", "console: new fan", "by-hand")
 	c.carryOut("nodes/resume", `{"nodes": "@compute"}`, "done")

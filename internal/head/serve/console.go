@@ -14,7 +14,7 @@ func (s *server) openConsole() {
 	}
 	opened, err := console.Open(&api.Head{Paths: s.Paths, Served: s.cluster, Board: s.board, Monitor: s.monitor, Alarms: s.alarms,
 		Slurm: &batch.Watch{Client: func() slurm.Client { return batch.Client(s.Paths, s.cluster()) }},
-		Call:  s.fleet.Call, Log: s.Log, Demo: s.Demo})
+		Call:  s.fleet.Call, Strangers: s.desk.Strangers, Log: s.Log, Demo: s.Demo})
 	if err != nil {
 		s.Log("the console is not served: " + err.Error())
 		return

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/huddle-hpc/huddle/internal/head/applied"
 	"github.com/huddle-hpc/huddle/internal/head/config"
@@ -24,6 +25,11 @@ type admin struct {
 	plans plans
 	tasks tasks
 	runs  runs
+	// These spare reads the parsing of YAML, which is slow with thousands of nodes.
+	worded memo[*config.Cluster, worded]
+	sheets memo[sheetsKey, *sheets]
+	// lastSeen says which files and patterns the next sheetsKey is made of.
+	lastSeen atomic.Pointer[config.Source]
 	// measuring is held by the benchmark that runs.
 	measuring sync.Mutex
 }
@@ -111,6 +117,26 @@ func setOf(nodes []*config.Node) nodeset.Set {
 }
 
 func namesIn(set nodeset.Set) []string { return slices.Collect(set.All()) }
+
+// A memo keeps the last value that was made. Callers wait for each other, so that it is made once.
+type memo[Key comparable, Value any] struct {
+	mu    sync.Mutex
+	key   Key
+	value Value
+}
+
+func (m *memo[Key, Value]) get(key Key, compute func() (Value, error)) (Value, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if key != m.key {
+		value, err := compute()
+		if err != nil {
+			return value, err
+		}
+		m.key, m.value = key, value
+	}
+	return m.value, nil
+}
 
 // list is never null in JSON.
 func list[T any](items []T) []T { return append([]T{}, items...) }

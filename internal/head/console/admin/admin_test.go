@@ -105,15 +105,35 @@ func TestSecretsAreInNoAnswer(t *testing.T) {
 	edited := h.edited("(hidden-2)", "SECRET 3")
 	answers := []any{h.plan("rules/add", hot), h.plan("file/apply", edited), ask[any](h, "GET file", nil), ask[any](h, "GET alarms", nil),
 		ask[any](h, "alarms/test", object{"name": "node-down"}), h.plan("file/apply", h.edited("notify:", "# notify:")),
-		h.plan("file/apply", h.edited("content: |\n        (hidden-1)", "# (hidden-1)\n      content: |")),
 		ask[any](h, "file/check", edited), h.confirm(h.plan("file/apply", edited)), h.plan("file/undo", nil), h.noted}
 	if all := must(json.Marshal(answers)); strings.Contains(string(all), "SECRET") {
 		t.Errorf("%s", all)
 	}
 	h.is(h.file(), strings.Replace(text, "SECRET 2", "SECRET 3", 1))
+	for old, slip := range map[string]string{"content: |\n        (hidden-1)": "# (hidden-1)\n      content: |", "        (hidden-2)": "      (hidden-2):", "webhook:": "mail:",
+		"name: test": "name: (hidden-1)", "/etc/key:\n      secret: true": "/etc/open:"} {
+		h.refuses("file/apply", h.edited(old, slip), "would not stay hidden")
+		if _, answer := h.call("file/check", h.edited(old, slip)); strings.Contains(answer, "SECRET") || !strings.Contains(answer, `"line":`) {
+			t.Error(answer)
+		}
+	}
 	h.refuses("file/apply", h.edited("(hidden-2)", "(hidden-9)"), "stands for no secret")
 	h.edit("name: test", "name: [")
 	h.refuses("GET file", nil, "secrets cannot be hidden")
+}
+
+func TestAMarkMeansOneSecretInAllFiles(t *testing.T) {
+	h := newHead(t, unbooted+"include: ['*.inc']\nroles: {a: {files: {/a: {secret: true, content: first}}}}\n", false)
+	for range 2 { // what is kept of these must not be shown later
+		h.is(ask[admin.File](h, "GET file", nil).Names, "[cluster.yaml]")
+	}
+	other := filepath.Join(filepath.Dir(h.Paths.Config), "other.inc")
+	sshtest.WriteTo(t, other, "roles: {b: {files: {/b: {secret: true, content: second}}}}")
+	f := ask[admin.File](h, "GET file?name=other.inc", nil)
+	h.confirm(h.plan("file/apply", object{"name": f.Name, "version": f.Version,
+		"text": strings.Replace(f.Text, "files: {", "files: {/a: {secret: true, content: (hidden-1)}, ", 1)}))
+	h.has(sshtest.Read(t, other), "/a: {secret: true, content: first}, /b: {secret: true, content: second}")
+	h.is(ask[admin.File](h, "GET file", nil).Unapplied, "[]")
 }
 
 func TestQueuesAreEditedInPlace(t *testing.T) {
@@ -123,6 +143,7 @@ func TestQueuesAreEditedInPlace(t *testing.T) {
 	h.has(h.plan("queues/add", object{"name": "gpu", "values": object{"nodes": "n4"}}).Diffs, "+    default: true\n+  gpu: {nodes: [n4]}")
 	p := h.plan("queues/remove", object{"name": "batch"})
 	h.has(p, "   # for all\n-  batch:", "Destroys:true", "n[1-4] will be in no queue")
+	h.has(h.plan("file/apply", h.edited("  batch:", "  renamed:")), "Destroys:true", "the queue batch is removed, and Slurm ends its jobs")
 	h.refuses("queues/add", object{"name": "batch", "values": object{"nodes": "n1"}}, "already")
 	h.refuses("queues/add", object{"name": "a\nb: c", "values": object{"nodes": "n1"}}, "queues")
 	h.refuses("queues/change", object{"name": "batch", "values": object{"time": "soon"}}, `"time: \"soon\" is not a time`)
@@ -166,6 +187,7 @@ func TestSilencesAndRules(t *testing.T) {
 	ask[any](h, "alarms/unsilence", object{"nodes": "n[1-2]", "rule": "node-down"})
 	h.has(ask[admin.Alarms](h, "GET alarms", nil), "Nodes:n[3-4] Rule:node-down", "Tells:[command]")
 	h.has(ask[any](h, "alarms/test", object{"name": "node-down"}), "no pager")
+	h.has(h.plan("rules/change", object{"name": "node-down", "values": object{"nodes": "n1 , n[2,4],"}}).Diffs, `{nodes: [n1, "n[2,4]"]}`)
 	h.confirm(h.plan("rules/remove", object{"name": "disk-full"}))
 	h.has(h.file(), "alarms:\n  disk-full: none\nnotify")
 }

@@ -46,8 +46,8 @@ type Rule struct {
 func (a *admin) listAlarms(*http.Request) (Alarms, error) {
 	c := a.Served()
 	report, err := a.Alarms.Report(true)
-	draft, draftErr := c.Source.Draft()
-	if err = cmp.Or(err, draftErr); err != nil {
+	words, wordsErr := a.wordsOf(c)
+	if err = cmp.Or(err, wordsErr); err != nil {
 		return Alarms{}, err
 	}
 	all := Alarms{[]Alarm{}, list(report.Silences), list(report.Failures), []Rule{}}
@@ -62,7 +62,7 @@ func (a *admin) listAlarms(*http.Request) (Alarms, error) {
 			}
 		}
 		slices.Sort(tells)
-		all.Rules = append(all.Rules, Rule{r.Name, r.When.String(), r.For.Seconds(), r.Nodes, r.Drain, tells, rules.read(draft, r.Name)})
+		all.Rules = append(all.Rules, Rule{r.Name, r.When.String(), r.For.Seconds(), r.Nodes, r.Drain, tells, words.rules[r.Name]})
 	}
 	return all, nil
 }

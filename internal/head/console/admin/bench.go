@@ -64,7 +64,7 @@ func (a *admin) benchmark(ctx context.Context, in benchRequest) (*Plan, error) {
 	if a.Demo {
 		p.Notes = []string{"in a demo all nodes are this machine, so the figures say little"}
 	}
-	p.Notes = append(p.Notes, a.noteJobs(ctx, "on these nodes", runsOn(set))...)
+	a.noteJobs(ctx, p, "on these nodes", runsOn(set))
 	p.commit = func(context.Context) error {
 		if err := a.runs.checkRoom(); err != nil {
 			return err

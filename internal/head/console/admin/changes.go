@@ -18,6 +18,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/control"
 	"github.com/huddle-hpc/huddle/internal/head/fleet"
 	"github.com/huddle-hpc/huddle/internal/head/rollout"
+	"github.com/huddle-hpc/huddle/internal/slurm"
 	"github.com/huddle-hpc/huddle/nodeset"
 )
 
@@ -62,7 +63,13 @@ func (a *admin) planChange(ctx context.Context, kind, title string, change *appl
 	p := &Plan{kind: kind, Title: title, Effects: shown, Notes: rollout.Notes(change, shown), Destroys: shown.Removed != "", nodes: nodeset.Of(shown.Concerned...)}
 	if leaving := change.Old.Slurm.Workers.Difference(change.New.Slurm.Workers); leaving.Len() > 0 {
 		p.Destroys, p.Notes = true, append(p.Notes, fmt.Sprintf("%s will be in no queue, and Slurm ends the jobs there", leaving))
-		p.Notes = append(p.Notes, a.noteJobs(ctx, "on these nodes", runsOn(leaving))...)
+		a.noteJobs(ctx, p, "on these nodes", runsOn(leaving))
+	}
+	for _, q := range change.Old.Queues {
+		if !hasQueue(change.New, q.Name) {
+			p.Destroys, p.Notes = true, append(p.Notes, fmt.Sprintf("the queue %s is removed, and Slurm ends its jobs", q.Name))
+			a.noteJobs(ctx, p, "in "+q.Name, func(j slurm.Listed) bool { return slices.Contains(strings.Split(j.Queue, ","), q.Name) })
+		}
 	}
 	if a.Demo && len(shown.Files) > 0 {
 		p.Notes = append(p.Notes, "a demo's nodes are given no files, and run no commands for them")

@@ -38,6 +38,26 @@ func (s section) read(d *config.Draft, name string) Values {
 	return values
 }
 
+// worded has the values of each queue and rule.
+type worded struct{ queues, rules map[string]Values }
+
+func (a *admin) wordsOf(c *config.Cluster) (worded, error) {
+	return a.worded.get(c, func() (worded, error) {
+		w := worded{map[string]Values{}, map[string]Values{}}
+		draft, err := c.Source.Draft()
+		if err != nil {
+			return w, err
+		}
+		for _, q := range c.Queues {
+			w.queues[q.Name] = queues.read(draft, q.Name)
+		}
+		for _, r := range c.Alarms {
+			w.rules[r.Name] = rules.read(draft, r.Name)
+		}
+		return w, nil
+	})
+}
+
 // edits returns those that give an entry some values.
 func (s section) edits(d *config.Draft, in entry) (edits []config.Edit, _ error) {
 	keys := slices.Concat(s.lists, s.scalars)
@@ -49,15 +69,15 @@ func (s section) edits(d *config.Draft, in entry) (edits []config.Edit, _ error)
 	for _, key := range keys {
 		text, given := in.Values[key]
 		e, words := config.Edit{Path: []string{s.key, in.Name, key}}, strings.Fields(text)
+		if slices.Contains(s.lists, key) {
+			words = strings.Fields(strings.ReplaceAll(strings.Join(words, " ")+" ", ", ", " "))
+		}
 		switch old := d.Words(e.Path...); {
 		case !given || slices.Equal(old, words):
 			continue
 		case len(words) == 0:
 			e.Drop = true
 		case slices.Contains(s.lists, key):
-			for i := range words {
-				words[i] = strings.TrimSuffix(words[i], ",")
-			}
 			e.Add, e.Remove = words, slices.DeleteFunc(old, func(word string) bool { return slices.Contains(words, word) })
 		default:
 			e.Set = strings.Join(words, " ")

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -28,8 +27,7 @@ type File struct {
 	// Unapplied is how the files differ from what is applied.
 	Unapplied []Diff `json:"unapplied"`
 
-	seen config.Source
-	veil *config.Veil
+	*sheets
 }
 
 // A Mistake has no line if it is not in the text that was checked.
@@ -44,65 +42,57 @@ type editedFile struct {
 	Text    string `json:"text"`
 }
 
-// openFile opens only the configuration's own YAML files.
-func (a *admin) openFile(name string) (f *File, err error) {
-	f = &File{Name: cmp.Or(name, filepath.Base(a.Paths.Config))}
-	if f.seen, err = config.OnDisk(a.Paths.Config).Documents(); err != nil {
-		return nil, err
-	}
-	data, known := f.seen.Files[f.Name]
+// file opens only the configuration's own YAML files.
+func (s *sheets) file(asked string) (*File, error) {
+	name := cmp.Or(asked, filepath.Base(s.seen.Main))
+	data, known := s.seen.Files[name]
 	if !known {
 		return nil, api.Errorf(http.StatusNotFound, "%.200q is not cluster.yaml or a file that it includes", name)
+	} else if err := s.unhideable[name]; err != nil {
+		return nil, fmt.Errorf("in %s, %w", s.seen.Path(name), err)
 	}
-	f.veil = config.NewVeil(f.seen, a.Served().Source)
-	if f.Text, err = f.veil.Hide(data); err != nil {
-		return nil, fmt.Errorf("in %s, %w", f.seen.Path(f.Name), err)
-	}
-	f.Path, f.Names, f.Version = f.seen.Path(f.Name), slices.Sorted(maps.Keys(f.seen.Files)), fmt.Sprintf("%.12x", sha256.Sum256(fmt.Append(data, f.Text)))
-	return f, nil
-}
-
-// unapplied compares YAML files alone: others may be secret as a whole.
-func unapplied(served *config.Cluster, next config.Source) ([]Diff, error) {
-	next, err := next.Documents()
-	if err != nil {
-		return nil, err
-	}
-	return diffs(served.Source, next)
+	version := fmt.Sprintf("%.12x", sha256.Sum256(slices.Concat(data, []byte(s.texts[name]))))
+	return &File{name, s.seen.Path(name), s.texts[name], version, s.names, list(s.unapplied), s}, nil
 }
 
 func (a *admin) showFile(r *http.Request) (*File, error) {
-	f, err := a.openFile(r.URL.Query().Get("name"))
+	c := a.Served()
+	s, err := a.sheets.get(sheetsKey{c, fingerprint(a.lastSeen.Load())}, func() (*sheets, error) { return readSheets(a.Paths.Config, c.Source) })
 	if err != nil {
 		return nil, err
 	}
-	if f.Unapplied, err = unapplied(a.Served(), f.seen); err != nil { // another file is broken, which checking this one tells too
-		f.Unapplied = []Diff{{File: f.Name, Diff: err.Error()}}
-	}
-	f.Unapplied = list(f.Unapplied)
-	return f, nil
+	a.lastSeen.Store(&s.seen)
+	return s.file(r.URL.Query().Get("name"))
 }
 
-// reopen returns the file, and the edited text with its secrets.
+// reopen returns the file as it is now, and the edited text with its secrets.
 func (a *admin) reopen(in editedFile) (*File, []byte, error) {
-	f, err := a.openFile(in.Name)
+	s, err := readSheets(a.Paths.Config, a.Served().Source)
+	if err != nil {
+		return nil, nil, err
+	}
+	f, err := s.file(in.Name)
 	if err != nil {
 		return nil, nil, err
 	} else if in.Version != f.Version {
 		return nil, nil, api.Errorf(http.StatusConflict, "%s has changed since this copy was read; read it again, and repeat the edit", f.Name)
 	}
-	text, err := f.veil.Restore(in.Text, f.seen.Files[f.Name])
-	return f, text, err
+	text, err := s.veil.Restore(in.Text, s.seen.Files[f.Name])
+	if err != nil {
+		return nil, nil, err
+	} else if mistakes := s.laidBare(f.Name, in.Text, text); mistakes != nil {
+		return f, nil, mistakes
+	}
+	return f, text, nil
 }
 
 func (a *admin) checkFile(_ *http.Request, in editedFile) ([]Mistake, error) {
 	f, text, err := a.reopen(in)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		_, err = f.seen.With(f.Name, text).Load()
 	}
-	_, err = f.seen.With(f.Name, text).Load()
 	lines, areMistakes := errors.AsType[config.Mistakes](err)
-	if err != nil && !areMistakes {
+	if f == nil || err != nil && !areMistakes {
 		return nil, err
 	}
 	mistakes := []Mistake{}
@@ -131,9 +121,12 @@ func (a *admin) applyFile(ctx context.Context, in editedFile) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if waiting, err := unapplied(change.Old, f.seen); waiting != nil || err != nil {
+	if waiting, err := diffs(change.Old.Source, f.seen); waiting != nil || err != nil {
 		p.Notes = append(p.Notes, "the files had edits that were not applied; this applies those too, and the difference shown is from what is served")
-		p.Diffs, err = unapplied(change.Old, change.New.Source)
+		next, err := change.New.Source.Documents() // other files may be secret as a whole
+		if err == nil {
+			p.Diffs, err = diffs(change.Old.Source, next)
+		}
 		return p, err
 	}
 	return p, nil

@@ -8,15 +8,18 @@ import (
 	"net/http/httptest"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/huddle-hpc/huddle/internal/head/alarm"
 	"github.com/huddle-hpc/huddle/internal/head/applied"
 	"github.com/huddle-hpc/huddle/internal/head/batch"
+	"github.com/huddle-hpc/huddle/internal/head/board"
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/console/admin"
 	"github.com/huddle-hpc/huddle/internal/head/console/api"
 	"github.com/huddle-hpc/huddle/internal/head/control"
+	"github.com/huddle-hpc/huddle/internal/head/discovery"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
 	"github.com/huddle-hpc/huddle/internal/head/serve"
 	"github.com/huddle-hpc/huddle/internal/slurm"
@@ -59,8 +62,20 @@ func unserved(t *testing.T, text string, demo bool) *head {
 	must(0, os.WriteFile(p.Config, []byte(text), 0o600))
 	must(applied.Store{Paths: p}.Begin())
 	h := &head{T: t, caller: "ann", Head: &api.Head{Paths: p, Log: func(string) {}, Demo: demo, Alarms: &alarm.Keeper{Paths: p},
-		Served: func() *config.Cluster { return must(applied.Store{Paths: p}.Current()) },
-		Slurm:  &batch.Watch{Client: func() slurm.Client { return slurm.Client{Config: "/no/slurm.conf"} }}}}
+		Board: must(board.Open(paths.In(t.TempDir()))), Strangers: func() []discovery.Stranger { return nil },
+		Slurm: &batch.Watch{Client: func() slurm.Client { return slurm.Client{Config: "/no/slurm.conf"} }}}}
+	t.Cleanup(func() { h.Board.Close() })
+	var served *config.Cluster
+	var history string
+	var mu sync.Mutex
+	h.Served = func() *config.Cluster { // as with serve, it is the same until something is applied
+		mu.Lock()
+		defer mu.Unlock()
+		if now := must(os.ReadFile(p.InState("applied/history.json"))); string(now) != history {
+			served, history = must(applied.Store{Paths: p}.Current()), string(now)
+		}
+		return served
+	}
 	h.restart()
 	return h
 }

@@ -48,18 +48,14 @@ func (a *admin) listNodes(r *http.Request) (all Nodes, err error) {
 			return all, err
 		}
 	}
-	report, err := status.Read(r.Context(), a.Paths, nodes)
-	if err != nil {
-		return all, err
-	}
-	all = Nodes{Nodes: []Node{}, Unknown: list(report.Strangers), Free: discovery.Free(c, nodeset.Set{}).String()}
-	view, queued := a.Slurm.View(r.Context()), map[string]slurm.Node{}
+	all = Nodes{Nodes: make([]Node, 0, len(nodes)), Unknown: list(a.Strangers()), Free: discovery.Free(c, nodeset.Set{}).String()}
+	view, queued := a.slurmView(r.Context()), map[string]slurm.Node{}
 	if view.Err == nil {
 		queued = byName(view.Nodes)
 	} else if !errors.Is(view.Err, slurm.ErrAbsent) {
 		all.SlurmError = view.Err.Error()
 	}
-	for _, n := range report.Nodes {
+	for _, n := range status.Describe(a.Paths, nodes, a.Board.All(), true) {
 		s := queued[n.Node]
 		all.Nodes = append(all.Nodes, Node{n, n.Notes(), s.State, s.Reason, s.Drained()})
 	}
@@ -67,7 +63,7 @@ func (a *admin) listNodes(r *http.Request) (all Nodes, err error) {
 }
 
 func byName(nodes []slurm.Node) map[string]slurm.Node {
-	named := map[string]slurm.Node{}
+	named := make(map[string]slurm.Node, len(nodes))
 	for _, n := range nodes {
 		named[n.Name] = n
 	}

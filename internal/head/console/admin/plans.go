@@ -38,6 +38,8 @@ type Plan struct {
 	// stamp is the store's, from before the plan was made.
 	stamp time.Time
 	nodes nodeset.Set
+	// grounds each refuse if what was shown is no longer so.
+	grounds []func(context.Context) error
 	// commit, if set, comes before the answer, and may still refuse. work then goes on alone.
 	commit      func(context.Context) error
 	work        func(context.Context, *progress) error
@@ -100,7 +102,13 @@ func (a *admin) confirm(r *http.Request) (Task, error) {
 	t, err := a.tasks.start(p, func() error {
 		if !p.stamp.Equal(a.store.Stamp()) {
 			return applied.ErrOvertaken
-		} else if p.commit == nil {
+		}
+		for _, check := range p.grounds {
+			if err := check(r.Context()); err != nil {
+				return err
+			}
+		}
+		if p.commit == nil {
 			return nil
 		}
 		return p.commit(r.Context())

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/head/power"
-	"github.com/huddle-hpc/huddle/internal/slurm"
 	"github.com/huddle-hpc/huddle/nodeset"
 )
 
@@ -48,7 +46,7 @@ func (a *admin) power(ctx context.Context, in powerRequest) (*Plan, error) {
 		p.Title += fmt.Sprintf(", %d at a time", in.Rolling)
 		p.Notes = append(p.Notes, "each node is drained, and once its jobs have ended is rebooted, checked and resumed; the first failure stops the rest")
 	} else if p.Destroys {
-		p.Notes = append(p.Notes, a.noteJobs(ctx, "on these nodes", runsOn(targets))...)
+		a.noteJobs(ctx, p, "on these nodes", runsOn(targets))
 	}
 	p.work = func(ctx context.Context, t *progress) (err error) {
 		report := func(r power.Result) { t.report(r.Node, r.State, r.Err, r.Outcome) }
@@ -65,33 +63,4 @@ func (a *admin) power(ctx context.Context, in powerRequest) (*Plan, error) {
 		return err
 	}
 	return p, nil
-}
-
-func runsOn(nodes nodeset.Set) func(slurm.Listed) bool {
-	return func(j slurm.Listed) bool {
-		set, _ := nodeset.Parse(j.Nodes) // one that waits has none
-		return set.Intersection(nodes).Len() > 0
-	}
-}
-
-// noteJobs tells of the jobs that an action would disturb.
-func (a *admin) noteJobs(ctx context.Context, where string, concerned func(slurm.Listed) bool) []string {
-	view := a.Slurm.View(ctx)
-	if errors.Is(view.Err, slurm.ErrAbsent) {
-		return nil
-	} else if view.Err != nil {
-		return []string{fmt.Sprintf("there may be jobs %s: %v", where, view.Err)}
-	}
-	var owners []string
-	for _, j := range view.Jobs {
-		if concerned(j) {
-			owners = append(owners, j.User)
-		}
-	}
-	if owners == nil {
-		return nil
-	}
-	count := len(owners)
-	slices.Sort(owners)
-	return []string{fmt.Sprintf("Slurm has jobs %s: %d, of %s", where, count, abridged(slices.Compact(owners)))}
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/console/api"
-	"github.com/huddle-hpc/huddle/internal/slurm"
 )
 
 var queues = section{"queues", []string{"default", "time", "default_time", "max_nodes", "priority"}, []string{"nodes", "roles", "groups"}}
@@ -31,14 +30,18 @@ type Queues struct {
 func (a *admin) listQueues(*http.Request) (Queues, error) {
 	c := a.Served()
 	all := Queues{[]Queue{}, c.Slurm.Config}
-	draft, err := c.Source.Draft()
+	words, err := a.wordsOf(c)
 	if err != nil {
 		return all, err
 	}
 	for _, q := range c.Queues {
-		all.Queues = append(all.Queues, Queue{q.Name, q.Nodes.String(), q.Nodes.Len(), q.Default, queues.read(draft, q.Name)})
+		all.Queues = append(all.Queues, Queue{q.Name, q.Nodes.String(), q.Nodes.Len(), q.Default, words.queues[q.Name]})
 	}
 	return all, nil
+}
+
+func hasQueue(c *config.Cluster, name string) bool {
+	return slices.ContainsFunc(c.Queues, func(q config.Queue) bool { return q.Name == name })
 }
 
 func (a *admin) planQueue(ctx context.Context, verb, name string, decide func(*config.Cluster, *config.Draft) ([]config.Edit, error)) (*Plan, error) {
@@ -46,7 +49,7 @@ func (a *admin) planQueue(ctx context.Context, verb, name string, decide func(*c
 		return nil, err
 	}
 	return a.planStep(ctx, "queues", verb+" the queue "+name, func(c *config.Cluster, d *config.Draft) ([]config.Edit, error) {
-		switch exists := slices.ContainsFunc(c.Queues, func(q config.Queue) bool { return q.Name == name }); {
+		switch exists := hasQueue(c, name); {
 		case exists && verb == "Add":
 			return nil, api.Errorf(http.StatusConflict, "there is a queue %s already", name)
 		case !exists && verb != "Add":
@@ -92,9 +95,6 @@ func (a *admin) removeQueue(ctx context.Context, in entryName) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.Destroys = true
-	p.Notes = append(p.Notes, "Slurm ends the jobs of a queue that is removed")
-	p.Notes = append(p.Notes, a.noteJobs(ctx, "in it", func(j slurm.Listed) bool { return j.Queue == in.Name })...)
 	if len(a.Served().Queues) == 1 {
 		p.Notes = append(p.Notes, fmt.Sprintf("%s is the last queue, so Slurm is stopped", in.Name))
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/batch"
 	"github.com/huddle-hpc/huddle/internal/head/board"
 	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/head/discovery"
 	"github.com/huddle-hpc/huddle/internal/head/monitor"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
 	"github.com/huddle-hpc/huddle/internal/link"
@@ -21,6 +22,8 @@ type Head struct {
 	Monitor *monitor.Monitor
 	Alarms  *alarm.Keeper
 	Slurm   *batch.Watch
+	// Strangers returns the unknown machines that have asked to boot.
+	Strangers func() []discovery.Stranger
 	// Call is the fleet's.
 	Call func(ctx context.Context, node, service string, use func(*link.Stream)) error
 	Log  func(string)
