@@ -41,8 +41,9 @@ func (c *console) planWhen(route, body, notes string) (plan admin.Plan) {
 func (c *console) checkAdministration() {
 	const reboot = `{"nodes": "n1", "action": "reboot"}`
 	harmless := c.planWhen("nodes/power", reboot, "")
-	job := c.on("head", "sbatch --parsable -w n1 -o /dev/null --wrap 'sleep 1000'")
-	c.planWhen("nodes/power", reboot, "Slurm has jobs on these nodes: 1, of root")
+	job := c.on("head", "cd /tmp; runuser -u bob -- sbatch --parsable -w n1 -o /dev/null --wrap 'sleep 1000'")
+	c.planWhen("nodes/power", reboot, "Slurm has jobs on these nodes: 1, of bob")
+	c.planWhen("users/remove", `{"names": ["bob"]}`, "Slurm has jobs in its queues: 1, of bob\nthe homes are kept")
 	c.admin.gets(http.StatusConflict, "POST /api/admin/plans/"+harmless.ID, nil)
 	c.on("head", "test ! -e reboot-n1; scancel "+job)
 

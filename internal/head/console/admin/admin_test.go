@@ -14,6 +14,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/console/admin"
 	"github.com/huddle-hpc/huddle/internal/lab"
+	"github.com/huddle-hpc/huddle/internal/slurm"
 	"github.com/huddle-hpc/huddle/internal/sshtest"
 	"github.com/huddle-hpc/huddle/nodeset"
 )
@@ -192,13 +193,32 @@ func TestSilencesAndRules(t *testing.T) {
 	h.has(h.file(), "alarms:\n  disk-full: none\nnotify")
 }
 
-func TestBenchmarksOutliveTheirCallerAndServe(t *testing.T) {
+func TestADemoOnlyRunsBenchmarks(t *testing.T) {
 	programs := t.TempDir()
 	must(0, lab.Build(filepath.Join(programs, "huddle")))
+	for _, name := range []string{"scontrol", "sinfo", "squeue"} { // the machine has a Slurm
+		must(0, os.WriteFile(filepath.Join(programs, name), []byte("#!/bin/sh\necho $0 $* >>"+programs+"/asked\nexit 1\n"), 0o700))
+	}
 	t.Setenv("PATH", programs+":"+os.Getenv("PATH"))
-	h := newHead(t, "monitor: {listen: none}\nnodes:\n  n[1-3]: {}\n", true)
-	h.refuses("nodes/power", object{"action": "reboot", "nodes": "n1"}, "a demo cannot")
-	h.refuses("file/apply", h.edited("nodes:", "queues: {batch: {nodes: n1}}\nnodes:"), "a demo cannot")
+	t.Setenv("SLURM_CONF", sshtest.Write(t))
+	h := newHead(t, "monitor: {listen: none, every: 1s}\nnodes:\n  n[1-3]: {}\n"+
+		"alarms: {always: {when: load < 1000000, for: 1s, drain: true, command: touch "+programs+"/fired}}\n", true)
+	h.Slurm.Client = func() slurm.Client { return slurm.Client{} }
+	for route, body := range map[string]object{"nodes/power": {"action": "reboot", "nodes": "n1"}, "nodes/drain": {"nodes": "n1", "reason": "x"},
+		"nodes/resume": {"nodes": "n1"}, "nodes/name": {}, "users/add": {"name": "pupil"}, "users/remove": {"names": []string{"pupil"}},
+		"packages/add": {}, "GET packages?nodes=n1": {}, "queues/add": {"name": "batch", "values": object{"nodes": "n1"}},
+		"file/apply": h.edited("nodes:", "queues: {batch: {nodes: n1}}\nnodes:")} {
+		h.refuses(route, body, "a demo cannot")
+	}
+	ask[any](h, "GET nodes", nil)
+	checkBenchmarksOutliveTheirCallerAndServe(h)
+	sshtest.Eventually(t, "the alarm fires", func() bool { _, err := os.Stat(programs + "/fired"); return err == nil })
+	if asked, err := os.ReadFile(programs + "/asked"); err == nil {
+		t.Errorf("the machine's Slurm was asked: %s", asked)
+	}
+}
+
+func checkBenchmarksOutliveTheirCallerAndServe(h *head) {
 	h.refuses("benchmarks", object{"bench": "net", "nodes": "n1"}, "two nodes")
 	brief := object{"bench": "cpu", "nodes": "n[2-3]", "time": "20ms"}
 	first, second := h.confirm(h.plan("benchmarks", brief)), h.confirm(h.plan("benchmarks", brief))
@@ -221,7 +241,7 @@ func TestBenchmarksOutliveTheirCallerAndServe(t *testing.T) {
 	ask[any](h, fmt.Sprint("DELETE benchmarks/", first.Run), nil)
 	h.refuses(fmt.Sprint("GET benchmarks/", first.Run), nil, "no run")
 
-	sshtest.WriteTo(t, h.Paths.InState("tasks/99.json"), `{"format": 2}`)
+	sshtest.WriteTo(h.T, h.Paths.InState("tasks/99.json"), `{"format": 2}`)
 	h.restart()
 	h.refuses("GET tasks", nil, "newer Huddle")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/applied"
 	"github.com/huddle-hpc/huddle/internal/head/console/api"
 	"github.com/huddle-hpc/huddle/internal/head/users"
+	"github.com/huddle-hpc/huddle/internal/slurm"
 )
 
 // A User has a system account, or had one.
@@ -87,6 +88,7 @@ func (a *admin) removeUsers(ctx context.Context, in removeRequest) (*Plan, error
 	if err != nil {
 		return nil, err
 	}
+	a.noteJobs(ctx, p, "in its queues", func(j slurm.Listed) bool { return slices.Contains(in.Names, j.User) })
 	c := a.Served()
 	found, err := users.Find(c, in.Names)
 	if p.Destroys = true; err != nil || !in.DeleteHomes {
