@@ -124,16 +124,17 @@ func TestSecretsAreInNoAnswer(t *testing.T) {
 }
 
 func TestAMarkMeansOneSecretInAllFiles(t *testing.T) {
-	h := newHead(t, unbooted+"include: ['*.inc']\nroles: {a: {files: {/a: {secret: true, content: first}}}}\n", false)
+	h := newHead(t, unbooted+"include: ['*.inc']\nroles: {a: {files: {/a: {secret: true, content: first secret}}}}\n", false)
 	for range 2 { // what is kept of these must not be shown later
 		h.is(ask[admin.File](h, "GET file", nil).Names, "[cluster.yaml]")
 	}
 	other := filepath.Join(filepath.Dir(h.Paths.Config), "other.inc")
 	sshtest.WriteTo(t, other, "roles: {b: {files: {/b: {secret: true, content: second}}}}")
 	f := ask[admin.File](h, "GET file?name=other.inc", nil)
+	h.has(h.plan("file/apply", object{"name": f.Name, "version": f.Version, "text": f.Text + "# (hidden-1)\n"}).Diffs, "+# (hidden-1)")
 	h.confirm(h.plan("file/apply", object{"name": f.Name, "version": f.Version,
 		"text": strings.Replace(f.Text, "files: {", "files: {/a: {secret: true, content: (hidden-1)}, ", 1)}))
-	h.has(sshtest.Read(t, other), "/a: {secret: true, content: first}, /b: {secret: true, content: second}")
+	h.has(sshtest.Read(t, other), "/a: {secret: true, content: first secret}, /b: {secret: true, content: second}")
 	h.is(ask[admin.File](h, "GET file", nil).Unapplied, "[]")
 }
 
@@ -202,7 +203,7 @@ func TestADemoOnlyRunsBenchmarks(t *testing.T) {
 	t.Setenv("PATH", programs+":"+os.Getenv("PATH"))
 	t.Setenv("SLURM_CONF", sshtest.Write(t))
 	h := newHead(t, "monitor: {listen: none, every: 1s}\nnodes:\n  n[1-3]: {}\n"+
-		"alarms: {always: {when: load < 1000000, for: 1s, drain: true, command: touch "+programs+"/fired}}\n", true)
+		"alarms: {early: {when: load < 1000000, for: 1s, drain: true}, later: {when: load < 1000000, for: 4s, command: touch "+programs+"/fired}}\n", true)
 	h.Slurm.Client = func() slurm.Client { return slurm.Client{} }
 	for route, body := range map[string]object{"nodes/power": {"action": "reboot", "nodes": "n1"}, "nodes/drain": {"nodes": "n1", "reason": "x"},
 		"nodes/resume": {"nodes": "n1"}, "nodes/name": {}, "users/add": {"name": "pupil"}, "users/remove": {"names": []string{"pupil"}},
@@ -212,7 +213,7 @@ func TestADemoOnlyRunsBenchmarks(t *testing.T) {
 	}
 	ask[any](h, "GET nodes", nil)
 	checkBenchmarksOutliveTheirCallerAndServe(h)
-	sshtest.Eventually(t, "the alarm fires", func() bool { _, err := os.Stat(programs + "/fired"); return err == nil })
+	sshtest.Eventually(t, "the later alarm fires", func() bool { _, err := os.Stat(programs + "/fired"); return err == nil })
 	if asked, err := os.ReadFile(programs + "/asked"); err == nil {
 		t.Errorf("the machine's Slurm was asked: %s", asked)
 	}

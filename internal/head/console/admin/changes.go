@@ -31,11 +31,12 @@ type Diff struct {
 // diffs compares the files that after has.
 func diffs(before, after config.Source) (all []Diff, _ error) {
 	var veil *config.Veil
-	for _, name := range slices.Sorted(maps.Keys(after.Files)) {
+	names := slices.Sorted(maps.Keys(after.Files))
+	for _, name := range names {
 		if bytes.Equal(before.Files[name], after.Files[name]) {
 			continue
 		} else if veil == nil {
-			veil = config.NewVeil(before, after)
+			veil = veilPast(names, before, after)
 		}
 		old, oldErr := veil.Hide(before.Files[name])
 		next, err := veil.Hide(after.Files[name])

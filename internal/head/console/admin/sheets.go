@@ -61,6 +61,15 @@ func fingerprint(source *config.Source) string {
 	return string(sum.Sum(nil))
 }
 
+// veilPast knows the secrets in some files of the first source, which another file's comment may repeat.
+func veilPast(names []string, sources ...config.Source) *config.Veil {
+	veil := config.NewVeil(sources...)
+	for _, name := range names {
+		_, _ = veil.Hide(sources[0].Files[name]) // one that is broken has none to tell
+	}
+	return veil
+}
+
 var mark = regexp.MustCompile(`\(hidden-\d+\)`)
 
 // laidBare finds the marks of an edited text that stand where their secrets would not be hidden again.
@@ -68,13 +77,9 @@ func (s *sheets) laidBare(name, edited string, restored []byte) (mistakes config
 	if edited == string(restored) {
 		return nil
 	}
-	veil := config.NewVeil(s.seen.With(name, restored), s.seen, s.served)
-	for _, earlier := range s.names[:slices.Index(s.names, name)] { // a comment may repeat one of their secrets
-		_, _ = veil.Hide(s.seen.Files[earlier])
-	}
-	next, err := veil.Hide(restored)
+	next, err := veilPast(s.names[:slices.Index(s.names, name)], s.seen, s.seen.With(name, restored), s.served).Hide(restored)
 	if err != nil {
-		return nil // it is not YAML, which is told without quoting it
+		return nil //nolint:nilerr // it is not YAML, which is told without quoting it
 	}
 	again := strings.Split(mark.ReplaceAllString(next, ""), "\n")
 	for i, line := range strings.Split(edited, "\n") {
