@@ -84,7 +84,7 @@ func parseHistory(text string, since time.Time) (jobs []Detailed) {
 			Nodes: given(f[9]), CPUs: whole(f[10]), Submitted: moment(f[13])},
 			Number: whole(f[1]), Limit: f[6], Resources: f[11], Account: given(f[12])}
 		if minutes := whole(job.Limit); minutes > 0 {
-			job.Limit = strings.TrimPrefix(fmt.Sprintf("%d-%02d:%02d:00", minutes/1440, minutes/60%24, minutes%60), "0-")
+			job.Limit = asInQueue(fmt.Sprintf("%d-%02d:%02d:00", minutes/1440, minutes/60%24, minutes%60))
 		}
 		if f[15] != "" && whole(f[15]) < 1<<31 { // a greater one is for all the tasks that never started
 			job.ID = f[14] + "_" + f[15]
@@ -100,6 +100,11 @@ func parseHistory(text string, since time.Time) (jobs []Detailed) {
 	return jobs
 }
 
+var leadingZeros = regexp.MustCompile(`^(0-)?(00:)?0?`)
+
+// asInQueue spells a time limit as squeue does, so that it does not change when a job ends.
+func asInQueue(limit string) string { return leadingZeros.ReplaceAllString(limit, "") }
+
 func (j *Detailed) setExit(text string) {
 	code, signal, _ := strings.Cut(text, ":")
 	j.Code, j.Signal = whole(code), whole(signal)
@@ -113,7 +118,7 @@ func (c Client) accounted(ctx context.Context, since time.Time) (jobs []Detailed
 	for _, f := range rows {
 		state, _, _ := strings.Cut(f[4], " ") // as in CANCELLED by 1000
 		job := Detailed{Listed: Listed{ID: f[0], Name: f[1], User: f[2], Queue: f[3], State: state, Nodes: given(f[5]), CPUs: whole(f[6]),
-			Folder: f[7], Submitted: moment(f[8]), Start: moment(f[9]), End: moment(f[10])}, Number: whole(f[11]), Account: f[12], Limit: f[13], Resources: f[14]}
+			Folder: f[7], Submitted: moment(f[8]), Start: moment(f[9]), End: moment(f[10])}, Number: whole(f[11]), Account: f[12], Limit: asInQueue(f[13]), Resources: f[14]}
 		job.setExit(f[15])
 		jobs = append(jobs, job)
 	}

@@ -15,13 +15,13 @@ func TestTheHistoryFile(t *testing.T) {
 			"NodeList=n1 NodeCnt=1 ProcCnt=2 WorkDir=/w ReservationName= Tres=cpu=2 Account= QOS= WcKey= Cluster=unknown SubmitTime=%[3]s "+
 			"EligibleTime=%[3]s%s DerivedExitCode=0:0 ExitCode=%s \n", number, state, "2026-01-"+day+"T00:00:00", array, exit)
 	}
-	text := line(1, "COMPLETED", "01", "", "0:0") + line(2, "PENDING", "03", "", "0:0") + line(2, "FAILED", "04", "", "3:0") +
+	text := line(1, "COMPLETED", "01", "", "0:0") + line(2, "PENDING", "03", "", "0:0") + strings.Replace(line(2, "FAILED", "04", "", "3:0"), "1501", "7", 1) +
 		line(5, "FAILED", "05", " ArrayJobId=4 ArrayTaskId=7", "0:9") + "JobId=6 UserId=an"
 	var got []string
 	for _, job := range parseHistory(text, moment("2026-01-02T00:00:00")) {
 		got = append(got, fmt.Sprint(job.ID, " ", job.Name, job.Folder, " ", job.Limit, " ", job.Number, job.Code, job.Signal))
 	}
-	if got := strings.Join(got, "|"); got != "4_7 a b 1-01:01:00 5 0 9|2 a b 1-01:01:00 2 3 0" {
+	if got := strings.Join(got, "|"); got != "4_7 a b 1-01:01:00 5 0 9|2 a b 7:00 2 3 0" {
 		t.Error(got)
 	}
 }
@@ -35,7 +35,7 @@ func TestTheHistoryComesFromSacctWhereTheFileIsNotGuarded(t *testing.T) {
 		GuardFile: "the site's own",
 		"sacct": `for a; do case $a in --delimiter=*) end=${a#*=};; esac; done
 printf "%s$end" 4_7 'a|
-b' ann q 'CANCELLED by 1000' 'None assigned' 2 /w 2026-01-01T00:00:00 None 2026-01-02T00:00:00 5 lab 01:00:00 '' 0:15; echo`,
+b' ann q 'CANCELLED by 1000' 'None assigned' 2 /w 2026-01-01T00:00:00 None 2026-01-02T00:00:00 5 lab 00:07:00 '' 0:15; echo`,
 	} {
 		if err := os.WriteFile(filepath.Join(folder, name), []byte("#!/bin/sh\n"+text), 0o700); err != nil {
 			t.Fatal(err)
@@ -46,7 +46,7 @@ b' ann q 'CANCELLED by 1000' 'None assigned' 2 /w 2026-01-01T00:00:00 None 2026-
 	if err != nil || len(jobs) != 1 {
 		t.Fatal(jobs, err)
 	}
-	if j := jobs[0]; j.ID != "4_7" || j.Name != "a|\nb" || j.State != "CANCELLED" || j.Nodes != "" || j.Number != 5 || j.Signal != 15 || !j.Start.IsZero() {
+	if j := jobs[0]; j.ID != "4_7" || j.Name != "a|\nb" || j.State != "CANCELLED" || j.Nodes != "" || j.Number != 5 || j.Limit != "7:00" || j.Signal != 15 || !j.Start.IsZero() {
 		t.Errorf("%+v", j)
 	}
 }
