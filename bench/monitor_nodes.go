@@ -34,7 +34,7 @@ import (
 // while it does not run its image, so nothing is written to root.
 //
 // They have a process of their own, or else whatever is timed here would queue behind their
-// goroutines. It ends with the rack.
+// goroutines. It yields to the head, as real nodes have their own cores, and ends with the rack.
 func playNodes(r *simulated.Rack, root string) {
 	var listener net.Listener
 	check(r.Head.Do(func() (err error) {
@@ -45,7 +45,7 @@ func playNodes(r *simulated.Rack, root string) {
 	}))
 	defer listener.Close()
 	must(keys.Open(r.Paths)) // before it and serve could both make them
-	player := exec.Command("/proc/self/exe", playWord, filepath.Dir(r.Paths.Config), root)
+	player := exec.Command("chrt", "--idle", "0", must(os.Executable()), playWord, filepath.Dir(r.Paths.Config), root)
 	player.Stderr, player.ExtraFiles = os.Stderr, []*os.File{must(listener.(*net.TCPListener).File())}
 	defer player.ExtraFiles[0].Close()
 	check(r.Head.Start(player))

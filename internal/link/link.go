@@ -75,7 +75,9 @@ func (l *Link) start(r io.Reader, w io.Writer, silence time.Duration) *Link {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.streams, l.silence, l.drained.L = map[uint32]*Stream{}, silence, &l.mu
-	l.squad = started.Add(1) / squadSize % squads
+	if l.handle == nil {
+		l.squad = started.Add(1) / squadSize % squads
+	}
 	l.ctx, l.cancel = context.WithCancelCause(context.Background())
 	l.w, l.ticker = w, time.AfterFunc(l.untilTick(), l.tick)
 	go l.read(listener{r, &l.heard})
@@ -204,15 +206,15 @@ func UntilTick(interval time.Duration) time.Duration {
 	return now.Add(interval / 2).Truncate(interval).Add(interval).Sub(now)
 }
 
-// Thousands of links tick in squads, each a moment earlier than the last, since every
-// tick takes a goroutine.
-const squadSize, squads = 256, 16
+// At an upper end, thousands of links tick in squads, each a little earlier than the last,
+// since all at once would hold up the process's other work.
+const squadSize, squads = 64, 32
 
 var started atomic.Int64
 
 func (l *Link) untilTick() time.Duration {
 	interval := l.silence / beats
-	return UntilTick(interval) - time.Duration(l.squad)*interval/(32*squads)
+	return UntilTick(interval) - time.Duration(l.squad)*interval/(4*squads)
 }
 
 // tick counts itself and not time, so that a pause of this process blames nobody.

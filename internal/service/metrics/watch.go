@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/link"
@@ -15,7 +16,7 @@ import (
 const WatchName = "metrics-watch"
 
 const (
-	kindEvery  link.Kind = iota // from the root: the interval
+	kindEvery  link.Kind = iota // from the root: the rhythm
 	kindSeries                  // if they are wanted
 	kindNotes                   // when they change
 	kindValues                  // ends a reading
@@ -27,9 +28,20 @@ const (
 
 const (
 	minEvery = 10 * time.Millisecond
+	// The squads are spread over a third of the interval, or of this.
+	spreadOf = 5 * time.Second
 	// The root takes this many messages at once, and then this many in each interval.
 	burst, perInterval = 64, 5
 )
+
+// A rhythm says how often a node takes a reading, and how long it holds each before sending it.
+type rhythm struct{ Every, Lag time.Duration }
+
+// All nodes read at once, which disturbs a parallel job least. Beyond the first squad they
+// send a little later, since thousands of readings at once would hold up the root's other work.
+const squadSize, squads = 64, 32
+
+var following atomic.Int64
 
 // notes are the parts of a reading that are text.
 type notes struct {
@@ -60,11 +72,13 @@ func Follow(ctx context.Context, stream *link.Stream, every time.Duration, take 
 			return
 		}
 		unlink()
+		following.Add(-1)
 		stream.Close(err)
 		ended(err)
 	}
 	next = func() { after(f.receive()) }
-	after(stream.SendJSON(kindEvery, every))
+	squad := (following.Add(1) - 1) / squadSize % squads
+	after(stream.SendJSON(kindEvery, rhythm{every, time.Duration(squad) * min(every, spreadOf) / (3 * squads)}))
 }
 
 type follower struct {
@@ -153,24 +167,33 @@ func (d *decoder) decode(m link.Message) (_ *Reading, err error) {
 // Push is the node's side of Watch. It is done with each reading before it asks for the
 // next, so read may use one again, except that changed Series must be a new slice.
 func Push(stream *link.Stream, read func() *Reading) error {
-	var every time.Duration
-	if err := stream.RecvJSON(kindEvery, &every); err != nil {
+	var r rhythm
+	if err := stream.RecvJSON(kindEvery, &r); err != nil {
 		return err
 	}
 	var e encoder
 	tick := time.NewTimer(0)
 	defer tick.Stop()
-	for {
-		if err := e.send(stream, read()); err != nil {
-			return err
-		}
-		tick.Reset(link.UntilTick(max(every, minEvery)))
+	wait := func(length time.Duration) bool {
+		tick.Reset(length)
 		select {
 		case <-tick.C:
+			return true
 		case <-stream.Context().Done():
-			return context.Cause(stream.Context())
+			return false
 		}
 	}
+	for lag := time.Duration(0); ; lag = r.Lag {
+		reading := read()
+		if lag > 0 && !wait(lag) {
+			break
+		} else if err := e.send(stream, reading); err != nil {
+			return err
+		} else if !wait(link.UntilTick(max(r.Every, minEvery))) {
+			break
+		}
+	}
+	return context.Cause(stream.Context())
 }
 
 // An encoder remembers what the root has.
