@@ -165,3 +165,22 @@ func TestAJobLeavesNothingOpen(t *testing.T) {
 		t.Errorf("%d descriptors became %d, and %d segments are mapped", before, after, segments)
 	}
 }
+
+func TestDrainAndCloseAreCollectivesOfTheirComm(t *testing.T) {
+	for i, words := range []string{"Drain", "Close", "Drain"} {
+		eachWay(t, 3, func(ctx context.Context, c *Comm) error {
+			ignore := func(*Handler[int], int, []int) error { return nil }
+			h, err := NewHandler(ctx, c, ignore)
+			must(t, err)
+			other, err := NewHandler(ctx, c, ignore)
+			must(t, err)
+			w, err := NewWindow[int](ctx, c, 1)
+			must(t, err)
+			calls := [][]func(context.Context) error{{c.Barrier, h.Drain}, {c.Barrier, w.Close}, {other.Drain, h.Drain}}[i]
+			apart, err := c.Split(ctx, 0, 0)
+			must(t, err)
+			wantError(t, calls[c.Rank()/2](ctx), words)
+			return apart.Barrier(ctx) // or one might hear first that another has finished
+		})
+	}
+}

@@ -41,7 +41,7 @@ type header struct {
 	tag     int32 // or a collective's root
 	comm    uint64
 	size    uint64     // in bytes
-	extra   uint64     // a collective's length in elements
+	extra   uint64     // a collective's length in elements, or which Handler or Window it is on
 	source  wire.Grant // see direct.go
 	id      uint32     // pairs a frame with its answer
 	credit  uint32     // returned to the reader of this header
@@ -75,6 +75,8 @@ func (h *header) describeCall() string {
 	text := h.call.String()
 	if h.element != 0 {
 		text += fmt.Sprintf(" of %d %v", h.extra, h.element)
+	} else if h.call == drainCall || h.call == closeCall {
+		text += fmt.Sprintf(" on number %d", h.extra)
 	}
 	if h.op != 0 {
 		text += " with " + h.op.String()

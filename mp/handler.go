@@ -20,11 +20,11 @@ type tally struct{ sent, handled atomic.Int64 }
 
 // drain returns when every message that the ranks have sent has been handled. One count
 // could miss a message that a handler sends meanwhile; two that agree cannot.
-func (t *tally) drain(ctx context.Context, c *Comm) error {
+func (t *tally) drain(ctx context.Context, c *Comm, handler uint64) error {
 	var before [2]int64
 	for {
 		now := [2]int64{t.handled.Load(), t.sent.Load()}
-		k := c.begin(ctx, header{call: drainCall, tag: noRoot})
+		k := c.begin(ctx, header{call: drainCall, tag: noRoot, extra: handler})
 		k.fold(bytesOf(now[:]), add[int64])
 		if err := k.end(); err != nil || now[0] == now[1] && now == before {
 			return err
@@ -39,15 +39,18 @@ func (t *tally) drain(ctx context.Context, c *Comm) error {
 // A Handler is a function on each rank of a Comm that runs when a message for it arrives,
 // whatever that rank is doing.
 type Handler[T Number] struct {
-	comm     *Comm // for the messages
-	together *Comm // for Drain
-	tally    tally
+	comm   *Comm // for the messages
+	parent *Comm // for Drain
+	tally  *tally
+	inside bool // it is the one that the function is given
 }
 
 // NewHandler is a collective that sets handle to be called, on a goroutine of its own, for
 // one message at a time, in the order in which each rank sent them. data is only lent to it.
-// It may run before NewHandler returns, and so is given the Handler. It may send and use
-// windows, but no collectives. If it returns an error, the job fails.
+// It may use windows, but no collectives. If it returns an error, the job fails.
+//
+// It should send by the Handler that it is given, whose Send copies the data and never waits.
+// Otherwise two ranks' handlers could wait for each other.
 //
 // A rank handles messages until all ranks have returned and none is left.
 func NewHandler[T Number](ctx context.Context, c *Comm, handle func(h *Handler[T], from int, data []T) error) (*Handler[T], error) {
@@ -58,14 +61,15 @@ func NewHandler[T Number](ctx context.Context, c *Comm, handle func(h *Handler[T
 	c.engine.mu.Lock()
 	c.engine.handlers++
 	c.engine.mu.Unlock()
-	go h.serve(func(s Status, data []T) error { return handle(h, s.Source, data) })
+	own := *h
+	own.inside = true
+	go h.serve(func(s Status, data []T) error { return handle(&own, s.Source, data) })
 	return h, nil
 }
 
 func (h *Handler[T]) open(ctx context.Context, c *Comm, what header, problem error) (err error) {
-	h.together, err = c.private(ctx, what, problem)
-	h.comm = c.twin(h.together.id)
-	h.comm.lasting = true
+	h.comm, err = c.private(ctx, what, problem)
+	h.comm.lasting, h.parent, h.tally = true, c, new(tally)
 	return err
 }
 
@@ -95,7 +99,10 @@ func (h *Handler[T]) serve(handle func(Status, []T) error) {
 // Send has a rank's handler called with data. It returns as [Send] does, except that a
 // message which has been started is delivered even if ctx ends.
 func (h *Handler[T]) Send(ctx context.Context, data []T, to int) error {
-	_, err := h.send(ctx, data, to, 0, true)
+	if h.inside {
+		data = slices.Clone(data)
+	}
+	_, err := h.send(ctx, data, to, 0, !h.inside)
 	return err
 }
 
@@ -120,4 +127,4 @@ func (h *Handler[T]) send(ctx context.Context, data []T, to, tag int, wait bool)
 
 // Drain is a collective that returns once all messages sent so far have been handled, and
 // also those that their handlers sent.
-func (h *Handler[T]) Drain(ctx context.Context) error { return h.tally.drain(ctx, h.together) }
+func (h *Handler[T]) Drain(ctx context.Context) error { return h.tally.drain(ctx, h.parent, h.comm.id) }

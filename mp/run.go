@@ -224,7 +224,7 @@ func (e *engine) conclude(ctx context.Context, world *Comm) error {
 	}
 	last := world.twin(lastID)
 	last.lasting = true
-	return e.traffic.drain(ctx, last)
+	return e.traffic.drain(ctx, last, lastID)
 }
 
 // settle serves the links until something holds for every peer, or ctx ends.

@@ -195,3 +195,32 @@ func TestAQueueKeepsOrderAndItsCapacity(t *testing.T) {
 		return nil
 	})
 }
+
+// Each handler sends to the other's and to its own: long messages, and more short ones than there is credit for.
+func TestHandlersDoNotWaitForEachOther(t *testing.T) {
+	for length, count := range map[int]int{maxEager + 1: 1, maxEager / 16: 20} {
+		var calls atomic.Int64
+		want := input[int8](1, 0, length)
+		eachWay(t, 2, func(ctx context.Context, c *Comm) error {
+			h, err := NewHandler(ctx, c, func(h *Handler[int8], _ int, data []int8) (err error) {
+				if len(data) > 0 {
+					if slices.Equal(data, want) {
+						calls.Add(1)
+					}
+					return nil
+				}
+				data = slices.Clone(want)
+				defer clear(data)
+				for range count {
+					err = errors.Join(err, h.Send(ctx, data, 1-c.Rank()), h.Send(ctx, data, c.Rank()))
+				}
+				return err
+			})
+			must(t, err)
+			return h.Send(ctx, nil, c.Rank())
+		})
+		if calls.Load() != int64(8*count) {
+			t.Errorf("%d messages of %d bytes came whole, of %d", calls.Load(), length, 8*count)
+		}
+	}
+}

@@ -13,6 +13,7 @@ import (
 // it may yet have its effect.
 type Window[T Number] struct {
 	comm    *Comm
+	parent  *Comm // for its collectives
 	lengths []int
 	closed  atomic.Bool
 }
@@ -28,8 +29,8 @@ func NewWindow[T Number](ctx context.Context, c *Comm, length int) (*Window[T], 
 	if err != nil {
 		return nil, err
 	}
-	w, memory := &Window[T]{comm: own, lengths: make([]int, c.Size())}, bytesOf(make([]T, length))
-	k := own.begin(ctx, what)
+	w, memory := &Window[T]{comm: own, parent: c, lengths: make([]int, c.Size())}, bytesOf(make([]T, length))
+	k := c.begin(ctx, what)
 	c.engine.windows[own.id] = memory
 	k.allgather(bytesOf([]int{length}), bytesOf(w.lengths))
 	if err := k.end(); err != nil {
@@ -60,7 +61,7 @@ func (w *Window[T]) Add(ctx context.Context, delta T, rank, at int) (T, error) {
 // Close is a collective that frees the arrays. The end of the job does so too.
 func (w *Window[T]) Close(ctx context.Context) error {
 	w.closed.Store(true)
-	k := w.comm.begin(ctx, header{call: closeCall, tag: noRoot})
+	k := w.parent.begin(ctx, header{call: closeCall, tag: noRoot, extra: w.comm.id})
 	if k.agree(); k.err == nil {
 		w.comm.engine.windows[w.comm.id] = nil // what was cancelled may still come
 	}
