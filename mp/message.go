@@ -3,6 +3,7 @@ package mp
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 )
@@ -53,7 +54,7 @@ func SendRecv[T Number](ctx context.Context, c *Comm, data []T, to int, buf []T,
 	e.post(r)
 	e.send(s)
 	status, err := c.await(ctx, r)
-	if err != nil && s.stage != done {
+	if s.stage != done && err != nil && !errors.Is(err, ErrMismatch) { // after which its receiver still waits
 		e.abandon(s, err)
 	}
 	_, unsent := c.await(ctx, s)

@@ -337,3 +337,27 @@ func TestCancelledReceivesPutMessagesBackInOrder(t *testing.T) {
 		return nil
 	})
 }
+
+func TestWaitAllDoesNotWaitBeforeARefusedRequest(t *testing.T) {
+	eachWay(t, 2, func(ctx context.Context, c *Comm) error {
+		wantError(t, WaitAll(ctx, StartRecv(c, []int{0}, 1-c.Rank(), 0), StartSend(c, []int{1}, 2, 0)), "no rank 2")
+		return c.Barrier(ctx)
+	})
+}
+
+func TestSendRecvSendsEvenIfItCannotReceive(t *testing.T) {
+	data := input[int8](1, 0, maxEager+1)
+	eachWay(t, 2, func(ctx context.Context, c *Comm) error {
+		if c.Rank() == 0 {
+			_, err := SendRecv(ctx, c, data, 1, nil, 1, 0)
+			wantError(t, err, "has room for 0")
+			return nil
+		}
+		_, err := c.Probe(ctx, 0, 0)
+		must(t, err)
+		wantError(t, SendSync(ctx, c, data, 0, 0), "could not take")
+		until(c, func(e *engine) bool { return !e.poll(false) })
+		receive(ctx, t, c, 0, 0, data)
+		return nil
+	})
+}

@@ -3,6 +3,7 @@ package mp
 import (
 	"cmp"
 	"context"
+	"slices"
 )
 
 // A Request is a send or a receive that goes on while the program does something else.
@@ -72,6 +73,9 @@ func (r *Request) Done() bool {
 
 // WaitAll waits for each request in turn. After an error it cancels the rest, and returns that error.
 func WaitAll(ctx context.Context, requests ...*Request) (first error) {
+	if i := slices.IndexFunc(requests, func(r *Request) bool { return r.err != nil }); i >= 0 {
+		first, ctx = requests[i].err, cancelled // those before it may wait for what it should have sent
+	}
 	for _, r := range requests {
 		_, err := r.Wait(ctx)
 		if first = cmp.Or(first, err); err != nil {
