@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"math/cmplx"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -246,5 +247,20 @@ func TestNobodyLeavesABarrierBeforeTheLastHasCome(t *testing.T) {
 			}
 			return nil
 		}))
+	}
+}
+
+func TestComplexProductsHaveTheSameBitsOnEveryRank(t *testing.T) {
+	var factors, products [2][100]complex128
+	random := rand.New(rand.NewPCG(1, 2))
+	for i := range 200 {
+		factors[i%2][i/2] = complex(random.Float64(), random.Float64())
+	}
+	products = factors
+	must(t, RunLocal(t.Context(), 2, func(ctx context.Context, c *Comm) error { return Allreduce(ctx, c, products[c.Rank()][:], Product) }))
+	for i, got := range products[0] {
+		if want := factors[0][i] * factors[1][i]; got != products[1][i] || cmplx.Abs(got-want) > 1e-15 {
+			t.Errorf("the ranks have %v and %v for %v", got, products[1][i], want)
+		}
 	}
 }

@@ -53,7 +53,7 @@ var elements = [256]elementType{
 	reflect.Uint: orderedType[uint](), reflect.Uint8: orderedType[uint8](), reflect.Uint16: orderedType[uint16](),
 	reflect.Uint32: orderedType[uint32](), reflect.Uint64: orderedType[uint64](),
 	reflect.Float32: orderedType[float32](), reflect.Float64: orderedType[float64](),
-	reflect.Complex64: numberType[complex64](), reflect.Complex128: numberType[complex128](),
+	reflect.Complex64: numberType[complex64](), reflect.Complex128: complexType(),
 }
 
 type elementType struct {
@@ -69,6 +69,20 @@ func numberType[T Number]() elementType {
 func orderedType[T ordered]() elementType {
 	t := numberType[T]()
 	t.ops[Min], t.ops[Max] = least[T], greatest[T]
+	return t
+}
+
+// complexType rounds each term of a product. Where the compiler fuses them, as on arm64, a·b and
+// b·a would differ, and so would the results of two ranks. A complex64's terms are exact.
+func complexType() elementType {
+	t := numberType[complex128]()
+	t.ops[Product] = func(dst, src []byte) {
+		d := valuesOf[complex128](dst)
+		for i, b := range valuesOf[complex128](src) {
+			a := d[i]
+			d[i] = complex(float64(real(a)*real(b))-float64(imag(a)*imag(b)), float64(real(a)*imag(b))+float64(imag(a)*real(b)))
+		}
+	}
 	return t
 }
 
