@@ -69,7 +69,8 @@ func (s *socket) Close() {
 // A stream is a Link over TCP.
 type stream struct {
 	socket
-	writing bool // the poller waits for room
+	writing bool      // the poller waits for room
+	content time.Time // when Check last found nothing unanswered
 	parts   [2]unix.Iovec
 	joined  [2048]byte
 }
@@ -118,8 +119,17 @@ func (s *stream) Doze(writing bool) {
 // Check covers what keep-alives do not: a connection with data in flight. TCP_USER_TIMEOUT
 // would too, but it also gives up on a live peer that has stopped reading.
 func (s *stream) Check() {
-	info, err := unix.GetsockoptTCPInfo(s.fd, unix.IPPROTO_TCP, unix.TCP_INFO)
-	if err == nil && (info.Retransmits > 3 || info.Probes > 3) && time.Duration(info.Last_ack_recv)*time.Millisecond > silence {
+	if info, err := unix.GetsockoptTCPInfo(s.fd, unix.IPPROTO_TCP, unix.TCP_INFO); err == nil {
+		s.judge(info, time.Now())
+	}
+}
+
+// judge does not count as silence the time in which the node was asked nothing.
+func (s *stream) judge(info *unix.TCPInfo, now time.Time) {
+	tries, quiet := max(info.Retransmits, info.Probes), time.Duration(info.Last_ack_recv)*time.Millisecond
+	if tries == 0 {
+		s.content = now
+	} else if tries > 3 && min(quiet, now.Sub(s.content)) > silence {
 		s.err = fmt.Errorf("its node has been silent for %v", silence)
 	}
 }

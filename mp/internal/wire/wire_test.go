@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 func TestARingPassesAnyLengthsFromAnyPosition(t *testing.T) {
@@ -60,6 +63,17 @@ func TestSchedulingGroup(t *testing.T) {
 		}
 		if got := schedulingGroup(root); got != c.want {
 			t.Errorf("%+v gave %q", c, got)
+		}
+	}
+}
+
+func TestAnIdleLinkOutlivesAShortOutage(t *testing.T) {
+	var s stream
+	began := time.Now()
+	for second, tries := range []uint8{0, 2, 3, 4, 4, 4, 4, 5, 5, 5} {
+		s.judge(&unix.TCPInfo{Retransmits: tries, Last_ack_recv: uint32(60+second) * 1000}, began.Add(time.Duration(second)*time.Second))
+		if (s.err != nil) != (second > 8) {
+			t.Errorf("after %d s: %v", second, s.err)
 		}
 	}
 }
