@@ -33,7 +33,7 @@ test:
 	$(MAKE) page
 	scripts/install-mpis
 	scripts/with-lab test go test -count=1 -p=1 -timeout=20m ./...
-	go test -count=1 -p=1 -race ./cluster ./internal/pmi ./internal/fileset
+	go test -count=1 -p=1 -race ./cluster ./mp/... ./internal/pmi ./internal/fileset
 # One thread: on two, the race detector's own runtime now and then crashes under testing/synctest.
 	go test -count=1 -p=1 -race -cpu=1 -skip=PostalOptimum ./internal/deploy ./internal/link ./internal/spool ./internal/swarm ./internal/tree
 
