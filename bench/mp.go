@@ -98,7 +98,11 @@ func table(title string, sizes []int, names []string, timings []timing) {
 	for _, size := range sizes {
 		fmt.Printf("\n%18d", size)
 		for _, each := range timings {
-			fmt.Printf("%12.2f", 1e6*each[size])
+			if seconds, timed := each[size]; timed {
+				fmt.Printf("%12.2f", 1e6*seconds)
+			} else {
+				fmt.Printf("%12s", "")
+			}
 		}
 	}
 	fmt.Println()
@@ -150,8 +154,8 @@ func (b *bench) mpCrowded() {
 	timings := b.sweep(sweepRounds, "allreduce", all, "huddle mpi -n 8 /mnt/sweep",
 		start(lab.OpenMPI4, "--oversubscribe"), start(lab.OpenMPI5, "--oversubscribe"),
 		start(lab.OpenMPI4, chosen+"1"), start(lab.OpenMPI4, chosen+"4"), start(lab.OpenMPI4, chosen+"6"))
-	// MPICH spins through whole time slices, and needs minutes for one round.
-	timings = slices.Insert(timings, 3, b.sweep(1, "allreduce", all, start(lab.MPICH, ""))[0])
+	// MPICH spins through whole time slices, and needs over seven minutes for one round, so it gets one size.
+	timings = slices.Insert(timings, 3, b.sweep(1, "allreduce", []int{8}, start(lab.MPICH, ""))[0])
 	table("allreduce of 8 ranks on 2 cores", all, []string{"mp", "openmpi4", "openmpi5", "mpich", "4, linear", "4, ring", "4, halving"}, timings)
 	b.atEverySize("allreduce, 8 ranks, against the fastest MPI's defaults", all, timings[0], fastest(timings[1:4]), 2)
 	b.atEverySize("  against the best setting", all, timings[0], fastest(timings[1:]), 1)

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"slices"
+	"sync"
 )
 
 type frameType byte
@@ -32,6 +34,28 @@ func (f frame) appendTo(out []byte) []byte {
 	return append(out, f.Data...)
 }
 
+// Only data from so long is worth using again.
+const leastRecycled = 256
+
+var recycled sync.Pool
+
+// Recycle gives up a received message's data, to spare the collector. Nothing may refer to it any more.
+func (m Message) Recycle() {
+	if cap(m.Data) >= leastRecycled {
+		recycled.Put(&m.Data)
+	}
+}
+
+// room is never much more than is asked for, since credit counts only that.
+func room(size int) []byte {
+	if size >= leastRecycled {
+		if spare, _ := recycled.Get().(*[]byte); spare != nil && cap(*spare) >= size && cap(*spare) <= 2*size {
+			return (*spare)[:size]
+		}
+	}
+	return slices.Grow([]byte{}, size)[:size] // with all that the allocator gives, for a longer one later
+}
+
 func readFrame(r io.Reader) (frame, error) {
 	var header [frameHeaderSize]byte
 	if _, err := io.ReadFull(r, header[:]); err != nil {
@@ -42,7 +66,7 @@ func readFrame(r io.Reader) (frame, error) {
 	if f.typ > frameClose || size > MaxMessage {
 		return frame{}, fmt.Errorf("%w: %q is not a frame", ErrProtocol, header)
 	}
-	f.Kind, f.Data = Kind(header[1]), make([]byte, size)
+	f.Kind, f.Data = Kind(header[1]), room(int(size))
 	_, err := io.ReadFull(r, f.Data)
 	return f, err
 }

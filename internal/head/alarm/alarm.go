@@ -59,6 +59,7 @@ type Keeper struct {
 	followed    *config.Cluster
 	relapses    map[string]map[place]relapse
 	writable    map[string]writable // by node
+	samples     []sample            // in the order of the followed nodes
 	// troubles has what keeps failing, other than notices.
 	troubles map[trouble]Failure
 }
@@ -131,6 +132,9 @@ func (k *Keeper) step(now time.Time, withGauges bool) {
 		k.follow(c, now)
 	}
 	down := k.roll(now)
+	if withGauges {
+		k.takeSamples()
+	}
 	sampleWindow := min(k.followed.Monitor.Every+time.Second, 10*time.Second)
 	for i := range k.followed.Alarms {
 		switch rule := &k.followed.Alarms[i]; {
@@ -158,7 +162,7 @@ func (k *Keeper) follow(c *config.Cluster, now time.Time) {
 	removed := maps.Clone(k.quiet.Stops)
 	maps.DeleteFunc(removed, func(node string, _ quiet.Stop) bool { return c.Node(node) != nil })
 	k.forget(removed)
-	k.followed, k.changed = c, true
+	k.followed, k.changed, k.samples = c, true, make([]sample, len(c.Nodes))
 	for name, faults := range k.Faults {
 		rule, err := c.Rule(name)
 		var gone []*fault

@@ -90,15 +90,29 @@ func (k *Keeper) presence(rule *config.Rule, down map[string]*board.Record, now 
 	}
 }
 
+// A sample is a node's latest snapshot, if it has one.
+type sample struct {
+	*monitor.Snapshot
+	// judged says that the rules have seen it before.
+	judged bool
+}
+
+func (k *Keeper) takeSamples() {
+	for i, n := range k.followed.Nodes {
+		latest := k.Latest(n.Name)
+		k.samples[i] = sample{latest, latest == k.samples[i].Snapshot}
+	}
+}
+
 // sampling says nothing of a node that is down, which has a rule of its own.
 func (k *Keeper) sampling(rule *config.Rule, down map[string]*board.Record, now time.Time) iter.Seq[reading] {
 	return func(yield func(reading) bool) {
-		for _, n := range k.followed.Nodes {
+		for i, n := range k.followed.Nodes {
 			if _, isDown := down[n.Name]; isDown || k.followed.Head.Off[config.Monitor] || !rule.CoversNode(n.Name) {
 				continue
 			}
 			r := reading{place: place{Node: n.Name}, well: true, began: now, at: now, note: "sampled"}
-			if k.Latest(n.Name) == nil {
+			if k.samples[i].Snapshot == nil {
 				r.bad, r.well, r.note = true, false, "ready, but gives no samples, so no other rule sees it"
 			}
 			if !yield(r) {
@@ -148,9 +162,9 @@ func (k *Keeper) gauges(rule *config.Rule) iter.Seq[reading] {
 		for at := range faults {
 			counts[at.Node]++
 		}
-		for _, n := range k.followed.Nodes {
-			snapshot := k.Latest(n.Name)
-			if snapshot == nil || !rule.CoversNode(n.Name) {
+		for i, n := range k.followed.Nodes {
+			snapshot := k.samples[i].Snapshot
+			if snapshot == nil || k.samples[i].judged && counts[n.Name] == 0 || !rule.CoversNode(n.Name) {
 				continue
 			}
 			gauges := snapshot.Gauges

@@ -47,9 +47,8 @@ type Monitor struct {
 	// Served returns the configuration of the moment.
 	Served func() *config.Cluster
 	Board  *board.Board
-	// Open is the fleet's. Without it Call is used, which takes a goroutine for each node.
+	// Open is the fleet's.
 	Open func(ctx context.Context, node, service string) (*link.Stream, error)
-	Call func(ctx context.Context, node, service string, use func(*link.Stream)) error
 	Log  func(string)
 
 	prepared sync.Once

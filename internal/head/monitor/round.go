@@ -1,7 +1,6 @@
 package monitor
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -11,7 +10,6 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/board"
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/history"
-	"github.com/huddle-hpc/huddle/internal/link"
 	"github.com/huddle-hpc/huddle/internal/service/metrics"
 )
 
@@ -83,11 +81,7 @@ func (r *round) watch(node string, s *sampler) {
 		}
 		s.snapshot, s.ended, s.lent = snapshot, nil, false
 	}
-	if r.monitor.Open == nil {
-		var why error
-		err := r.monitor.Call(r.ctx, node, metrics.WatchName, func(stream *link.Stream) { why = metrics.Watch(r.ctx, stream, r.every, take) })
-		ended(cmp.Or(err, why))
-	} else if stream, err := r.monitor.Open(r.ctx, node, metrics.WatchName); err != nil {
+	if stream, err := r.monitor.Open(r.ctx, node, metrics.WatchName); err != nil {
 		ended(err)
 	} else {
 		metrics.Follow(r.ctx, stream, r.every, take, ended)

@@ -9,7 +9,7 @@ import (
 // Unlike a limit of memory, this cannot make it run without pause when more is needed.
 func limitGarbage(nodes int) {
 	// Garbage may take the room that so many nodes would.
-	const room, leastPercent = 5000, 10
+	const room, leastPercent = 5000, 13
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(min(max(100*(room-nodes)/max(nodes, 1), leastPercent), 100))
 	}

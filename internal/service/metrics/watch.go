@@ -98,6 +98,7 @@ func (f *follower) receive() error {
 	case err != nil:
 		return err
 	case reading != nil:
+		m.Recycle()
 		f.take(reading)
 	case m.Kind == kindDigest:
 		// A stream that has ended may still have messages, and says so after them.

@@ -62,7 +62,7 @@ func newRig(t *testing.T) *rig {
 	for node, stage := range map[string]board.Stage{"n1": board.Ready, "n2": board.Ready, "n3": board.Lost, "n4": board.Kernel} {
 		h.Board.Update(node, func(r *board.Record) { r.Stage = stage })
 	}
-	h.Monitor = &monitor.Monitor{Paths: p, Served: h.Served, Board: h.Board, Call: call, Log: h.Log}
+	h.Monitor = &monitor.Monitor{Paths: p, Served: h.Served, Board: h.Board, Open: open, Log: h.Log}
 	h.Alarms = &alarm.Keeper{Paths: p, Served: h.Served, Board: h.Board, Latest: h.Monitor.Latest, Log: h.Log,
 		Slurm: func() alarm.Drainer { return h.Slurm.Client() }}
 	check(t, h.Alarms.Open())
@@ -80,9 +80,17 @@ func newRig(t *testing.T) *rig {
 	return r
 }
 
-func call(_ context.Context, node, service string, use func(*link.Stream)) error {
+func call(ctx context.Context, node, service string, use func(*link.Stream)) error {
+	stream, err := open(ctx, node, service)
+	if err == nil {
+		use(stream)
+	}
+	return err
+}
+
+func open(ctx context.Context, node, service string) (*link.Stream, error) {
 	if node != "n1" {
-		return errors.New("it is away")
+		return nil, errors.New("it is away")
 	}
 	serve := (&proc.Table{Root: "/proc"}).ServeList
 	if service == metrics.WatchName {
@@ -93,13 +101,9 @@ func call(_ context.Context, node, service string, use func(*link.Stream)) error
 		}
 	}
 	near, far := net.Pipe()
-	defer near.Close()
+	context.AfterFunc(ctx, func() { near.Close() })
 	link.New(far, far, time.Hour, func(s *link.Stream) { go func() { s.Close(serve(s)) }() })
-	stream, err := link.New(near, near, time.Hour, nil).Open(nil)
-	if err == nil {
-		use(stream)
-	}
-	return err
+	return link.New(near, near, time.Hour, nil).Open(nil)
 }
 
 func (r *rig) request(who api.Caller, path string) *httptest.ResponseRecorder {
