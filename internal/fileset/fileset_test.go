@@ -366,6 +366,33 @@ func TestCopiesIntoOneFolderAtOnce(t *testing.T) {
 	}
 }
 
+// Each copy fills a new folder, and all but the first then merge theirs into it name by name.
+func TestHardLinksSurviveCopiesAtOnce(t *testing.T) {
+	enter(t)
+	check(exec.Command("sh", "-ec", "mkdir -p from/tree; cd from/tree; for i in $(seq 20); do echo $i >a$i; ln a$i b$i; done").Run())
+	source := scan(t, "from/.")
+	for round := range 20 {
+		to := fmt.Sprint("to", round)
+		check(os.Mkdir(to, 0o755))
+		copies := []*fileset.Installer{must(begin(t, source, to)), must(begin(t, source, to)), must(begin(t, source, to))}
+		for _, in := range copies {
+			check(fetch(t, in, holderOf(source)))
+		}
+		var finishing sync.WaitGroup
+		for _, in := range copies {
+			finishing.Go(func() {
+				defer in.Close()
+				if tally := in.Finish(); tally.Failures.Count > 0 || tally.Written != 40 {
+					t.Error(tally)
+				}
+			})
+		}
+		if finishing.Wait(); !maps.Equal(describe("from"), describe(to)) {
+			t.Fatalf("%q\n%q", describe("from"), describe(to))
+		}
+	}
+}
+
 // A hostile listing is a true one with some bytes changed, often to those of a path.
 func TestNoListingWritesOutsideItsFolder(t *testing.T) {
 	enter(t)

@@ -215,12 +215,10 @@ func (in *Installer) Finish() (tally Tally) {
 	if in.current != nil {
 		in.abandon(in.current.entry)
 	}
-	for i, e := range in.entries {
-		if e.kind == kindHardLink && in.statuses[i] == awaited {
-			in.settle(i, in.link(i))
-		}
+	in.makeHardLinks()
+	if in.publishFolders(); len(in.staged) > 0 {
+		in.makeHardLinks() // merging with another machine's folder may have parted some
 	}
-	in.publishFolders()
 	for i := len(in.entries) - 1; i >= 0; i-- {
 		switch e := &in.entries[i]; {
 		case in.statuses[i] == failed:
@@ -240,6 +238,14 @@ func (in *Installer) Finish() (tally Tally) {
 
 // Close must follow the last Reader's.
 func (in *Installer) Close() { unix.Close(in.base) }
+
+func (in *Installer) makeHardLinks() {
+	for i, e := range in.entries {
+		if e.kind == kindHardLink && in.statuses[i] != failed {
+			in.settle(i, in.link(i))
+		}
+	}
+}
 
 func (in *Installer) publishFolders() {
 	for i, temporary := range in.staged {

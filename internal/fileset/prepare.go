@@ -242,18 +242,20 @@ func (in *Installer) link(i int) error {
 	if err = errors.Join(fromErr, err); err != nil {
 		return err
 	}
-	in.statuses[i] = right
-	for range 8 {
+	if in.statuses[i] == awaited {
+		in.statuses[i] = right
+	}
+	for range 64 {
 		var want, have unix.Stat_t
 		if statAt(from, in.nameOf(original), &want) == nil && statAt(folder, in.nameOf(i), &have) == nil && want.Dev == have.Dev && want.Ino == have.Ino {
-			break
+			return nil
 		}
 		in.statuses[i] = made
 		in.disturb(i, folder)
-		err := replace(folder, in.nameOf(i), func(temporary string) error { return unix.Linkat(from, in.nameOf(original), folder, temporary, 0) })
-		if err != nil {
-			return err
+		err = replace(folder, in.nameOf(i), func(temporary string) error { return unix.Linkat(from, in.nameOf(original), folder, temporary, 0) })
+		if err != nil && !errors.Is(err, unix.ENOENT) { // which is said of one that was just replaced
+			break
 		}
 	}
-	return nil
+	return err
 }

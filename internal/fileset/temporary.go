@@ -85,7 +85,9 @@ func move(from int, oldName string, to int, newName string) error {
 	unlock(theirs)
 	names, err := namesIn(ours, ".")
 	for i := 0; err == nil && i < len(names); i++ {
-		err = move(ours, names[i], theirs, names[i])
+		if err = move(ours, names[i], theirs, names[i]); err == nil {
+			_ = unix.Unlinkat(ours, names[i], 0) // a rename does nothing if both names are of one file
+		}
 	}
 	if err != nil {
 		return err
