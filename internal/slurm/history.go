@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -86,7 +87,7 @@ func parseHistory(text string, since time.Time) (jobs []Detailed) {
 		if minutes := whole(job.Limit); minutes > 0 {
 			job.Limit = asInQueue(fmt.Sprintf("%d-%02d:%02d:00", minutes/1440, minutes/60%24, minutes%60))
 		}
-		if f[15] != "" && whole(f[15]) < 1<<31 { // a greater one is for all the tasks that never started
+		if f[15] != "" && whole(f[15]) < math.MaxInt32 { // a greater one is for all the tasks that never started
 			job.ID = f[14] + "_" + f[15]
 		} else if f[16] != "" {
 			job.ID = f[16] + "+" + f[17]
