@@ -6,6 +6,7 @@ import (
 	osexec "os/exec"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -49,6 +50,10 @@ func (s *share) start(place int, r *rank) error {
 		return err
 	}
 	defer socket.Close()
+	if s.plan.Hold {
+		// Go's signal would take a goroutine off a breakpoint and back onto it, which gdb counts as a new stop.
+		env = append(env, "GODEBUG="+strings.TrimPrefix(connect.Origin{Env: env}.Getenv("GODEBUG")+",asyncpreemptoff=1", ","))
+	}
 	cmd := &osexec.Cmd{Path: c.path, Args: c.args, Env: env, Dir: c.folder, ExtraFiles: []*os.File{socket}}
 	return s.binding.Start(place, func() (err error) {
 		if r.child, err = spawnTraceable(cmd, s.plan.Hold); err == nil {
