@@ -1,14 +1,10 @@
 package console
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
@@ -20,6 +16,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/head/console/selfsigned"
 )
 
 const day = 24 * time.Hour
@@ -60,10 +57,6 @@ func ownCertificate(path string, names []string) ([]byte, error) {
 		!slices.ContainsFunc(names, func(name string) bool { return kept.Leaf.VerifyHostname(name) != nil }) {
 		return text, nil
 	}
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, err
-	}
 	// Apple's systems refuse one that lasts over 825 days.
 	template := &x509.Certificate{Subject: pkix.Name{CommonName: "Huddle console"}, NotBefore: time.Now().Add(-day), NotAfter: time.Now().Add(820 * day),
 		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}}
@@ -74,12 +67,10 @@ func ownCertificate(path string, names []string) ([]byte, error) {
 			template.DNSNames = append(template.DNSNames, name)
 		}
 	}
-	signed, signErr := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	private, keyErr := x509.MarshalPKCS8PrivateKey(key)
-	if err := errors.Join(signErr, keyErr); err != nil {
+	text, err := selfsigned.New(template)
+	if err != nil {
 		return nil, err
 	}
-	text = append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})...)
 	return text, renameio.WriteFile(path, text, 0o600)
 }
 

@@ -7,18 +7,15 @@
 package apps
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	_ "embed"
-	"encoding/pem"
-	"errors"
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/console/desk"
+	"github.com/huddle-hpc/huddle/internal/head/console/selfsigned"
 )
 
 // certified is the name in every job's certificate.
@@ -51,14 +48,6 @@ func Prepare(d *desk.Desk, a config.Application) (Launch, error) {
 
 // newKey returns a key with its certificate, which is its own authority.
 func newKey() ([]byte, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, err
-	}
-	template := &x509.Certificate{Subject: pkix.Name{CommonName: certified}, DNSNames: []string{certified}, IsCA: true, BasicConstraintsValid: true,
-		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign, NotBefore: time.Unix(0, 0), NotAfter: time.Now().AddDate(10, 0, 0)}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	private, wrong := x509.MarshalPKCS8PrivateKey(key)
-	return append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private})...),
-		errors.Join(err, wrong)
+	return selfsigned.New(&x509.Certificate{Subject: pkix.Name{CommonName: certified}, DNSNames: []string{certified}, IsCA: true, BasicConstraintsValid: true,
+		KeyUsage: x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign, NotBefore: time.Unix(0, 0), NotAfter: time.Now().AddDate(10, 0, 0)})
 }
