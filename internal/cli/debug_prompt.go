@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/huddle-hpc/huddle/internal/await"
 	"github.com/huddle-hpc/huddle/internal/cli/report"
-	"github.com/huddle-hpc/huddle/internal/connect/await"
 	"github.com/huddle-hpc/huddle/internal/job/debug"
 	"github.com/huddle-hpc/huddle/internal/job/shell"
 	"github.com/huddle-hpc/huddle/internal/job/stacks"

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/huddle-hpc/huddle/cluster"
-	"github.com/huddle-hpc/huddle/internal/connect/await"
+	"github.com/huddle-hpc/huddle/internal/await"
 	"github.com/huddle-hpc/huddle/internal/service/exec"
 )
 

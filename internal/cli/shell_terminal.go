@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/huddle-hpc/huddle/cluster"
+	"github.com/huddle-hpc/huddle/internal/await"
 	"github.com/huddle-hpc/huddle/internal/cli/report"
-	"github.com/huddle-hpc/huddle/internal/connect/await"
 	"github.com/huddle-hpc/huddle/internal/service"
 	"github.com/huddle-hpc/huddle/internal/service/terminal"
 	"github.com/huddle-hpc/huddle/internal/tree"

@@ -4,9 +4,10 @@ import (
 	"io"
 	"os"
 	"strings"
-	"unicode"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 // Levels in the kernel's log.
@@ -18,7 +19,7 @@ const (
 // say writes to every console. /dev/console is only the last one on the kernel's line.
 func say(text string) {
 	note(text)
-	line := "huddle: " + printable(text) + "\n"
+	line := "huddle: " + words.Line(text) + "\n"
 	active, _ := os.ReadFile("/sys/class/tty/console/active")
 	said := false
 	for name := range strings.FieldsSeq(string(active)) {
@@ -41,18 +42,8 @@ func logTo(kmsg io.Writer) func(string) {
 
 // logLine keeps to the length that the kernel takes.
 func logLine(level, text string) string {
-	text = printable(text)
+	text = words.Line(text)
 	return level + "huddle: " + text[:min(len(text), 900)] + "\n"
-}
-
-// printable makes one line with no control codes, as some of the text is from the network.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return '?'
-		}
-		return r
-	}, strings.ReplaceAll(text, "\n", "; "))
 }
 
 // writeDevice does not wait for a serial line that has no carrier or is held up.

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/huddle-hpc/huddle/internal/boot"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 // The server has the remote on its standard input and the kernel's log as its standard
@@ -73,7 +74,7 @@ func startServer(remote []byte, socket *os.File) (complaints *os.File, _ error) 
 func serveShared() error {
 	signal.Ignore(unix.SIGTERM, unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGPIPE)
 	log := logTo(os.Stderr)
-	complain := func(err error) { fmt.Fprintln(os.Stdout, printable(err.Error())) } // which fails once the preparer is gone
+	complain := func(err error) { fmt.Fprintln(os.Stdout, words.Line(err.Error())) } // which fails once the preparer is gone
 	err := fmt.Errorf("the shared root has stopped: %w", serveRemote(log, complain))
 	log(err.Error())
 	complain(err)

@@ -19,6 +19,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/board"
 	"github.com/huddle-hpc/huddle/internal/head/demo"
 	"github.com/huddle-hpc/huddle/internal/lab"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 // patience is for any one step. Emulated guests on a busy machine are slow.
@@ -233,7 +234,7 @@ func (h *head) listed(node string) (n struct{ Stage, MAC, Trouble string }) {
 
 // onNode quotes a script for a node.
 func onNode(node, script string) string {
-	return "huddle run -n -N -w " + node + " '" + strings.ReplaceAll(script, "'", `'\''`) + "'"
+	return "huddle run -n -N -w " + node + " " + words.Quote(script)
 }
 
 // keep and reuse pass what one test built to the others, if it ran before them.

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/huddle-hpc/huddle/internal/head/starter"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 func (a *app) initCommand() *cobra.Command {
@@ -28,7 +29,7 @@ func (a *app) initCommand() *cobra.Command {
 		}
 		program := "huddle-head"
 		if cmd.Flags().Changed("dir") {
-			program += " --dir '" + strings.ReplaceAll(a.dir, "'", `'\''`) + "'"
+			program += " --dir " + words.Quote(a.dir)
 		}
 		plan.Commands = append(plan.Commands, program+" image build", program+" serve --discover")
 		if a.JSON() {

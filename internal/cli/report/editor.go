@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"github.com/huddle-hpc/huddle/internal/connect/await"
+	"github.com/huddle-hpc/huddle/internal/await"
 )
 
 // maxTyped is where term.Terminal begins to drop keys.

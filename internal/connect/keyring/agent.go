@@ -11,7 +11,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
-	"github.com/huddle-hpc/huddle/internal/connect/await"
+	"github.com/huddle-hpc/huddle/internal/await"
 )
 
 // agentLinger is how long an unused connection to an ssh-agent stays open. An open

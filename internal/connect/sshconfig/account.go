@@ -1,16 +1,17 @@
 package sshconfig
 
 import (
+	"context"
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"os/user"
 	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
+	"github.com/huddle-hpc/huddle/internal/passwd"
 )
 
 // An account is the local user.
@@ -32,24 +33,13 @@ func currentAccount(origin connect.Origin) account {
 	return a
 }
 
-// findAccount looks up a name or uid. Only getent sees LDAP users, and os/user
-// would answer for them from the environment.
+// findAccount looks up a name or uid.
 func findAccount(key string) (account, bool) {
-	table, _ := os.ReadFile("/etc/passwd")
-	if a, found := searchPasswd(string(table), key); found {
-		return a, true
+	found, _ := passwd.Find(context.Background(), key)
+	if len(found) == 0 {
+		return account{}, false
 	}
-	table, _ = exec.Command("getent", "passwd", "--", key).Output()
-	return searchPasswd(string(table), key)
-}
-
-func searchPasswd(table, key string) (account, bool) {
-	for line := range strings.Lines(table) {
-		if f := strings.Split(line, ":"); len(f) == 7 && (f[0] == key || f[2] == key) {
-			return account{name: f[0], uid: f[2], home: f[5]}, true
-		}
-	}
-	return account{}, false
+	return account{name: found[0].Name, uid: fmt.Sprint(found[0].UID), home: found[0].Home}, true
 }
 
 // expandTilde replaces a leading ~ or ~user with that home folder.

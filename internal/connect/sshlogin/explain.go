@@ -10,9 +10,10 @@ import (
 	"regexp"
 	"strings"
 	"syscall"
-	"unicode"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 var (
@@ -73,13 +74,7 @@ func plain(err error) error {
 		return network.Err
 	}
 	if parting := disconnect.FindStringSubmatch(err.Error()); parting != nil {
-		return fmt.Errorf("%w: %s", errHungUp, printable(parting[1]))
+		return fmt.Errorf("%w: %s", errHungUp, words.Line(parting[1]))
 	}
-	return errors.New(printable(strings.NewReplacer("ssh: handshake failed: ", "", "ssh: ", "").Replace(err.Error())))
-}
-
-// printable makes a server's words into one short line without control codes.
-func printable(text string) string {
-	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
-	return fmt.Sprintf("%.300s", strings.Join(words, " "))
+	return errors.New(words.Line(strings.NewReplacer("ssh: handshake failed: ", "", "ssh: ", "").Replace(err.Error())))
 }

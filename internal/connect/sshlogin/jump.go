@@ -13,6 +13,7 @@ import (
 
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/connect/sshconfig"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 // failureMemory is how long a jump host's failure answers for new logins too, so
@@ -94,7 +95,7 @@ func (c *Connector) dialThroughJump(ctx context.Context, host *sshconfig.Host, t
 	case errors.As(err, &refusal) && refusal.Reason == ssh.Prohibited:
 		return nil, fmt.Errorf("%s does not allow forwarding (see AllowTcpForwarding and PermitOpen in its sshd_config)", label)
 	case errors.As(err, &refusal):
-		return nil, fmt.Errorf("%s cannot reach the node: %s", label, printable(refusal.Message))
+		return nil, fmt.Errorf("%s cannot reach the node: %s", label, words.Line(refusal.Message))
 	case err != nil && ctx.Err() != nil:
 		return nil, fmt.Errorf("%w %w from %s", err, connect.ErrConnecting, label)
 	case err != nil: // the shared connection has just ended, and the next try makes another

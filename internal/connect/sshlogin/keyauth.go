@@ -11,6 +11,7 @@ import (
 
 	"github.com/huddle-hpc/huddle/internal/connect/keyring"
 	"github.com/huddle-hpc/huddle/internal/connect/sshconfig"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 // keyAuth shows a server one key after another.
@@ -48,9 +49,9 @@ func (a *keyAuth) refusal(tooManyTries bool, why string) error {
 	case a.signErr != nil:
 		why = a.signErr.Error()
 	case a.partial:
-		why = "the server also wants " + printable(strings.Join(a.allowed, " or "))
+		why = "the server also wants " + words.Line(strings.Join(a.allowed, " or "))
 	case !a.allows(sshconfig.PublicKey):
-		why = "the server takes only " + printable(strings.Join(a.allowed, " or "))
+		why = "the server takes only " + words.Line(strings.Join(a.allowed, " or "))
 	case len(a.offer.Troubles) > 0:
 		why = "no key was accepted, and " + a.offer.Troubles[0].Error()
 	case a.tried == 0:

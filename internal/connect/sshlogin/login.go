@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/huddle-hpc/huddle/internal/await"
 	"github.com/huddle-hpc/huddle/internal/connect"
-	"github.com/huddle-hpc/huddle/internal/connect/await"
 )
 
 const keepAlive = "keepalive@openssh.com"

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 var (
@@ -106,9 +107,9 @@ func (p *process) take(request *ssh.Request) {
 	switch {
 	case request.Type == "exit-status" && ssh.Unmarshal(request.Payload, &status) == nil:
 		p.end(connect.Exit{Code: int(status.Code)}, nil)
-	case request.Type == "exit-signal" && ssh.Unmarshal(request.Payload, &signal) == nil && printable(signal.Name) != "":
+	case request.Type == "exit-signal" && ssh.Unmarshal(request.Payload, &signal) == nil && words.Line(signal.Name) != "":
 		// OpenSSH has names for only the common signals.
-		p.end(connect.Exit{Signal: strings.Replace(printable(signal.Name), "SIG@openssh.com", "unknown", 1)}, nil)
+		p.end(connect.Exit{Signal: strings.Replace(words.Line(signal.Name), "SIG@openssh.com", "unknown", 1)}, nil)
 	}
 	_ = request.Reply(false, nil) // if this fails, so has the connection
 }

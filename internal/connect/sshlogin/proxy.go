@@ -7,6 +7,7 @@ import (
 	"regexp"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 // turnedAway is what an ssh used as a proxy says when its own server is too busy.
@@ -29,7 +30,7 @@ func (c *Connector) dialCommand(label string, argv ...string) (*wire, error) {
 			return errHungUp
 		}
 		status := cmp.Or(exit.Signal, fmt.Sprint("status ", exit.Code))
-		return fmt.Errorf("%s: %s", label, cmp.Or(printable(connect.LastLine(said)), "ended with "+status))
+		return fmt.Errorf("%s: %s", label, cmp.Or(words.Line(connect.LastLine(said)), "ended with "+status))
 	}
 	return bridge(proxy.Stdout(), proxy.Stdin(), connect.SpawnFiles, why, proxy.Close), nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/connect/keyring"
 	"github.com/huddle-hpc/huddle/internal/connect/knownhosts"
 	"github.com/huddle-hpc/huddle/internal/connect/sshconfig"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 // rootAuth authenticates with everything that the user has.
@@ -125,7 +126,7 @@ func (a *rootAuth) answer(ctx context.Context, instruction string, questions []s
 		if passwordQuestion.MatchString(question) {
 			answers[i], _ = a.password(ctx)
 		} else { // the label keeps a server from passing its question off as ours
-			answers[i] = a.keyring.Answer(ctx, fmt.Sprintf("(%s@%s) %s ", a.user, a.host.Name, printable(instruction+" "+question)))
+			answers[i] = a.keyring.Answer(ctx, fmt.Sprintf("(%s@%s) %s ", a.user, a.host.Name, words.Line(instruction+" "+question)))
 		}
 		if answers[i] == "" {
 			return nil, errNoAnswer
@@ -174,7 +175,7 @@ func (a *rootAuth) refused(tooManyTries bool) error {
 	case answered:
 		why = connect.ErrWrongSecret.Error()
 	case !slices.ContainsFunc(a.host.Methods, a.allows):
-		why = "the configuration allows none of the server's methods: " + printable(strings.Join(a.allowed, ", "))
+		why = "the configuration allows none of the server's methods: " + words.Line(strings.Join(a.allowed, ", "))
 	case a.suspect.Load() && (a.bothTake(sshconfig.Password) || a.bothTake(sshconfig.Interactive)):
 		why = "the host key has changed, so no password is sent; remove the old key with ssh-keygen -R"
 	}

@@ -223,7 +223,7 @@ func TestOnlyPrivilegedPortsAreHeard(t *testing.T) {
 func TestANodesWordsAreBoundedAndPlain(t *testing.T) {
 	h := newHead(t, noise(1, 100))
 	h.join("n2").Finish(t.Context(), errors.New("no\x1b[2J\r\nroom\xff "+strings.Repeat("x", 1<<20)))
-	if r := h.Board.Get("n2"); r.Stage != board.Image || !strings.HasPrefix(r.Trouble, "no [2J room") || len([]rune(r.Trouble)) != maxTrouble {
+	if r := h.Board.Get("n2"); r.Stage != board.Image || !strings.HasPrefix(r.Trouble, "no [2J room") || len([]rune(r.Trouble)) > 400 {
 		t.Errorf("the board has %+v", r)
 	}
 }

@@ -8,17 +8,13 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
-	"strings"
-	"unicode"
 
 	"github.com/huddle-hpc/huddle/internal/boot"
 	"github.com/huddle-hpc/huddle/internal/head/board"
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/link"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
-
-// maxTrouble is how many characters of a node's words are kept.
-const maxTrouble = 300
 
 // A caller is one link's other end, which may or may not be a node's initrd.
 type caller struct {
@@ -93,16 +89,10 @@ func (c *caller) finish(n *config.Node, failure string) error {
 			return
 		}
 		if r.Finished = true; failure != "" {
-			r.Trouble = cmp.Or(printable(failure), "it gave up")
+			r.Trouble = cmp.Or(words.Line(failure), "it gave up")
 		} else if r.Stage != board.Ready {
 			r.Stage = board.Starting
 		}
 	})
 	return c.Board.Sync()
-}
-
-// printable makes one short line of any text.
-func printable(text string) string {
-	words := strings.FieldsFunc(strings.ToValidUTF8(text, "?"), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
-	return fmt.Sprintf("%.*s", maxTrouble, strings.Join(words, " "))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/render"
 	"github.com/huddle-hpc/huddle/internal/link"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 func (c *caller) join(stream *link.Stream, served *render.Renderer, n *config.Node, call boot.Call) error {
@@ -41,7 +42,7 @@ func (c *caller) explain(stream *link.Stream, n *config.Node, outcome error) err
 	c.Board.Update(n.Name, func(r *board.Record) {
 		if admitted := r.Key == c.key; admitted && !r.Finished || !admitted && isBeginning(*r) {
 			if r.Trouble = ""; outcome != nil {
-				r.Trouble = printable(outcome.Error())
+				r.Trouble = words.Line(outcome.Error())
 			}
 		}
 	})
@@ -71,7 +72,7 @@ func (c *caller) admit(stream *link.Stream, n *config.Node, line boot.Line) (err
 		}
 		*r = board.Record{
 			Stage: board.Image, Since: time.Now(), Key: c.key, Stopped: r.Stopped, StoppedBy: r.StoppedBy,
-			Image: printable(line.Image), Version: line.Version, Settings: printable(line.Settings),
+			Image: words.Line(line.Image), Version: line.Version, Settings: words.Line(line.Settings),
 		}
 	})
 	return errors.Join(err, c.Board.Sync())

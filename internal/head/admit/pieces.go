@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/huddle-hpc/huddle/internal/boot"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 // spans are shared, since most connections are idle most of the time.
@@ -25,7 +26,7 @@ func (s *Server) servePieces(ctx context.Context, conn net.Conn, call boot.Piece
 		err = refuse("%v is not the one that this node was admitted to", d.name)
 	}
 	if err != nil {
-		fmt.Fprintln(conn, printable(err.Error()))
+		fmt.Fprintln(conn, words.Line(err.Error()))
 		return
 	}
 	if _, err = fmt.Fprintln(conn); err == nil && call.Swarm {

@@ -17,11 +17,12 @@ import (
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/sshtest"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 // awkward has a mount whose name is shell, a mail's header and its end.
 func awkward(folder string) (Notice, string) {
-	mount := printable(fmt.Sprintf("/é $(touch %s/ran)'\"\r\nBcc: other\n.\n\x00\x1b[2J", folder))
+	mount := words.Line(fmt.Sprintf("/é $(touch %s/ran)'\"\r\nBcc: other\n.\n\x00\x1b[2J", folder))
 	faults := []*fault{{place: place{"n1", mount}, Alarm: 7, Gauge: "disk_used", When: "disk_used > 90", Value: 97.123}}
 	return noticeOf(describe("disk-full", faults, Firing), "lab", time.Now()), mount
 }

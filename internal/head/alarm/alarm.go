@@ -21,6 +21,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/monitor"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
 	"github.com/huddle-hpc/huddle/internal/stored"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 const (
@@ -190,7 +191,7 @@ func (k *Keeper) note(what trouble, err error) {
 		return
 	}
 	old := k.troubles[what]
-	f := Failure{Action: Action(what.action), Rule: what.rule, Time: time.Now(), Error: printable(err.Error()), Tries: old.Tries + 1, Retrying: true}
+	f := Failure{Action: Action(what.action), Rule: what.rule, Time: time.Now(), Error: words.Line(err.Error()), Tries: old.Tries + 1, Retrying: true}
 	if k.troubles[what] = f; f.Error != old.Error {
 		k.Log(f.String())
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/control"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
+	"github.com/huddle-hpc/huddle/internal/words"
 	"github.com/huddle-hpc/huddle/nodeset"
 )
 
@@ -130,7 +131,7 @@ func try(ctx context.Context, c *config.Cluster, name string, take func(Outcome)
 		if err := act(ctx, action, rule.Notify, n); ctx.Err() != nil {
 			return context.Cause(ctx)
 		} else if err != nil {
-			outcome.Error = printable(err.Error())
+			outcome.Error = words.Line(err.Error())
 		}
 		if err := take(outcome); err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/words"
 	"github.com/huddle-hpc/huddle/nodeset"
 )
 
@@ -69,7 +70,7 @@ func describe(rule string, faults []*fault, state State) Alarm {
 	first, nodes := slices.MinFunc(faults, func(a, b *fault) int { return a.Since.Compare(b.Since) }), nodesOf(faults)
 	a := Alarm{ID: first.Alarm, Rule: rule, When: first.When, State: state, Nodes: nodes.String(), Count: nodes.Len(), Since: first.Since}
 	for _, f := range faults[:min(len(faults), mostDetails)] {
-		d := Detail{Node: f.Node, Item: f.Item, Note: printable(f.Note)}
+		d := Detail{Node: f.Node, Item: f.Item, Note: words.Line(f.Note)}
 		if f.Note == "" {
 			d.Value, d.Unit = new(f.Value), string(config.Condition{Gauge: f.Gauge}.Kind().Unit)
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 const (
@@ -108,7 +109,7 @@ func (k *Keeper) deliver(ctx context.Context, d *delivery, to config.Notify) {
 	} else if ctx.Err() == nil { // or else it is the next serve's
 		d.due = time.Now().Add(min(firstPause<<d.Failure.Tries, longestPause))
 		d.Failure.Tries++
-		k.fail(d, printable(err.Error()), d.Failure.Tries < mostTries[d.Action])
+		k.fail(d, words.Line(err.Error()), d.Failure.Tries < mostTries[d.Action])
 	}
 	k.store()
 }

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/huddle-hpc/huddle/internal/head/alarm/quiet"
 	"github.com/huddle-hpc/huddle/internal/head/board"
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/monitor"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 const (
@@ -148,7 +148,7 @@ func (k *Keeper) unwritable(rule *config.Rule, node string, s *monitor.Snapshot)
 		if was {
 			now.mounts = append(now.mounts, g.Item)
 		}
-		if g.Value == 0 && (was || k.Faults[rule.Name][place{node, printable(g.Item)}] != nil) {
+		if g.Value == 0 && (was || k.Faults[rule.Name][place{node, words.Line(g.Item)}] != nil) {
 			all = append(all, monitor.Gauge{Name: config.Unwritable, Item: g.Item, Shared: g.Shared, Value: 1})
 		}
 	}
@@ -175,7 +175,7 @@ func (k *Keeper) gauges(rule *config.Rule) iter.Seq[reading] {
 				if g.Name != rule.When.Gauge {
 					continue
 				}
-				r := reading{place: place{n.Name, printable(g.Item)}, began: snapshot.Time, at: snapshot.Time, value: g.Value,
+				r := reading{place: place{n.Name, words.Line(g.Item)}, began: snapshot.Time, at: snapshot.Time, value: g.Value,
 					bad: rule.When.Beyond(g.Value, rule.When.Limit), well: !rule.When.Beyond(g.Value, rule.Clear), spared: isSpared(rule, g)}
 				if g.Name == config.Unwritable {
 					if r.bad, r.well, r.note = g.Value > 0, g.Value == 0, "writable"; r.bad {
@@ -213,18 +213,5 @@ func isSpared(rule *config.Rule, g monitor.Gauge) bool {
 // isUnmounted tells a mount that is gone from one that does not answer, and from a node that says nothing of its mounts.
 func isUnmounted(s *monitor.Snapshot, mount string) bool {
 	return slices.ContainsFunc(s.Gauges, func(g monitor.Gauge) bool { return g.Name == "disk_used" || g.Name == "mount_hung" }) &&
-		!slices.ContainsFunc(s.Gauges, func(g monitor.Gauge) bool { return printable(g.Item) == mount })
-}
-
-// printable makes one short line of what a node or a program has said.
-func printable(text string) string {
-	const longest = 400
-	return strings.Map(func(r rune) rune {
-		if unicode.IsSpace(r) {
-			return ' '
-		} else if !unicode.IsPrint(r) {
-			return '?'
-		}
-		return r
-	}, text[:min(len(text), longest)])
+		!slices.ContainsFunc(s.Gauges, func(g monitor.Gauge) bool { return words.Line(g.Item) == mount })
 }

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"time"
+
+	"github.com/huddle-hpc/huddle/internal/await"
 )
 
 // Read passes on the whole lines that are kept of a node's log, the oldest first. With
@@ -59,10 +61,6 @@ func drain(file *os.File, unfinished string, take func(string)) (string, error) 
 }
 
 func pause(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(200 * time.Millisecond):
-		return nil
-	}
+	await.Pause(ctx, 200*time.Millisecond)
+	return context.Cause(ctx)
 }

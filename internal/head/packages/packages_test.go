@@ -3,11 +3,8 @@ package packages
 import (
 	"fmt"
 	"maps"
-	"os/exec"
 	"strings"
 	"testing"
-
-	"pgregory.net/rapid"
 
 	"github.com/huddle-hpc/huddle/cluster"
 	"github.com/huddle-hpc/huddle/internal/head/board"
@@ -28,15 +25,6 @@ func TestOnlyNamesAreTaken(t *testing.T) {
 			t.Errorf("%q is taken", name)
 		}
 	}
-}
-
-func TestAnyTextIsOneWord(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		word := rapid.StringOf(rapid.SampledFrom([]rune("'\"\\$`;*\n -aé"))).Draw(t, "word")
-		if out, err := exec.Command("sh", "-c", "printf '[%s]' "+quote(word)).Output(); err != nil || string(out) != "["+word+"]" {
-			t.Fatalf("got %q, %v", out, err)
-		}
-	})
 }
 
 func TestCausesAreShortAndHoldNoPassword(t *testing.T) {

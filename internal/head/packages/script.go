@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 //go:embed manage.sh
@@ -16,13 +18,11 @@ var manage string
 // newWork names a folder for one change, on a node or in an image.
 func newWork() string { return "/var/cache/huddle-packages/" + rand.Text() }
 
-func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
-
 // script calls a step of manage.sh, for a shell to read. given are files to keep as they are.
 func script(work string, given []string, step string, args ...string) string {
-	text := fmt.Sprintf("work=%s given=%s script=%s\neval \"$script\"\n", quote(work), quote(strings.Join(given, "\n")), quote(manage))
+	text := fmt.Sprintf("work=%s given=%s script=%s\neval \"$script\"\n", words.Quote(work), words.Quote(strings.Join(given, "\n")), words.Quote(manage))
 	for _, arg := range args {
-		step += " " + quote(arg)
+		step += " " + words.Quote(arg)
 	}
 	return text + step + " </dev/null\n"
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/huddle-hpc/huddle/cluster"
+	"github.com/huddle-hpc/huddle/internal/await"
 	"github.com/huddle-hpc/huddle/internal/head/fleet"
 )
 
@@ -90,7 +91,7 @@ func (j *Job) halt(ctx context.Context, machines ...*machine) {
 
 // watch finds out what became of a system that dropped the connection before it had answered the order.
 func (j *Job) watch(ctx context.Context, m *machine, system string) {
-	for deadline := time.Now().Add(j.Timeout); pause(ctx, time.Second/2); {
+	for deadline := time.Now().Add(j.Timeout); await.Pause(ctx, time.Second/2); {
 		var r cluster.Result
 		err := j.ssh(ctx, []string{m.node.Name}, identify, func(result cluster.Result) { r = result })
 		switch {

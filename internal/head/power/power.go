@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/huddle-hpc/huddle/cluster"
+	"github.com/huddle-hpc/huddle/internal/await"
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
 )
@@ -242,7 +243,7 @@ func (j *Job) each(ctx context.Context, stagger time.Duration, work func(context
 	room := make(chan struct{}, atOnce)
 	for i, m := range j.pending() {
 		if i > 0 {
-			pause(ctx, stagger)
+			await.Pause(ctx, stagger)
 		}
 		room <- struct{}{}
 		working.Go(func() {
@@ -262,13 +263,4 @@ func (j *Job) end(m *machine, state cluster.State, outcome string, err error) {
 	if j.Done != nil {
 		j.Done(m.result)
 	}
-}
-
-// pause reports whether ctx has outlasted it.
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(length):
-	}
-	return ctx.Err() == nil
 }

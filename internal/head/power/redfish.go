@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/huddle-hpc/huddle/internal/await"
 	"github.com/huddle-hpc/huddle/internal/head/config"
 )
 
@@ -177,7 +178,7 @@ func (r *redfish) setBoot(ctx context.Context, path string, boot map[string]stri
 		if err != nil || system.Boot.Target == "Pxe" && system.Boot.Enabled != "Disabled" && inMode {
 			break
 		}
-		if tries == 3 || !pause(ctx, time.Second/2) {
+		if tries == 3 || !await.Pause(ctx, time.Second/2) {
 			return errIgnored
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/huddle-hpc/huddle/cluster"
+	"github.com/huddle-hpc/huddle/internal/await"
 	"github.com/huddle-hpc/huddle/internal/head/batch"
 	"github.com/huddle-hpc/huddle/internal/head/board"
 	"github.com/huddle-hpc/huddle/internal/head/config"
@@ -128,7 +129,7 @@ func patiently(ctx context.Context, call func() error) error {
 	for began := time.Now(); ; {
 		if err := call(); errors.Is(err, slurm.ErrAbsent) {
 			return nil
-		} else if !errors.Is(err, slurm.ErrDown) || time.Since(began) > time.Minute || !pause(ctx, time.Second) {
+		} else if !errors.Is(err, slurm.ErrDown) || time.Since(began) > time.Minute || !await.Pause(ctx, time.Second) {
 			return err
 		}
 	}
@@ -157,7 +158,7 @@ func (r *roll) empty(ctx context.Context, n *config.Node) (system string, starte
 		} else if !told {
 			r.Step(n.Name, "waiting for its jobs")
 		}
-		pause(ctx, time.Second)
+		await.Pause(ctx, time.Second)
 	}
 	if err == nil {
 		system, err = r.system(ctx, n)
@@ -194,7 +195,7 @@ func (r *roll) comeBack(parent context.Context, n *config.Node, oldSystem string
 			if latest := try(); latest == nil || ctx.Err() == nil || err == nil {
 				err = latest
 			}
-			if err == nil || !pause(ctx, time.Second) {
+			if err == nil || !await.Pause(ctx, time.Second) {
 				return err
 			}
 		}

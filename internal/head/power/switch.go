@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/huddle-hpc/huddle/cluster"
+	"github.com/huddle-hpc/huddle/internal/await"
 )
 
 // rest is how long a cycle leaves a machine off, so that its supplies drain.
@@ -23,7 +24,7 @@ func (j *Job) look(ctx context.Context, m *machine) {
 	limited, cancel := context.WithTimeout(ctx, j.Timeout)
 	defer cancel()
 	err := m.read(limited)
-	for tries := 1; tries < 4 && errors.As(err, &busy{}) && pause(limited, time.Duration(tries)*time.Second/4); tries++ {
+	for tries := 1; tries < 4 && errors.As(err, &busy{}) && await.Pause(limited, time.Duration(tries)*time.Second/4); tries++ {
 		err = m.read(limited)
 	}
 	there := m.result.Power == string(j.Action)
@@ -115,7 +116,7 @@ func (m *machine) cycle(ctx context.Context, timeout time.Duration) error {
 		return err
 	}
 	if wasOn {
-		pause(ctx, rest)
+		await.Pause(ctx, rest)
 	}
 	if _, err := step(on); err != nil {
 		return fmt.Errorf("it was off, and then: %w", err)
@@ -151,7 +152,7 @@ func (m *machine) bring(ctx context.Context, want string) (asked bool, _ error) 
 		case ctx.Err() == nil || last == nil:
 			last = err
 		}
-		if !pause(ctx, wait) {
+		if !await.Pause(ctx, wait) {
 			if last == nil {
 				last = delay{fmt.Errorf("it was switched %s, but that was not seen in time", want)}
 			}

@@ -9,6 +9,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/sntp"
 	"github.com/huddle-hpc/huddle/internal/sshd"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 //go:embed start.sh
@@ -36,7 +37,7 @@ func minimalNetwork(devices []*device) bundle.File {
 		if d.isCard() && d.hasMAC() {
 			return `"$card_` + strings.ReplaceAll(d.MAC.String(), ":", "") + `"`
 		}
-		return shellWord(d.Name)
+		return words.Quote(d.Name)
 	}
 	for _, d := range devices { // before a bond changes their MACs
 		if d.Kind == config.InfiniBand {
@@ -49,7 +50,7 @@ func minimalNetwork(devices []*device) bundle.File {
 	for _, d := range devices {
 		switch d.Kind {
 		case config.Bond:
-			t.line("bond %s %s", name(d), shellWord(d.bondMode()))
+			t.line("bond %s %s", name(d), words.Quote(d.bondMode()))
 			if d.hasMAC() {
 				t.line("ip link set dev %s address %s", name(d), d.MAC)
 			}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 func (all *files) networkManager(n *config.Node, devices []*device) {
@@ -21,7 +22,7 @@ func (all *files) networkManager(n *config.Node, devices []*device) {
 		file := atBoot("/etc/NetworkManager/system-connections/huddle-"+d.id()+".nmconnection", d.keyfile())
 		if d.aside() {
 			file = live(file.Path, file.Data,
-				"nmcli connection load "+shellWord(file.Path)+" && nmcli --wait 0 connection up "+d.uuid(),
+				"nmcli connection load "+words.Quote(file.Path)+" && nmcli --wait 0 connection up "+d.uuid(),
 				"nmcli connection delete "+d.uuid()+" || [ $? = 10 ]") // 10 is for an unknown one
 		}
 		file.Mode = 0o600

@@ -10,6 +10,7 @@ import (
 
 	"github.com/huddle-hpc/huddle/internal/bundle"
 	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 // mountsOf returns the homes and the node's own mounts, outer folders first.
@@ -74,7 +75,7 @@ func (all *files) seal(folder string) (undo string) {
 		return ""
 	}
 	all.ownUnit("huddle-seal-"+unitName(folder)+".service", lines(fmt.Sprintf(sealing, unitWord(folder))), reload, "")
-	return " && { find " + shellWord(folder) + " -maxdepth 1 -type d -exec chattr -i {} + 2>/dev/null || :; }"
+	return " && { find " + words.Quote(folder) + " -maxdepth 1 -type d -exec chattr -i {} + 2>/dev/null || :; }"
 }
 
 // mounts gives each entry a file that changes with it, so that a running node redoes that mount alone.
@@ -110,7 +111,7 @@ func minimalMounts(mounts []config.Mount) bundle.File {
 	t := lines()
 	for _, m := range mounts {
 		if !hasOption(m, "noauto") {
-			t.line("keep_trying %s", shellWords([]string{m.Type, m.Options, m.Source, m.Path}))
+			t.line("keep_trying %s", words.Quote(m.Type, m.Options, m.Source, m.Path))
 		}
 	}
 	return atBoot("/etc/huddle/mounts", t)
@@ -126,9 +127,9 @@ func (all *files) disks(n *config.Node) {
 	for _, d := range n.Disks {
 		unit := "huddle-disk-" + unitName(d.Device) + ".service"
 		script := " && sh " + diskScriptPath
-		release := script + " release " + shellWord(d.Device)
+		release := script + " release " + words.Quote(d.Device)
 		// Running the script itself first gives apply the reason for a refusal.
-		use := fmt.Sprintf("%s use %s %s %s", script, shellWord(d.Device), shellWord(d.Type), shellWord(d.Path))
+		use := fmt.Sprintf("%s use %s %s %s", script, words.Quote(d.Device), words.Quote(d.Type), words.Quote(d.Path))
 		all.ownUnit(unit, lines("[Unit]", "Description=Scratch or swap", "Before=remote-fs.target systemd-user-sessions.service",
 			"[Service]", "Type=oneshot", "RemainAfterExit=yes", "SyslogIdentifier=huddle-disk",
 			fmt.Sprintf("ExecStart=/bin/sh %s use %s %s %s", diskScriptPath, unitWord(d.Device), unitWord(d.Type), unitWord(d.Path))),

@@ -11,6 +11,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/bundle"
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/image"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 const (
@@ -131,15 +132,15 @@ func (all *files) ownUnit(unit string, content text, then, gone string) {
 func stop(units ...string) string {
 	var steps []string
 	for _, unit := range units {
-		steps = append(steps, "{ systemctl stop -- "+shellWord(unit)+" || [ $? = 5 ]; }")
+		steps = append(steps, "{ systemctl stop -- "+words.Quote(unit)+" || [ $? = 5 ]; }")
 	}
 	return strings.Join(steps, " && ")
 }
 
 // retire also keeps a unit that had failed from marking the node as degraded.
 func retire(units ...string) string {
-	return stop(units...) + " && { systemctl reset-failed -- " + shellWords(units) + " 2>/dev/null || :; }"
+	return stop(units...) + " && { systemctl reset-failed -- " + words.Quote(units...) + " 2>/dev/null || :; }"
 }
 
 // start follows another command.
-func start(units ...string) string { return " && systemctl start -- " + shellWords(units) }
+func start(units ...string) string { return " && systemctl start -- " + words.Quote(units...) }

@@ -33,21 +33,6 @@ func atBoot(path string, data []byte) bundle.File {
 	return bundle.File{Path: path, Data: data, Mode: 0o644, Reboot: true}
 }
 
-func shellWord(word string) string {
-	if word != "" && strings.Trim(word, "abcdefghijklmnopqrstuvwxyz0123456789-_./:,@") == "" {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-}
-
-func shellWords(words []string) string {
-	var quoted []string
-	for _, word := range words {
-		quoted = append(quoted, shellWord(word))
-	}
-	return strings.Join(quoted, " ")
-}
-
 var unitEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "%", "%%", "$", "$$", "\n", `\n`, "\r", `\r`)
 
 // unitWord is an argument in a unit's command.

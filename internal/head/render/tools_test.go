@@ -87,9 +87,6 @@ var awkward = []string{"/a b", `/a'b"c`, "/a$HOME`id`", "/100%h", `/a\040b`, "/.
 
 func TestNamesStayText(t *testing.T) {
 	for _, text := range awkward {
-		if got := sshtest.Run(t, "sh", "-c", "printf %s "+shellWord(text)); got != text {
-			t.Errorf("the shell read %q as %q", text, got)
-		}
 		if want := strings.TrimSpace(sshtest.Run(t, "systemd-escape", "--path", text)); unitName(text) != want {
 			t.Errorf("the unit of %q is %q, not %q", text, want, unitName(text))
 		}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/huddle-hpc/huddle/cluster"
 	"github.com/huddle-hpc/huddle/internal/job/mpi"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 // top holds the folders, below the one that a node's commands start in.
@@ -108,7 +109,7 @@ func (s *Shipment) Deliver(ctx context.Context, c *cluster.Cluster, progress fun
 	c = c.Only(func(node string) bool { return used[node] })
 	script := "umask 077"
 	for _, folder := range slices.Compact(s.folders) {
-		script += " &&\nmkdir -p '" + strings.ReplaceAll(folder, "'", `'\''`) + "'"
+		script += " &&\nmkdir -p " + words.Quote(folder)
 	}
 	_, err := c.Run(ctx, cluster.Command{Line: "/bin/sh", Stdin: strings.NewReader(script + "\n")})
 	for i := 0; i < len(s.copies) && err == nil; i++ {

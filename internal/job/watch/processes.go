@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/huddle-hpc/huddle/cluster"
+	"github.com/huddle-hpc/huddle/internal/await"
 	"github.com/huddle-hpc/huddle/internal/job/ps"
 	"github.com/huddle-hpc/huddle/internal/service"
 	"github.com/huddle-hpc/huddle/internal/service/proc"
@@ -34,7 +35,7 @@ func (w *Watcher) Follow(ctx context.Context, rank int) *Processes {
 					wait = w.interval
 				}
 			}
-			pause(ctx, wait)
+			await.Pause(ctx, wait)
 		}
 	}()
 	return p

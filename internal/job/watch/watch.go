@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/huddle-hpc/huddle/cluster"
+	"github.com/huddle-hpc/huddle/internal/await"
 	"github.com/huddle-hpc/huddle/internal/link"
 	"github.com/huddle-hpc/huddle/internal/service"
 	"github.com/huddle-hpc/huddle/internal/service/metrics"
@@ -59,19 +60,12 @@ func sample(ctx context.Context, stream *link.Stream, window time.Duration, add 
 	if outcome.Err != nil || add(s) != nil {
 		return outcome
 	}
-	pause(ctx, window)
+	await.Pause(ctx, window)
 	if s, outcome = metrics.Take(ctx, stream); outcome.Err == nil {
 		add(s)
 	}
 	outcome.Started = true
 	return outcome
-}
-
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(length):
-	}
 }
 
 // Once measures every node over a window. It takes fanout and done, and returns an
@@ -123,7 +117,7 @@ type turn struct {
 func Start(ctx context.Context, c *cluster.Cluster, interval time.Duration, fanout int) *Watcher {
 	w := &Watcher{cluster: c, interval: interval, nodes: unheard(c), turns: make([]turn, len(c.Nodes()))}
 	go func() {
-		for ; ctx.Err() == nil; pause(ctx, interval) {
+		for ; ctx.Err() == nil; await.Pause(ctx, interval) {
 			go w.round(ctx, fanout)
 		}
 	}()

@@ -3,13 +3,11 @@ package proc
 import (
 	"context"
 	"fmt"
-	"os"
-	"os/exec"
-	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
+
+	"github.com/huddle-hpc/huddle/internal/passwd"
 )
 
 const (
@@ -42,7 +40,7 @@ func (a *accounts) name(processes []Process) {
 	}
 	found, _ := lookUp(unknown) // the number will do
 	for _, account := range found {
-		a.names[account.uid] = account.name
+		a.names[int64(account.UID)] = account.Name
 	}
 	for i := range processes {
 		processes[i].User = a.names[processes[i].UID]
@@ -63,53 +61,13 @@ func uidsOf(users []string) (uids []int64, err error) {
 		case len(found) == 0:
 			return nil, fmt.Errorf("there is no user %q", user)
 		}
-		uids = append(uids, found[0].uid)
+		uids = append(uids, int64(found[0].UID))
 	}
 	return uids, nil
 }
 
-type account struct {
-	name string
-	uid  int64
-}
-
-// lookUp takes names or uids. What /etc/passwd lacks is left to getent, since a static
-// program cannot see LDAP.
-func lookUp(keys []string) (found []account, err error) {
-	if len(keys) == 0 {
-		return nil, nil
-	}
-	text, _ := os.ReadFile("/etc/passwd")
-	local := parsePasswd(text)
-	var others []string
-	for _, key := range keys {
-		if i := slices.IndexFunc(local, func(a account) bool { return a.name == key || strconv.FormatInt(a.uid, 10) == key }); i >= 0 {
-			found = append(found, local[i])
-		} else {
-			others = append(others, key)
-		}
-	}
-	if len(others) == 0 {
-		return found, nil
-	}
+func lookUp(keys []string) ([]passwd.User, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), lookupLimit)
 	defer cancel()
-	getent := exec.CommandContext(ctx, "getent", append([]string{"--", "passwd"}, others...)...)
-	getent.WaitDelay = time.Second
-	text, _ = getent.Output() // it fails if any key is unknown
-	if ctx.Err() != nil {
-		err = fmt.Errorf("getent gave no answer about %q in %v", others[0], lookupLimit)
-	}
-	return append(found, parsePasswd(text)...), err
-}
-
-func parsePasswd(text []byte) (all []account) {
-	for line := range strings.Lines(string(text)) {
-		if fields := strings.Split(line, ":"); len(fields) == 7 {
-			if uid, err := strconv.ParseUint(fields[2], 10, 32); err == nil {
-				all = append(all, account{fields[0], int64(uid)})
-			}
-		}
-	}
-	return all
+	return passwd.Find(ctx, keys...)
 }

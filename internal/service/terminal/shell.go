@@ -9,12 +9,12 @@ import (
 	"os"
 	osexec "os/exec"
 	"path/filepath"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/huddle-hpc/huddle/internal/link"
 	"github.com/huddle-hpc/huddle/internal/service/exec"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 var (
@@ -98,7 +98,7 @@ func (s *lineShell) command(line string, environment []string) (*osexec.Cmd, err
 		"token": token, "file": s.file.Name(), "line": line + "\n\n" + endLine,
 		"folder": s.from.Folder, "goal": s.from.Goal, "anywhere": s.from.Anywhere, "status": s.from.Status & 0xff,
 	} {
-		script = fmt.Appendf(script, "huddle_%s='%s'\n", name, strings.ReplaceAll(fmt.Sprint(value), "'", `'\''`))
+		script = fmt.Appendf(script, "huddle_%s=%s\n", name, words.Quote(fmt.Sprint(value)))
 	}
 	_, err = s.file.Write(fmt.Appendf(script, "%s%s%s\nhuddle_begin\n", dialect, lineScript, restore))
 	return cmd, err

@@ -1,7 +1,10 @@
 // Package await puts a context on calls that take none.
 package await
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // Call returns what call returns, or the context's cause if that ends first. The
 // call then runs on, and a value that it still yields goes to discard, if given.
@@ -28,4 +31,13 @@ func Call[T any](ctx context.Context, call func() (T, error), discard func(T)) (
 	case <-ctx.Done():
 		return zero, context.Cause(ctx)
 	}
+}
+
+// Pause waits that long, and reports false if the context has ended.
+func Pause(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(length):
+	}
+	return ctx.Err() == nil
 }
