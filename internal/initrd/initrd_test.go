@@ -263,7 +263,7 @@ func TestTheServerComesBackFromBeingStopped(t *testing.T) {
 }
 
 func TestWhatIsSaidIsOneHarmlessLine(t *testing.T) {
-	if got := logLine(levelError, "a\nb\x1b[2J"); got != "<3>huddle: a; b?[2J\n" {
+	if got := logLine(levelError, "a\nb\x1b[2J"); got != "<3>huddle: a b [2J\n" {
 		t.Errorf("got %q", got)
 	}
 	if got := logLine(levelError, strings.Repeat("x", 5000)); len(got) > 976 {
