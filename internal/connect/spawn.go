@@ -38,7 +38,8 @@ func Spawn(cmd *exec.Cmd) (*Child, error) { return spawn(cmd, pipe, syscall.SIGT
 
 // SpawnLive is Spawn for a program whose lines are wanted as it prints them. The C
 // library holds them back from a pipe, so stdout is a pseudo-terminal if one can be had.
-// It changes no byte. The program is killed if this one is.
+// It changes no byte. The program is killed if this one is. If cmd.SysProcAttr asks for
+// a process group of its own, it stays in this session.
 func SpawnLive(cmd *exec.Cmd) (*Child, error) { return spawn(cmd, plainTerminal, syscall.SIGKILL) }
 
 func spawn(cmd *exec.Cmd, stdout func(ours int) (r, w *os.File, err error), orphaned syscall.Signal) (*Child, error) {
@@ -50,7 +51,8 @@ func spawn(cmd *exec.Cmd, stdout func(ours int) (r, w *os.File, err error), orph
 	err := cmp.Or(inErr, outErr, errErr)
 	if err == nil {
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = inR, outW, errW
-		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Pdeathsig: orphaned}
+		cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{Setsid: true})
+		cmd.SysProcAttr.Pdeathsig = orphaned
 		err = Start(cmd)
 	}
 	if err != nil {

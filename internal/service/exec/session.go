@@ -14,6 +14,7 @@ import (
 
 // EndSession ends every process group of some sessions, as when a command is stopped.
 // The first group is not enough: timeout(1) and shells with job control make more.
+// This process's own group is spared.
 func EndSession(sessions ...int) {
 	signalSessions(sessions, syscall.SIGTERM)
 	signalSessions(sessions, syscall.SIGCONT)
@@ -31,6 +32,7 @@ func signalSessions(sessions []int, signal syscall.Signal) {
 	for _, session := range sessions {
 		groups[session] = true // even if /proc hides it
 	}
+	delete(groups, syscall.Getpgrp())
 	for group := range groups {
 		_ = syscall.Kill(-group, signal) // it may have just ended
 	}
@@ -51,7 +53,7 @@ func liveGroups(sessions []int) map[int]bool {
 		var state string
 		var parent, group int
 		_, err = fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &parent, &group)
-		if err == nil && state != "Z" && group > 1 {
+		if err == nil && state != "Z" && group > 1 && group != syscall.Getpgrp() {
 			groups[group] = true
 		}
 	}
