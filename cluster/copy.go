@@ -8,9 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/huddle-hpc/huddle/internal/await"
 	"github.com/huddle-hpc/huddle/internal/fileset"
 	"github.com/huddle-hpc/huddle/internal/service"
 	"github.com/huddle-hpc/huddle/internal/service/transfer"
@@ -150,31 +150,14 @@ func (c *Cluster) copy(ctx context.Context, files Copy, meter *transfer.Meter, w
 		}
 		return outcome
 	}
-	if files.Progress != nil {
-		defer c.showProgress(meter, files.Progress)()
-	}
-	return c.Do(ctx, work)
-}
-
-func (c *Cluster) showProgress(meter *transfer.Meter, show func(Progress)) (stop func()) {
-	stopped := make(chan struct{})
-	var showing sync.WaitGroup
-	showing.Go(func() {
-		for {
-			select {
-			case <-stopped:
-				return
-			case <-time.After(250 * time.Millisecond):
-			}
+	if files.Progress != nil && len(c.nodes) > 0 {
+		defer await.Every(await.Glance, func() {
 			r := meter.Read()
-			show(Progress{
+			files.Progress(Progress{
 				Reading: !r.Known, Bytes: r.Bytes, Total: r.Total, Ended: r.Ended, Nodes: len(c.nodes),
 				Slowest: c.nodes[r.Slowest], SlowestShare: r.Share,
 			})
-		}
-	})
-	return func() {
-		close(stopped)
-		showing.Wait()
+		})()
 	}
+	return c.Do(ctx, work)
 }

@@ -1,8 +1,9 @@
-// Package await puts a context on calls that take none.
+// Package await puts a context on calls that take none, and on pauses.
 package await
 
 import (
 	"context"
+	"sync"
 	"time"
 )
 
@@ -40,4 +41,22 @@ func Pause(ctx context.Context, length time.Duration) bool {
 	case <-time.After(length):
 	}
 	return ctx.Err() == nil
+}
+
+// Glance is how often progress is looked at.
+const Glance = 250 * time.Millisecond
+
+// Every calls do after each pause, until stop is called. stop waits for a call that has begun.
+func Every(pause time.Duration, do func()) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var calling sync.WaitGroup
+	calling.Go(func() {
+		for Pause(ctx, pause) {
+			do()
+		}
+	})
+	return func() {
+		cancel()
+		calling.Wait()
+	}
 }

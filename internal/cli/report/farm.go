@@ -180,25 +180,7 @@ func foldNumbers(numbers []int) string {
 
 // FollowFarm shows a bar where a Progress would show, until stop is called.
 func (c *Console) FollowFarm(progress func() farm.Progress) (stop func()) {
-	stopped := make(chan struct{})
-	var showing sync.WaitGroup
-	if c.showsProgress() {
-		showing.Go(func() {
-			defer c.setStatus("")
-			for {
-				select {
-				case <-stopped:
-					return
-				case <-time.After(250 * time.Millisecond):
-					c.setStatus(farmBar(progress()))
-				}
-			}
-		})
-	}
-	return func() {
-		close(stopped)
-		showing.Wait()
-	}
+	return c.keepStatus(func() string { return farmBar(progress()) })
 }
 
 func farmBar(p farm.Progress) string {

@@ -8,15 +8,17 @@ import (
 	"sync"
 	"time"
 
+	"github.com/huddle-hpc/huddle/internal/await"
 	"github.com/huddle-hpc/huddle/nodeset"
 )
 
 // Progress names the nodes that are still awaited, on the terminal's last line.
 type Progress struct {
-	console *Console
-	total   int
-	stop    chan struct{}
-	showing sync.WaitGroup
+	// Stop removes the line.
+	Stop func()
+
+	total int
+	began time.Time
 
 	mu      sync.Mutex
 	awaited map[string]bool
@@ -29,37 +31,36 @@ func (c *Console) showsProgress() bool {
 	return c.Err.terminal && err == nil && info.Mode()&(os.ModeNamedPipe|os.ModeSocket) == 0
 }
 
-// StartProgress shows the line where that disturbs nobody.
-func (c *Console) StartProgress(nodes []string) *Progress {
-	p := &Progress{console: c, total: len(nodes), stop: make(chan struct{})}
+// keepStatus keeps the last line current where that disturbs nobody, until stop removes it.
+func (c *Console) keepStatus(line func() string) (stop func()) {
 	if !c.showsProgress() {
-		return p
+		return func() {}
 	}
-	p.awaited = make(map[string]bool, len(nodes))
+	stopDrawing := await.Every(await.Glance, func() { c.setStatus(line()) })
+	return func() {
+		stopDrawing()
+		c.setStatus("")
+	}
+}
+
+// StartProgress shows the line.
+func (c *Console) StartProgress(nodes []string) *Progress {
+	p := &Progress{total: len(nodes), began: time.Now(), awaited: make(map[string]bool, len(nodes))}
 	for _, node := range nodes {
 		p.awaited[node] = true
 	}
-	p.showing.Go(p.show)
+	p.Stop = c.keepStatus(p.line)
 	return p
 }
 
-func (p *Progress) show() {
-	defer p.console.setStatus("")
-	began := time.Now()
-	for {
-		select {
-		case <-p.stop:
-			return
-		case <-time.After(250 * time.Millisecond):
-		}
-		p.mu.Lock()
-		awaited := slices.Collect(maps.Keys(p.awaited))
-		p.mu.Unlock()
-		if len(awaited) > 0 {
-			p.console.setStatus(fmt.Sprintf("%d/%d done, %v, waiting for %s",
-				p.total-len(awaited), p.total, time.Since(began).Truncate(time.Second), nodeset.Of(awaited...)))
-		}
+func (p *Progress) line() string {
+	p.mu.Lock()
+	awaited := slices.Collect(maps.Keys(p.awaited))
+	p.mu.Unlock()
+	if len(awaited) == 0 {
+		return ""
 	}
+	return fmt.Sprintf("%d/%d done, %v, waiting for %s", p.total-len(awaited), p.total, time.Since(p.began).Truncate(time.Second), nodeset.Of(awaited...))
 }
 
 // Done takes a node off the line.
@@ -67,10 +68,4 @@ func (p *Progress) Done(node string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.awaited, node)
-}
-
-// Stop removes the line.
-func (p *Progress) Stop() {
-	close(p.stop)
-	p.showing.Wait()
 }

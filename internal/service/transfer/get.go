@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/huddle-hpc/huddle/internal/await"
 	"github.com/huddle-hpc/huddle/internal/fileset"
 	"github.com/huddle-hpc/huddle/internal/link"
 	"github.com/huddle-hpc/huddle/internal/service"
@@ -145,7 +146,7 @@ func (c *collector) install(ctx context.Context, listing *fileset.Listing, folde
 	defer installer.Close()
 	holder := installer.Holder
 	c.meter.begin(c.rank, holder.Progress().Left)
-	defer c.watch(holder)()
+	defer await.Every(await.Glance, func() { c.meter.advance(c.rank, holder.Progress().Left) })()
 	for err = context.Cause(ctx); err == nil; given++ {
 		err = c.fetch(ctx, holder)
 		bad, ok := errors.AsType[*swarm.PieceError](err)
@@ -170,15 +171,4 @@ func (c *collector) fetch(ctx context.Context, holder *swarm.Holder) error {
 		c.unreachable.Store(true)
 	}
 	return holder.Fetch(ctx, func(context.Context) (io.ReadWriteCloser, error) { return c.tunnel.dial(0) })
-}
-
-func (c *collector) watch(holder *swarm.Holder) (stop func()) {
-	ctx, stop := context.WithCancel(context.Background())
-	go func() {
-		for ctx.Err() == nil {
-			c.meter.advance(c.rank, holder.Progress().Left)
-			time.Sleep(200 * time.Millisecond)
-		}
-	}()
-	return stop
 }
