@@ -11,7 +11,7 @@ import (
 // Folder returns the absolute path of $TMPDIR/huddle-PURPOSE-UID, which it makes if
 // need be. It fails if anybody else could write there.
 func Folder(purpose string) (string, error) {
-	folder := filepath.Join(os.TempDir(), fmt.Sprintf("huddle-%s-%d", purpose, os.Geteuid()))
+	folder := name(purpose)
 	if err := os.MkdirAll(folder, 0o700); err != nil {
 		return "", err
 	}
@@ -24,4 +24,14 @@ func Folder(purpose string) (string, error) {
 		return "", fmt.Errorf("%s is not a folder that only you can write; remove it or set TMPDIR", folder)
 	}
 	return filepath.Abs(folder)
+}
+
+// Exists reports whether Folder would find something there, and makes nothing.
+func Exists(purpose string) bool {
+	_, err := os.Lstat(name(purpose))
+	return err == nil
+}
+
+func name(purpose string) string {
+	return filepath.Join(os.TempDir(), fmt.Sprintf("huddle-%s-%d", purpose, os.Geteuid()))
 }
