@@ -10,6 +10,9 @@ import (
 	"github.com/huddle-hpc/huddle/internal/connect"
 )
 
+// StopPatience is how long a node has to confirm that it has stopped its work.
+const StopPatience = 3 * time.Second
+
 // ErrTimeout says that work was stopped at its time limit.
 var ErrTimeout = errors.New("still running")
 

@@ -17,9 +17,6 @@ import (
 	"github.com/huddle-hpc/huddle/internal/tree"
 )
 
-// stopPatience is how long a node has to confirm that it stopped its tasks.
-const stopPatience = 3 * time.Second
-
 // An attempt is a task in a slot.
 type attempt struct {
 	Task
@@ -94,7 +91,7 @@ func (n *node) fill(ctx context.Context) {
 func (n *node) stopAll() {
 	for slot := range n.slots {
 		if n.slots[slot].Load() != nil {
-			time.AfterFunc(stopPatience, func() { n.stream.Close(link.ErrClosed) })
+			time.AfterFunc(service.StopPatience, func() { n.stream.Close(link.ErrClosed) })
 			n.client.StopAll()
 			return
 		}

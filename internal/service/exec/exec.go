@@ -31,8 +31,6 @@ const (
 	linger = 500 * time.Millisecond
 	// maxInFlight is more output than all buffers on the way can hold.
 	maxInFlight = 8 << 20
-	// stopPatience is how long a node has to confirm that it stopped a command.
-	stopPatience = 3 * time.Second
 )
 
 // A Command is one command for one node.

@@ -68,7 +68,7 @@ func (w *flowWriter) Write(p []byte) (int, error) {
 }
 
 // AwaitStop gives a node that was told to stop its time, and reports whether done closed.
-func (f *Flow) AwaitStop(done <-chan struct{}) bool { return f.await(done, stopPatience) }
+func (f *Flow) AwaitStop(done <-chan struct{}) bool { return f.await(done, service.StopPatience) }
 
 const tick = 50 * time.Millisecond
 

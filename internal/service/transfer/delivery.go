@@ -12,9 +12,6 @@ import (
 	"github.com/huddle-hpc/huddle/internal/swarm"
 )
 
-// maxRetries bounds the complaints for which neither a peer nor the source is to blame.
-const maxRetries = 8
-
 // A Delivery is the root's side of a put to one node.
 type Delivery struct {
 	put    *Put
@@ -95,7 +92,7 @@ func (d *Delivery) await(ctx context.Context) (Summary, service.Outcome) {
 				return Summary{}, service.Outcome{Started: true, Err: cmp.Or(context.Cause(ctx), d.err)}
 			}
 		case <-stopping:
-			stopping, giveUp = nil, time.After(stopPatience)
+			stopping, giveUp = nil, time.After(service.StopPatience)
 			go func() { _ = d.stream.Send(kindStop, nil) }()
 		case <-giveUp:
 			d.stream.Close(link.ErrClosed)
@@ -115,168 +112,4 @@ func (d *Delivery) Linger(ctx context.Context) {
 			}
 		}
 	}
-}
-
-func (d *Delivery) listen() {
-	defer close(d.over)
-	for d.err == nil {
-		var m link.Message
-		if m, d.err = d.stream.Recv(); d.err == nil {
-			d.err = d.handle(m)
-		}
-	}
-	d.stream.Close(d.err)
-	d.turn.end(false)
-	for s, conductor := range d.put.conductors {
-		if member := d.members[s].Load(); member != nil {
-			member.Leave()
-		} else if !d.finished {
-			conductor.Skip()
-		}
-	}
-}
-
-func (d *Delivery) handle(m link.Message) error {
-	listing, files := d.members[stageListing].Load(), d.members[stageFiles].Load()
-	switch {
-	case m.Kind == kindData:
-		d.tunnel.deliver(m)
-		return nil
-	case m.Kind == kindDial:
-		return d.tunnel.answer(m, d.put.holders[:]...)
-	case m.Kind == kindReport:
-		return decode(m, d.record)
-	case d.finished:
-	case m.Kind == kindHello && listing == nil:
-		return decode(m, d.greet)
-	case m.Kind == kindListed && listing != nil && d.turn == nil:
-		listing.Finish()
-		d.turn = d.put.turns.take(d.hello.Site, func(p permission) { _ = d.stream.SendJSON(kindGo, p) })
-		return nil
-	case m.Kind == kindWants && listing != nil && files == nil:
-		return decode(m, d.supply)
-	case m.Kind == kindComplaint:
-		return decode(m, d.hear)
-	case m.Kind == kindTally:
-		return decode(m, d.finish)
-	}
-	return m.Unexpected()
-}
-
-func decode[T any](m link.Message, use func(T) error) error {
-	var value T
-	if err := m.Decode(&value); err != nil {
-		return err
-	}
-	return use(value)
-}
-
-func (d *Delivery) record(all reports) error {
-	now, then := all[stageFiles], d.recent[0]
-	if now.Left == 0 || float64(now.Wire-then.Wire) >= crawl*(now.Clock-then.Clock).Seconds() {
-		d.turn.getsOn()
-	}
-	copy(d.recent[:], append(d.recent[1:], now))
-	for s, report := range all {
-		// A report may have been made before the node joined.
-		if member := d.members[s].Load(); member != nil && report.Clock > 0 {
-			if member.Report(report); stage(s) == stageFiles {
-				d.put.Meter.advance(d.rank, report.Left)
-			}
-		}
-	}
-	return nil
-}
-
-func (d *Delivery) greet(h hello) error {
-	d.hello = h
-	d.join(stageListing, swarm.Progress{Left: d.put.sizes[stageListing]})
-	return nil
-}
-
-func (d *Delivery) supply(wants swarm.Progress) error {
-	wants.Left = min(max(wants.Left, 0), d.put.sizes[stageFiles])
-	d.put.Meter.begin(d.rank, wants.Left)
-	d.join(stageFiles, wants)
-	return nil
-}
-
-func (d *Delivery) join(s stage, progress swarm.Progress) {
-	candidate := swarm.Candidate{Rank: d.rank, Zone: d.zone, Progress: progress}
-	if d.hello.Address.Port() != 0 {
-		candidate.Peer = &swarm.Peer{Address: d.hello.Address, ID: peerID(d.rank, s)}
-	}
-	member := d.put.conductors[s].Join(candidate)
-	d.members[s].Store(member)
-	go d.instruct(s, member, progress.Left >= directSize && d.zone == "")
-}
-
-// instruct passes on a member's orders, and before each the files that were withdrawn.
-func (d *Delivery) instruct(s stage, member *swarm.Member, direct bool) {
-	var next *order
-	for told := 0; ; {
-		var pieces []int
-		var more <-chan struct{}
-		if s == stageFiles {
-			pieces, more = d.put.withdrawnSince(told)
-		}
-		var err error
-		switch {
-		case len(pieces) > 0:
-			told, err = told+len(pieces), d.stream.SendJSON(kindWithdraw, pieces)
-		case next != nil:
-			next, err = nil, d.stream.SendJSON(kindOrder, next)
-		default:
-			select {
-			case <-d.over:
-				return
-			case <-more:
-			case o := <-member.Orders():
-				if next = (&order{Order: o, Stage: s}); o.From == nil && direct {
-					next.Origin = d.put.origin(d.hello.Address.Addr(), s)
-				}
-				if next.Origin != nil {
-					d.direct[s].Store(int64(o.Serial))
-				}
-			}
-		}
-		if err != nil {
-			return
-		}
-	}
-}
-
-func (d *Delivery) hear(c complaint) error {
-	if c.Stage >= stages || d.members[c.Stage].Load() == nil {
-		return link.ErrProtocol
-	}
-	fault := swarm.SourceFault
-	switch {
-	case c.Piece < 0:
-		if fault = swarm.ConnectionFault; int64(c.Serial) == d.direct[c.Stage].Load() {
-			d.put.giveUpOrigin()
-		}
-	case c.Stage == stageFiles && !d.put.source.Sound(c.Piece):
-		fault = swarm.NoFault
-	}
-	if fromRoot := d.members[c.Stage].Load().Complain(c.Serial, fault); fromRoot && fault != swarm.NoFault {
-		if d.retries++; d.retries > maxRetries {
-			return fmt.Errorf("the data does not get there: %.200s", c.Cause)
-		}
-	}
-	return nil
-}
-
-func (d *Delivery) finish(end ending) error {
-	d.finished = true
-	d.turn.end(!end.Stopped && end.Refusal == "" && (end.Failures.Count == 0 || end.Written+end.Unchanged > 0))
-	for s, conductor := range d.put.conductors {
-		if member := d.members[s].Load(); member != nil {
-			member.Finish()
-		} else {
-			conductor.Skip()
-		}
-	}
-	d.ended <- end
-	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/fileset"
+	"github.com/huddle-hpc/huddle/internal/link"
 	"github.com/huddle-hpc/huddle/internal/swarm"
 )
 
@@ -67,4 +68,12 @@ type getStart struct {
 	Sources [][]byte
 	Token   swarm.Token
 	Network string
+}
+
+func decode[T any](m link.Message, use func(T) error) error {
+	var value T
+	if err := m.Decode(&value); err != nil {
+		return err
+	}
+	return use(value)
 }

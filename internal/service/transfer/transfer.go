@@ -49,9 +49,6 @@ const (
 	kindListing
 )
 
-// stopPatience is how long a node has to confirm that it has cleaned up.
-const stopPatience = 3 * time.Second
-
 // directSize is the least that travels between the root and a node on a port of its own.
 // That is faster than through sshd, but takes time to give up where it cannot be reached.
 const directSize = 4 << 20
