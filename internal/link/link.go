@@ -100,6 +100,9 @@ func (l *Link) Close(cause error) {
 
 // Open starts a stream. If it fails, the other end was told nothing.
 func (l *Link) Open(header []byte) (*Stream, error) {
+	if err := checkSize(header); err != nil {
+		return nil, err
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err := context.Cause(l.ctx); err != nil {

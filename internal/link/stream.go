@@ -76,8 +76,8 @@ func (s *Stream) Context() context.Context { return s.ctx }
 
 // Send queues one message, and waits if the other end is behind in reading.
 func (s *Stream) Send(kind Kind, data []byte) error {
-	if len(data) > MaxMessage {
-		return fmt.Errorf("a message of %d bytes is over the limit of %d", len(data), MaxMessage)
+	if err := checkSize(data); err != nil {
+		return err
 	}
 	s.link.mu.Lock()
 	defer s.link.mu.Unlock()
@@ -95,6 +95,14 @@ func (s *Stream) Send(kind Kind, data []byte) error {
 		}
 	}
 	return context.Cause(s.ctx)
+}
+
+// checkSize refuses what the other end would take for the end of the whole link.
+func checkSize(data []byte) error {
+	if len(data) > MaxMessage {
+		return fmt.Errorf("a message of %d bytes is over the limit of %d", len(data), MaxMessage)
+	}
+	return nil
 }
 
 // SendJSON sends a value.
