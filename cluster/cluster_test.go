@@ -110,6 +110,17 @@ func TestALostNodeIsReachedAgain(t *testing.T) {
 	}
 }
 
+func TestAKilledAgentTakesItsCommandsAlong(t *testing.T) {
+	c, pid := open(t, cluster.Options{Local: 1}), t.TempDir()+"/pid"
+	// The output keeps the command from killing the agent before that has begun to watch it.
+	_, _ = c.Run(t.Context(), cluster.Command{Line: "sleep 100 & echo $! >" + pid + "; head -c 1000000 /dev/zero; kill -KILL $PPID; wait"})
+	stat := "/proc/" + strings.TrimSpace(sshtest.Read(t, pid)) + "/stat"
+	sshtest.Eventually(t, "the sleep to end", func() bool {
+		state, err := os.ReadFile(stat)
+		return err != nil || strings.Contains(string(state), ") Z ")
+	})
+}
+
 func TestEndlessOutputFailsAtTheLimit(t *testing.T) {
 	for _, options := range []cluster.Options{{Local: 1}, overSSH(t, cluster.Options{OneOff: true})} {
 		results, err := open(t, options).Run(t.Context(), cluster.Command{Line: "yes"})

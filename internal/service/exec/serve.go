@@ -104,6 +104,7 @@ func (r request) start() (child *connect.Child, noisy bool, err error) {
 // outlast waits for the child, and ends it first if stopping ends. A child that
 // cannot be killed is given up when nobody is left to tell.
 func outlast(stopping, listening context.Context, child *connect.Child) (ending, error) {
+	defer tether(child.Pid())()
 	select {
 	case <-child.Done():
 		exit, err := child.Wait()
