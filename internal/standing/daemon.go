@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"runtime"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -21,6 +23,15 @@ var (
 	errNotHeld   = errors.New("no such login is held")
 )
 
+// rest is how long after a command the daemon shrinks.
+const rest = 5 * time.Second
+
+// shrink gives back what a burst of output took, which an idle process would keep for minutes.
+func shrink() {
+	runtime.GC() // pools are emptied by the second collection
+	debug.FreeOSMemory()
+}
+
 // A daemon holds the standing tree.
 type daemon struct {
 	ctx      context.Context
@@ -28,6 +39,7 @@ type daemon struct {
 	program  string // its fingerprint
 	branches sync.WaitGroup
 	changed  chan struct{} // it may be time to end
+	shrink   *time.Timer
 
 	publishing sync.Mutex // guards writer
 	writer     roster.Writer
@@ -69,6 +81,7 @@ func (d *daemon) update(change func()) {
 // serve handles one command. A suspended one keeps its work, and stalls only that.
 func (d *daemon) serve(socket *net.UnixConn) {
 	defer socket.Close()
+	defer d.shrink.Reset(rest)
 	if checkPeer(socket) != nil {
 		return
 	}

@@ -33,7 +33,7 @@ func Serve(ready func(lost error)) error {
 	ctx, end := context.WithCancelCause(context.Background())
 	defer end(nil)
 	d := &daemon{ctx: ctx, began: time.Now(), changed: make(chan struct{}, 1), nodes: map[string]*node{}, idle: DefaultIdle}
-	d.program = thisProgram()
+	d.program, d.shrink = thisProgram(), time.AfterFunc(rest, shrink)
 
 	unlock, err := lockFolder()
 	if err != nil {
