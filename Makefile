@@ -14,7 +14,7 @@ SLOW_PACKAGES = $(BOOT_PACKAGES) openssh-client qemu-system-arm qemu-efi-aarch64
 BENCH_PACKAGES = $(TEST_PACKAGES) pdsh taktuk rsync time parallel mpich cpio iperf3
 LINTER = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build page test test-slow lint bench
+.PHONY: build page test test-slow lint bench soak
 
 build: page
 	CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o bin/ ./cmd/...
@@ -50,3 +50,7 @@ bench:
 	$(MAKE) page
 	scripts/install-mpis
 	scripts/with-lab bench go run ./bench $(ONLY)
+
+soak:
+	scripts/install-packages openssh-server openssh-client iproute2 util-linux
+	scripts/with-lab soak go run ./bench/soak $(SOAK)
