@@ -93,7 +93,9 @@ func (d *dialogue) begin(login connect.Login) (err error) {
 		start, d.dedicated = sole.Dedicate, true
 	}
 	if d.process, err = start(d.ctx, "/bin/sh"); err == nil {
-		d.say(`echo; echo "%s system $(uname -sm)"`, marker)
+		// Since Linux 6.1 the shell can tell this without starting a program.
+		d.say(`{ read -r h_system </proc/sys/kernel/arch && h_system="Linux $h_system"; } 2>/dev/null || h_system=$(uname -sm)
+echo; echo "%s system $h_system"`, marker)
 	}
 	return err
 }
