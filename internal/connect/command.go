@@ -44,15 +44,17 @@ func (c Command) CheckSyntax() error {
 	return nil
 }
 
+const execPrefix, argumentSuffix = "exec ", ` "$1"`
+
 // expand relies on hosts and users holding no shell metacharacters.
 func (c Command) expand(target Target) string {
 	line := strings.TrimSpace(string(c))
 	if program, _, _ := strings.Cut(line, " "); !strings.ContainsAny(line, ";&|(\n") && !strings.Contains(program, "=") {
-		line = "exec " + line // spares a process, and lets signals reach the right one
+		line = execPrefix + line // spares a process, and lets signals reach the right one
 	}
 	return strings.NewReplacer("%%", "%", "%h", target.Host,
 		"%u", cmp.Or(target.User, `${USER:-$(id -un)}`), "%p", strconv.Itoa(cmp.Or(target.Port, 22)),
-	).Replace(line) + ` "$1"`
+	).Replace(line) + argumentSuffix
 }
 
 // From returns the connector that runs the command from an origin.
@@ -87,10 +89,17 @@ func RedeemCommand(_ context.Context, ticket Ticket, _ Asker) (Login, error) {
 	return Origin{}.shellLogin(line), err
 }
 
-func (o Origin) shellLogin(line string) Login { return o.Argv("/bin/sh", "-c", line, "sh") }
+func (o Origin) shellLogin(line string) Login {
+	l := &argvLogin{argv: []string{"/bin/sh", "-c", line, "sh"}, origin: o}
+	if simple, ok := strings.CutPrefix(line, execPrefix); ok {
+		l.plain = strings.TrimSuffix(simple, argumentSuffix)
+	}
+	return l
+}
 
 type argvLogin struct {
 	argv   []string
+	plain  string // a line that does the same as argv, and may need no shell
 	origin Origin
 
 	mu       sync.Mutex
@@ -98,11 +107,20 @@ type argvLogin struct {
 }
 
 func (l *argvLogin) Start(_ context.Context, line string) (Process, error) {
+	if cmd := l.origin.Plain(l.plain); cmd != nil {
+		cmd.Args = append(cmd.Args, line)
+		if child, err := l.adopt(Spawn(cmd)); err == nil {
+			return child, nil
+		}
+	}
 	return l.spawn(slices.Concat(l.argv, []string{line})...)
 }
 
 func (l *argvLogin) spawn(argv ...string) (Process, error) {
-	child, err := Spawn(l.origin.Command(context.Background(), argv...))
+	return l.adopt(Spawn(l.origin.Command(context.Background(), argv...)))
+}
+
+func (l *argvLogin) adopt(child *Child, err error) (Process, error) {
 	if err != nil {
 		return nil, err
 	}

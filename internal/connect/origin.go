@@ -81,12 +81,7 @@ func (o Origin) Meaning(line string) []string {
 	for _, path := range files {
 		meaning = append(meaning, Stamp(path))
 	}
-	for _, folder := range filepath.SplitList(o.Getenv("PATH")) {
-		if path, err := exec.LookPath(o.Path(folder + "/" + cmp.Or(words(line)...))); err == nil {
-			meaning = append(meaning, Stamp(path))
-			break
-		}
-	}
+	meaning = append(meaning, Stamp(o.lookPath(cmp.Or(words(line)...))))
 	var variables []string
 	for _, variable := range o.Environ() {
 		name, _, _ := strings.Cut(variable, "=")

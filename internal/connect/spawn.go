@@ -26,7 +26,7 @@ type Child struct {
 	cmd                   *exec.Cmd
 	stdin, stdout, stderr *os.File
 
-	// Waiting holds a thread, so it begins only when somebody asks.
+	// Waiting holds a descriptor, so it begins only when somebody asks.
 	reap  sync.Once
 	ended chan struct{}
 	err   error
@@ -114,11 +114,29 @@ func (c *Child) Stderr() io.Reader { return c.stderr }
 func (c *Child) Done() <-chan struct{} {
 	c.reap.Do(func() {
 		go func() {
+			awaitExit(c.Pid())
 			c.err = c.cmd.Wait()
 			close(c.ended)
 		}()
 	})
 	return c.ended
+}
+
+// awaitExit waits in the runtime's poller, if the kernel allows. Wait by itself would hold a
+// thread, and have the runtime wake others to take over its work.
+func awaitExit(pid int) {
+	fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK)
+	if err != nil {
+		return
+	}
+	file := os.NewFile(uintptr(fd), "pidfd")
+	defer file.Close()
+	if raw, err := file.SyscallConn(); err == nil {
+		_ = raw.Read(func(uintptr) (exited bool) { // if it fails, Wait does the waiting
+			ready, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+			return ready != 0
+		})
+	}
 }
 
 // Wait implements Process.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync"
 	"syscall"
 
 	"golang.org/x/crypto/ssh"
@@ -41,7 +42,7 @@ func explainHandshake(err error, w *wire, auth authenticator) error {
 		return &needsSystem{"this server's choice of algorithms for " + disagreement.What}
 	case strings.Contains(err.Error(), "Too many authentication failures"):
 		return auth.refused(true)
-	case cause == nil || disconnect.MatchString(err.Error()):
+	case cause == nil || disconnect().MatchString(err.Error()):
 		return plain(err)
 	case !errors.Is(cause, errHungUp):
 		return cause
@@ -52,7 +53,7 @@ func explainHandshake(err error, w *wire, auth authenticator) error {
 }
 
 // The library has no exported type for a server's parting message.
-var disconnect = regexp.MustCompile(`(?s)ssh: disconnect, reason \d+: "?(.*?)"?$`)
+var disconnect = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)ssh: disconnect, reason \d+: "?(.*?)"?$`) })
 
 // plain words an error from the network or the library, without addresses.
 func plain(err error) error {
@@ -73,7 +74,7 @@ func plain(err error) error {
 	case errors.As(err, &network):
 		return network.Err
 	}
-	if parting := disconnect.FindStringSubmatch(err.Error()); parting != nil {
+	if parting := disconnect().FindStringSubmatch(err.Error()); parting != nil {
 		return fmt.Errorf("%w: %s", errHungUp, words.Line(parting[1]))
 	}
 	return errors.New(words.Line(strings.NewReplacer("ssh: handshake failed: ", "", "ssh: ", "").Replace(err.Error())))

@@ -5,13 +5,16 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"sync"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 // turnedAway is what an ssh used as a proxy says when its own server is too busy.
-var turnedAway = regexp.MustCompile(`exchange_identification|Connection (closed|reset) by`)
+var turnedAway = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`exchange_identification|Connection (closed|reset) by`)
+})
 
 // dialCommand talks to a server through the stdin and stdout of a program.
 func (c *Connector) dialCommand(label string, argv ...string) (*wire, error) {
@@ -26,7 +29,7 @@ func (c *Connector) dialCommand(label string, argv ...string) (*wire, error) {
 		proxy.Close()
 		exit, _ := proxy.Wait()
 		said := complaints.Bytes()
-		if exit == (connect.Exit{}) || turnedAway.Match(said) {
+		if exit == (connect.Exit{}) || turnedAway().Match(said) {
 			return errHungUp
 		}
 		status := cmp.Or(exit.Signal, fmt.Sprint("status ", exit.Code))

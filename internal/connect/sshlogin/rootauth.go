@@ -56,7 +56,9 @@ var errNoAnswer = errors.New("no answer was given")
 
 // passwordQuestion matches what PAM modules ask for a lasting password, and
 // neither a one-time code nor a new password.
-var passwordQuestion = regexp.MustCompile(`(?i)^\s*(\S+'s |ldap |unix )?password( for \S+)?:\s*$`)
+var passwordQuestion = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?i)^\s*(\S+'s |ldap |unix )?password( for \S+)?:\s*$`)
+})
 
 func (a *rootAuth) checkHostKey(_ context.Context, key ssh.PublicKey) error {
 	suspect, err := a.record.Check(key)
@@ -123,7 +125,7 @@ func (a *rootAuth) password(ctx context.Context) (string, error) {
 func (a *rootAuth) answer(ctx context.Context, instruction string, questions []string) ([]string, error) {
 	answers := make([]string, len(questions))
 	for i, question := range questions {
-		if passwordQuestion.MatchString(question) {
+		if passwordQuestion().MatchString(question) {
 			answers[i], _ = a.password(ctx)
 		} else { // the label keeps a server from passing its question off as ours
 			answers[i] = a.keyring.Answer(ctx, fmt.Sprintf("(%s@%s) %s ", a.user, a.host.Name, words.Line(instruction+" "+question)))

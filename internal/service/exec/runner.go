@@ -3,11 +3,9 @@ package exec
 import (
 	"context"
 	"io"
-	"os"
 	osexec "os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
@@ -53,34 +51,15 @@ func (r Runner) Run(stopping, waiting context.Context, line string, variables []
 }
 
 func (r Runner) start(line string, environment []string) (*connect.Child, error) {
-	if cmd := r.plain(line); cmd != nil {
-		cmd.Dir, cmd.Env = r.origin.Dir, environment
+	if cmd := r.origin.Plain(line); cmd != nil {
+		cmd.Env = environment
 		if child, err := connect.Spawn(cmd); err == nil {
 			return child, nil
-		} // The shell will run it, or say what is wrong.
+		}
 	}
 	name := filepath.Base(r.shell)
 	return connect.Spawn(&osexec.Cmd{
 		Path: r.shell, Args: slices.Concat([]string{name}, unread[name], []string{"-c", "--", line}),
 		Dir: r.origin.Dir, Env: environment,
 	})
-}
-
-// plain is plainCommand for the runner's environment.
-func (r Runner) plain(line string) *osexec.Cmd {
-	cmd := plainCommand(line)
-	if cmd == nil || r.origin.Getenv("BASH_ENV") != "" || r.origin.Getenv("BASH_FUNC_"+cmd.Args[0]+"%%") != "" {
-		return nil
-	}
-	path := r.origin.Getenv("PATH")
-	if strings.Contains(cmd.Args[0], "/") || path == os.Getenv("PATH") {
-		return cmd
-	}
-	for _, folder := range filepath.SplitList(path) {
-		if program, err := osexec.LookPath(r.origin.Path(filepath.Join(folder, cmd.Args[0]))); err == nil {
-			cmd.Path = program
-			return cmd
-		}
-	}
-	return nil
 }

@@ -16,6 +16,10 @@ import (
 // quietShells read no start-up file for -c, so they need no preamble.
 var quietShells = []string{"sh", "dash", "ash"}
 
+// systemFolders hold the programs that the agent starts without a shell. It can send no sign of
+// life while a program loads, and any other may be on a file server that is slow to answer.
+var systemFolders = []string{"/usr/bin", "/bin", "/usr/sbin", "/sbin"}
+
 // Serve is the node's side: it runs one command.
 func Serve(stream *link.Stream) error { return serve(stream, request.start) }
 
@@ -89,11 +93,11 @@ func (r request) start() (child *connect.Child, noisy bool, err error) {
 	shell, line, environment := connect.Origin{}.Shell(), string(r.Line), append(os.Environ(), r.Environment...)
 	if noisy = !slices.Contains(quietShells, filepath.Base(shell)); noisy {
 		line = preamble + line
-	} else if cmd := plainCommand(line); cmd != nil {
+	} else if cmd := (connect.Origin{}).Plain(line); cmd != nil && slices.Contains(systemFolders, filepath.Dir(cmd.Path)) {
 		cmd.Env = environment
 		if child, err := connect.Spawn(cmd); err == nil {
 			return child, false, nil
-		} // It never ran. The shell can run a script that has no #!, or else say what is wrong.
+		}
 	}
 	cmd := osexec.Command(shell, "-c", line)
 	cmd.Args[0], cmd.Env = filepath.Base(shell), environment
