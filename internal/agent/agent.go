@@ -37,7 +37,7 @@ func Run() error {
 	collector := &metrics.Collector{Table: table, Sys: "/sys"}
 	var shrink shrinker
 	home, _ := os.Getwd() // if it has no name, there is no way back to it
-	return tree.Agent{
+	agent := tree.Agent{
 		Services: map[string]tree.Service{
 			exec.Name:         shrink.after(from(home, exec.Serve)),
 			proc.ListName:     shrink.after(table.ServeList),
@@ -63,7 +63,17 @@ func Run() error {
 			connect.SudoKind:    connect.RedeemSudo,
 		},
 		Machine: tree.ThisMachine(),
-	}.Serve(ctx, os.Stdin, os.Stdout)
+	}
+	threads := newThreads()
+	for name, service := range agent.Services {
+		if name != exec.Name {
+			agent.Services[name] = threads.forService(service)
+		}
+	}
+	for kind, redeem := range agent.Redeemers {
+		agent.Redeemers[kind] = threads.forRelay(redeem)
+	}
+	return agent.Serve(ctx, polled(os.Stdin), polled(os.Stdout))
 }
 
 // from returns a service that begins in the folder that has this name now, as a new
