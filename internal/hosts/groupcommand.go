@@ -89,7 +89,7 @@ func (c *groupCommands) run(key, group string) (string, error) {
 		}
 		return "", c.failure(key, err)
 	}
-	c.outputs[line] = strings.TrimSpace(withoutComments(string(stdout)))
+	c.outputs[line] = withoutComments(string(stdout))
 	return c.outputs[line], nil
 }
 

@@ -1,15 +1,15 @@
 package hosts
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/parser"
-	"github.com/goccy/go-yaml/token"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/huddle-hpc/huddle/internal/yamlfile"
 )
 
 // groupTable holds the groups of one source of a YAML file.
@@ -25,131 +25,100 @@ func (t groupTable) members(group string) (string, bool, error) {
 
 func (t groupTable) groups() ([]string, error) { return slices.Sorted(maps.Keys(t)), nil }
 
-// yamlSources reads a file that maps sources to groups to nodes. It walks the
-// syntax tree, which keeps names like 007 as written and halves the code that
-// the library adds to the binary.
+// yamlSources reads a file that maps sources to groups to nodes.
 func yamlSources(path string) ([]source, error) {
 	text, err := ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	f := groupFile{path: path, tables: map[string]groupTable{}, texts: map[string]string{}}
-	parsed, err := parser.ParseBytes([]byte(text), 0)
-	if syntax, ok := errors.AsType[yamlError](err); ok {
-		return nil, f.errorAt(syntax.GetToken(), "bad YAML: "+syntax.GetMessage())
-	} else if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	root, err := yamlfile.Parse(path, []byte(text))
+	if err != nil || root == nil {
+		return nil, err
+	}
+	f := groupFile{path: path, room: len(text) + aliasRoom}
+	if root.Kind != yaml.MappingNode {
+		return nil, f.errorAt(root, wantSource)
 	}
 	var sources []source
-	for _, doc := range parsed.Docs {
-		switch body := doc.Body.(type) {
-		case nil, *ast.NullNode, *ast.DirectiveNode:
-		case *ast.MappingNode:
-			for _, entry := range body.Values {
-				table, err := f.table(entry.Value)
-				if err != nil {
-					return nil, err
-				}
-				sources = append(sources, source{name: entry.Key.GetToken().Value, file: path, groupStore: table})
-			}
-		default:
-			return nil, f.errorAt(body.GetToken(), wantSource)
+	for entry := range slices.Chunk(root.Content, 2) {
+		table := groupTable{}
+		if err := f.addGroups(table, entry[1], 0); err != nil {
+			return nil, err
 		}
+		sources = append(sources, source{name: entry[0].Value, file: path, groupStore: table})
 	}
 	return sources, nil
 }
 
-const wantSource = "want a source's name, and indented under it lines like gpu: 'n[1-4]'"
+const (
+	wantSource = "want a source's name, and indented under it lines like gpu: 'n[1-4]'"
 
-type yamlError interface {
-	error
-	GetToken() *token.Token
-	GetMessage() string
-}
+	// Aliases may add about this many bytes to a file, and lead this deep.
+	aliasRoom, maxAliasDepth = 16 << 20, 100
+)
 
 type groupFile struct {
-	path   string
-	tables map[string]groupTable // by anchor
-	texts  map[string]string     // by anchor
+	path string
+	room int // what may still be read
 }
 
-func (f groupFile) errorAt(t *token.Token, message string) error {
-	if t == nil {
-		return fmt.Errorf("%s: %s", f.path, message)
+func (f *groupFile) errorAt(n *yaml.Node, message string) error {
+	return fmt.Errorf("%s:%d: %s", f.path, n.Line, message)
+}
+
+// enter follows an alias.
+func (f *groupFile) enter(n *yaml.Node, depth int) (*yaml.Node, error) {
+	target := cmp.Or(n.Alias, n)
+	if f.room -= len(target.Value) + 1; f.room < 0 || depth > maxAliasDepth {
+		return nil, f.errorAt(n, "aliases make the file too large; does one hold itself?")
 	}
-	return fmt.Errorf("%s:%d: %s", f.path, t.Position.Line, message)
+	return target, nil
 }
 
-// table reads the groups of one source.
-func (f groupFile) table(node ast.Node) (groupTable, error) {
-	switch node := node.(type) {
-	case *ast.NullNode:
-		return nil, nil
-	case *ast.AnchorNode, *ast.AliasNode:
-		return anchored(f, f.tables, node, f.table)
-	case *ast.MappingNode:
-		merged, own := groupTable{}, groupTable{}
-		for _, entry := range node.Values {
-			var err error
-			if entry.Key.IsMergeKey() {
-				var base groupTable
-				base, err = f.table(entry.Value)
-				maps.Copy(merged, base)
-			} else {
-				own[entry.Key.GetToken().Value], err = f.text(entry.Value)
+// addGroups reads the groups of one source.
+func (f *groupFile) addGroups(table groupTable, n *yaml.Node, depth int) error {
+	n, err := f.enter(n, depth)
+	switch {
+	case err != nil || yamlfile.IsEmpty(n):
+		return err
+	case n.Kind != yaml.MappingNode:
+		return f.errorAt(n, wantSource)
+	}
+	for entry := range slices.Chunk(n.Content, 2) { // first, so that its own groups win
+		if entry[0].Tag == "!!merge" {
+			if err := f.addGroups(table, entry[1], depth+1); err != nil {
+				return err
 			}
+		}
+	}
+	for entry := range slices.Chunk(n.Content, 2) {
+		if entry[0].Tag != "!!merge" {
+			sets, err := f.appendSets(nil, entry[1], 0)
 			if err != nil {
-				return nil, err
+				return err
 			}
+			table[entry[0].Value] = strings.Join(sets, ",")
 		}
-		maps.Copy(merged, own)
-		return merged, nil
 	}
-	return nil, f.errorAt(node.GetToken(), wantSource)
+	return nil
 }
 
-// text reads the members of one group.
-func (f groupFile) text(node ast.Node) (string, error) {
-	switch node := node.(type) {
-	case *ast.NullNode:
-		return "", nil
-	case *ast.AnchorNode, *ast.AliasNode:
-		return anchored(f, f.texts, node, f.text)
-	case *ast.LiteralNode:
-		return withoutComments(node.Value.Value), nil
-	case *ast.SequenceNode:
-		var all strings.Builder
-		for _, item := range node.Values {
-			text, err := f.text(item)
-			if err != nil {
-				return "", err
-			}
-			if all.Len()+len(text) > maxTextSize {
-				return "", f.errorAt(item.GetToken(), "the group is too large")
-			}
-			if all.Len() > 0 && text != "" {
-				all.WriteByte(',')
-			}
-			all.WriteString(text)
-		}
-		return all.String(), nil
-	case ast.ScalarNode:
-		return node.GetToken().Value, nil
+// appendSets reads the members of one group.
+func (f *groupFile) appendSets(sets []string, n *yaml.Node, depth int) ([]string, error) {
+	n, err := f.enter(n, depth)
+	switch {
+	case err != nil || yamlfile.IsEmpty(n):
+		return sets, err
+	case n.Kind == yaml.MappingNode:
+		return nil, f.errorAt(n, "want a node set, or a list of them")
 	}
-	return "", f.errorAt(node.GetToken(), "want a node set, or a list of them")
-}
-
-// anchored reads and remembers the value of an &anchor, or recalls an *alias.
-func anchored[T any](f groupFile, known map[string]T, node ast.Node, read func(ast.Node) (T, error)) (value T, err error) {
-	switch node := node.(type) {
-	case *ast.AnchorNode:
-		value, err = read(node.Value)
-		known[node.Name.GetToken().Value] = value
-	case *ast.AliasNode:
-		var ok bool
-		if value, ok = known[node.Value.GetToken().Value]; !ok {
-			err = f.errorAt(node.GetToken(), "this alias has no anchor; a wildcard needs quotes")
+	for _, item := range n.Content {
+		if sets, err = f.appendSets(sets, item, depth+1); err != nil {
+			return nil, err
 		}
 	}
-	return value, err
+	if text := withoutComments(n.Value); text != "" {
+		sets = append(sets, text)
+	}
+	return sets, nil
 }

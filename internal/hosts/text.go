@@ -86,5 +86,5 @@ func withoutComments(text string) string {
 	for _, line := range Lines(text) {
 		kept = append(kept, strings.TrimSpace(line))
 	}
-	return strings.Join(kept, " ")
+	return strings.TrimSpace(strings.Join(kept, " "))
 }
