@@ -29,6 +29,7 @@ import (
 
 // Run serves the parent on stdin and stdout until the link ends.
 func Run() error {
+	connect.RelaxTimers()
 	// Catching these, rather than dying of them, lets the services clean up.
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, syscall.SIGHUP, syscall.SIGINT)
 	defer stop()

@@ -23,7 +23,6 @@ type Runner struct {
 
 // NewRunner returns a runner.
 func NewRunner(origin connect.Origin) Runner {
-	connect.RelaxTimers()
 	shell, err := osexec.LookPath(origin.Shell())
 	if _, known := unread[filepath.Base(shell)]; !known || err != nil {
 		shell = "/bin/sh"

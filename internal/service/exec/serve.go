@@ -40,7 +40,6 @@ func serve(stream *link.Stream, start func(request) (child *connect.Child, noisy
 	if err := stream.RecvJSON(kindStart, &r); err != nil {
 		return err
 	}
-	connect.RelaxTimers()
 	child, noisy, err := start(r)
 	if err != nil {
 		return stream.SendJSON(kindEnding, ending{NotRun: err.Error()})

@@ -45,7 +45,6 @@ func Serve(stream *link.Stream) error {
 	if err := m.Decode(&s.plan); err != nil {
 		return err
 	}
-	connect.RelaxTimers()
 	readiness := s.prepare()
 	if s.binding != nil {
 		defer s.binding.Release()

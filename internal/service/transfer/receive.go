@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/address"
-	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/fileset"
 	"github.com/huddle-hpc/huddle/internal/link"
 	"github.com/huddle-hpc/huddle/internal/swarm"
@@ -37,7 +36,6 @@ func ServePut(stream *link.Stream) error {
 	if err := stream.RecvJSON(kindStart, &r.putStart); err != nil {
 		return err
 	}
-	connect.RelaxTimers()
 	r.destination, r.network = fileset.ExpandHome(string(r.Destination)), swarm.NewNetwork(r.Token)
 	defer func() {
 		r.network.Close()
