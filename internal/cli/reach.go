@@ -34,11 +34,11 @@ type reachFlags struct {
 func (r *reachFlags) addSelection(cmd *cobra.Command) {
 	f, o := cmd.Flags(), &r.options
 	f.SortFlags = false
-	f.StringArrayVarP(&o.Nodes, "nodes", "w", nil, "work on this `SET`, such as n[01-64], user@host:port, @group, ^file or - for stdin")
-	f.StringArrayVarP(&o.Exclude, "exclude", "x", nil, "leave out this `SET`")
-	f.StringArrayVarP(&r.groups, "group", "g", nil, "work on this `GROUP`")
+	f.VarP((*values)(&o.Nodes), "nodes", "w", "work on this `SET`, such as n[01-64], user@host:port, @group, ^file or - for stdin")
+	f.VarP((*values)(&o.Exclude), "exclude", "x", "leave out this `SET`")
+	f.VarP((*values)(&r.groups), "group", "g", "work on this `GROUP`")
 	f.BoolVarP(&r.all, "all", "a", false, "work on the nodes of all groups")
-	f.StringArrayVar(&o.Hostfiles, "hostfile", nil, "work on the nodes in this `FILE`")
+	f.Var((*values)(&o.Hostfiles), "hostfile", "work on the nodes in this `FILE`")
 	f.Var((*count)(&o.Local), "local", "work on `N` virtual nodes on this machine")
 }
 
@@ -49,13 +49,13 @@ func (r *reachFlags) addTo(cmd *cobra.Command, a *App) {
 	f.VarP((*word)(&o.User), "user", "l", "log in as `USER`")
 	f.BoolVar(&o.Sudo, "sudo", false, "become root through sudo")
 	f.VarP((*word)(&o.SSHConfig), "ssh-config", "F", "read this `FILE` instead of ssh's own configuration")
-	f.StringArrayVarP(&o.SSHOptions, "ssh-option", "o", nil, "set an ssh `OPTION=VALUE`")
+	f.VarP((*values)(&o.SSHOptions), "ssh-option", "o", "set an ssh `OPTION=VALUE`")
 	f.Var((*word)(&o.Connect), "connect", "reach nodes with this `COMMAND` instead of ssh, such as 'rsh %h'")
 	f.Var((*duration)(&o.ConnectTimeout), "connect-timeout", "give up a login after this `TIME` (default 10s)")
 	f.Var((*duration)(&o.LostAfter), "lost-after", "give up a node that is silent for this `TIME` (default 15s)")
 	f.Var((*word)(&o.Relay), "relay", "let the nodes in this `SET`, or all, log in to others")
-	f.StringArrayVar(&r.routes, "route", nil, "fix a `ROUTE`: 'SET via=GATEWAYS user=USER connect-timeout=TIME'")
-	f.StringArrayVar(&r.routeFiles, "routes", nil, "read routes from this `FILE`, one a line")
+	f.Var((*values)(&r.routes), "route", "fix a `ROUTE`: 'SET via=GATEWAYS user=USER connect-timeout=TIME'")
+	f.Var((*values)(&r.routeFiles), "routes", "read routes from this `FILE`, one a line")
 	f.Var((*word)(&o.Network), "network", "send files between nodes on this `INTERFACE` or range, such as ib0 or 10.1.0.0/16")
 	f.Var((*word)(&o.Agent), "agent", "send this `PROGRAM` to nodes as the agent (default this one)")
 	f.BoolVar(&a.json, "json", false, "print one JSON object a node")

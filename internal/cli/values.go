@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -59,5 +60,17 @@ func (w *word) Set(text string) error {
 		return errors.New("it was given already")
 	}
 	*w = word(text)
+	return nil
+}
+
+// values is a flag that may be repeated. pflag's own sets up a CSV writer for each flag of each
+// command, which took a twentieth of a short run.
+type values []string
+
+func (v *values) Type() string   { return "stringArray" } // by which completion knows that it repeats
+func (v *values) String() string { return strings.Join(*v, " ") }
+
+func (v *values) Set(text string) error {
+	*v = append(*v, text)
 	return nil
 }
