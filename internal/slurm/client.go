@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -49,7 +48,7 @@ func (c Client) command(ctx context.Context, program string, args ...string) (*e
 	}
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return among(variable, "SLURM_* SINFO_* SQUEUE_* SBATCH_* SCANCEL_* SCONTROL_* SACCT_*") && !among(variable, "SLURM_JWT")
+		return among(variable, "SLURM_* SINFO_* SQUEUE_* SBATCH_* SALLOC_* SCANCEL_* SCONTROL_* SACCT_*") && !among(variable, "SLURM_JWT")
 	})
 	cmd.Env, cmd.WaitDelay = append(cmd.Env, "SLURM_CONF="+places[at]), time.Second
 	return cmd, nil
@@ -73,20 +72,20 @@ func (c Client) runWith(ctx context.Context, prepare func(*exec.Cmd), program st
 			cancel(ErrDown)
 		}
 	}).Stop()
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
+	var out, stderr strings.Builder
+	cmd.Stdout, cmd.Stderr = &out, &stderr
 	prepare(cmd)
-	out, err := cmd.Output()
+	err = cmd.Run()
 	switch complaint := strings.Join(strings.Fields(stderr.String()), " "); {
 	case err == nil:
-		return string(out), nil
+		return out.String(), nil
 	case ctx.Err() != nil:
 		return "", context.Cause(ctx)
 	case strings.Contains(complaint, "Unable to contact slurm controller"), strings.Contains(complaint, "Socket timed out"),
 		strings.Contains(complaint, "Transport endpoint is not connected"):
 		return "", ErrDown
 	default:
-		return "", fmt.Errorf("%s: %.500s", program, cmp.Or(strings.TrimPrefix(complaint, program+": "), strings.TrimSpace(string(out)), err.Error()))
+		return "", fmt.Errorf("%s: %.500s", program, cmp.Or(strings.TrimPrefix(complaint, program+": "), strings.TrimSpace(out.String()), err.Error()))
 	}
 }
 
@@ -119,30 +118,3 @@ func (c Client) ReadConfig(ctx context.Context) error {
 	return nil
 }
 
-// table has sinfo or squeue print the fields of some letters.
-func (c Client) table(ctx context.Context, program, letters string, args ...string) ([][]string, error) {
-	end, format := fieldEnd(), "--format="
-	for _, letter := range letters {
-		format += "%" + string(letter) + end
-	}
-	return c.rows(ctx, len(letters), end, program, append(args, "--all", format)...)
-}
-
-// fieldEnd is a word made for one call, so that no user's text can pass for a separator.
-func fieldEnd() string { return "~" + rand.Text() }
-
-func (c Client) rows(ctx context.Context, width int, end, program string, args ...string) ([][]string, error) {
-	out, err := c.run(ctx, program, append([]string{"--noheader"}, args...)...)
-	if err != nil {
-		return nil, err
-	}
-	fields := strings.Split(out, end)
-	if len(fields)%width != 1 {
-		return nil, fmt.Errorf("%s printed %.200q, which is not what was asked for", program, out)
-	}
-	rows := slices.Collect(slices.Chunk(fields[:len(fields)-1], width))
-	for _, row := range rows {
-		row[0] = strings.TrimSpace(row[0])
-	}
-	return rows, nil
-}

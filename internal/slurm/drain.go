@@ -150,7 +150,7 @@ func (c Client) update(ctx context.Context, names []string, reason string) error
 	if reason != "" {
 		change = []string{"State=DRAIN", "Reason=" + reason}
 	}
-	for some := range slices.Chunk(names, 500) { // an argument's length is limited
+	for some := range slices.Chunk(names, namesAtOnce) {
 		if _, err := c.run(ctx, "scontrol", append([]string{"update", "NodeName=" + strings.Join(some, ",")}, change...)...); err != nil {
 			return err
 		}

@@ -5,45 +5,70 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
+	"sync"
 )
 
 // AnyNode stands in a file's name for the node of a job that has none yet.
 const AnyNode = "%N"
 
-var placeholder = regexp.MustCompile(`%%|%(\d*)([AaJjNnstux])`)
+var placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`%%|%\d*[AabJjNnrstux]`) })
 
 // UsualOutput is where a job writes unless it says otherwise.
 func UsualOutput(folder, id string) string { return filepath.Join(folder, "slurm-"+id+".out") }
 
 // fileName fills in a pattern of sbatch's, which squeue prints as it was given.
-func (j Detailed) fileName(pattern, node string) string {
-	task, isArray := strings.CutPrefix(j.ID, Family(j.ID)+"_")
-	id := fmt.Sprint(j.Number)
-	family := id
-	switch {
-	case !isArray:
-		task = "4294967294"
-	case strings.HasPrefix(task, "["):
+func (j Detailed) fileName(pattern, node, restarts string) string {
+	family, task, isArray := strings.Cut(j.ID, "_")
+	id := strconv.Itoa(j.Number)
+	if !isArray {
+		family, task = id, "4294967294"
+	} else if strings.HasPrefix(task, "[") {
 		return "" // each task will have its own
-	default:
-		family = Family(j.ID)
 	}
-	switch {
-	case pattern == j.Folder+"/slurm-"+id+".out" && isArray: // squeue is wrong about this one
-		return UsualOutput(j.Folder, j.ID)
-	case pattern == j.Folder+"/slurm-"+id+".out":
-		return filepath.Clean(pattern)
-	case strings.Contains(pattern, `\`):
-		return strings.ReplaceAll(pattern, `\`, "")
-	}
-	numbers := map[string]string{"A": family, "a": task, "J": id, "j": id, "n": "0", "t": "0"}
-	texts := map[string]string{"": "%", "N": cmp.Or(node, AnyNode), "s": "batch", "u": j.User, "x": j.Name}
-	return placeholder.ReplaceAllStringFunc(given(pattern), func(found string) string {
-		parts := placeholder.FindStringSubmatch(found)
-		if number, is := numbers[parts[2]]; is {
-			return fmt.Sprintf("%0*s", min(whole(parts[1]), 10), number)
+	// Where none was given, squeue prints one of these, depending on its version.
+	if name := strings.TrimPrefix(pattern, j.Folder+"/"); name == "" || name == "slurm-"+id+".out" ||
+		name == "slurm-%j.out" && !isArray || name == "slurm-%A_%a.out" && isArray {
+		if isArray {
+			return UsualOutput(j.Folder, j.ID)
 		}
-		return texts[parts[2]]
-	})
+		return UsualOutput(j.Folder, id)
+	}
+	fill := func(found string) string {
+		var number string
+		switch found[len(found)-1] {
+		case '%':
+			return "%"
+		case 'N':
+			return cmp.Or(node, AnyNode)
+		case 's':
+			return "batch"
+		case 'u':
+			return j.User
+		case 'x':
+			return j.Name
+		case 'A':
+			number = family
+		case 'a':
+			number = task
+		case 'b':
+			number = task[max(0, len(task)-1):]
+		case 'J', 'j':
+			number = id
+		case 'r':
+			number = restarts
+		default:
+			number = "0"
+		}
+		return fmt.Sprintf("%0*s", min(whole(found[1:len(found)-1]), 10), number)
+	}
+	name := strings.ReplaceAll(pattern, `\`, "")
+	if name == pattern {
+		name = placeholder().ReplaceAllStringFunc(pattern, fill)
+	}
+	if filepath.IsAbs(pattern) {
+		return name
+	}
+	return filepath.Join(j.Folder, name)
 }

@@ -7,10 +7,14 @@ import (
 	"strings"
 )
 
-// HostList rewrites a folded set of names for Slurm, whose 22.05 reads no text after the last range.
-func HostList(folded string) string {
+// namesAtOnce keeps a list within the length of an argument.
+const namesAtOnce = 1000
+
+// HostList rewrites a folded set of names for Slurm, which before 23.11 reads no text after the last range.
+func HostList(folded string) string { return strings.Join(hostItems(folded), ",") }
+
+func hostItems(folded string) (list []string) {
 	tailed := regexp.MustCompile(`^(.*)\[([\d,-]+)\]([^\[\]]+)$`)
-	var list []string
 	var add func(item string)
 	add = func(item string) {
 		parts := tailed.FindStringSubmatch(item)
@@ -28,5 +32,5 @@ func HostList(folded string) string {
 	for _, item := range regexp.MustCompile(`(?:[^,\[]|\[[^\]]*\])+`).FindAllString(folded, -1) {
 		add(item)
 	}
-	return strings.Join(list, ",")
+	return list
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -30,7 +31,11 @@ type Listed struct {
 
 // moment is zero for a time that Slurm does not know.
 func moment(text string) time.Time {
-	t, _ := time.ParseInLocation("2006-01-02T15:04:05", text, time.Local)
+	const layout = "2006-01-02T15:04:05"
+	if len(text) != len(layout) { // as for most jobs that wait, and an error is slow to make
+		return time.Time{}
+	}
+	t, _ := time.ParseInLocation(layout, text, time.Local)
 	return t
 }
 
@@ -57,12 +62,6 @@ type Detailed struct {
 	Errors string `json:"errors,omitempty"`
 }
 
-// Jobs lists all that have not ended.
-func (c Client) Jobs(ctx context.Context) ([]Listed, error) {
-	known, err := c.Known(ctx)
-	return Unended(known), err
-}
-
 // Unended picks the jobs that wait or run.
 func Unended(known []Detailed) (jobs []Listed) {
 	for _, job := range known {
@@ -76,25 +75,43 @@ func Unended(known []Detailed) (jobs []Listed) {
 // Known lists all that the controller has, which forgets a job some minutes after its end.
 func (c Client) Known(ctx context.Context) ([]Detailed, error) { return c.known(ctx) }
 
+const queuedFields = `JobArrayID Name UserName Partition State Reason NodeList NumCPUs WorkDir SubmitTime StartTime EndTime
+	JobID Account TimeLimit tres-alloc exit_code Command STDOUT STDERR BatchHost BatchFlag RestartCnt`
+
 func (c Client) known(ctx context.Context, args ...string) (jobs []Detailed, _ error) {
-	names := strings.Fields(`JobArrayID Name UserName Partition State Reason NodeList NumCPUs WorkDir SubmitTime StartTime EndTime
-		JobID Account TimeLimit tres-alloc exit_code Command STDOUT STDERR BatchHost BatchFlag`)
-	end := fieldEnd()
-	rows, err := c.rows(ctx, len(names), end, "squeue", append(args, "--all", "--states=all", "--Format="+strings.Join(names, ":"+end+",")+":"+end)...)
-	for _, f := range rows {
-		status := whole(f[16])
-		job := Detailed{Listed: Listed{ID: f[0], Name: f[1], User: f[2], Queue: f[3], State: f[4], Reason: given(f[5]), Nodes: f[6], CPUs: whole(f[7]),
-			Folder: f[8], Submitted: moment(f[9]), Start: moment(f[10]), End: moment(f[11])},
-			Number: whole(f[12]), Account: given(f[13]), Limit: f[14], Resources: given(f[15]), Code: status >> 8 & 0xff, Signal: status & 0x7f}
-		if f[21] != "0" { // salloc's and srun's jobs have no files
-			job.Script, job.Output, job.Errors = given(f[17]), job.fileName(f[18], given(f[20])), job.fileName(f[19], given(f[20]))
-		}
-		if job.Errors == job.Output {
-			job.Errors = ""
-		}
-		jobs = append(jobs, job)
+	names := strings.Fields(queuedFields)
+	cutter := newCutter(len(names), func(row []string) { jobs = append(jobs, queued(row)) })
+	format := "--Format=" + strings.Join(names, ":"+cutter.end+",") + ":" + cutter.end
+	if err := c.list(ctx, cutter, "squeue", append(args, "--all", "--states=all", format)...); err != nil {
+		return nil, err
 	}
-	return jobs, err
+	return jobs, nil
+}
+
+// queued reads a row of queuedFields.
+func queued(f []string) Detailed {
+	job := Detailed{Listed: Listed{ID: f[0], Name: f[1], User: f[2], Queue: f[3], State: f[4], Reason: given(f[5]), Nodes: f[6], CPUs: whole(f[7]),
+		Folder: f[8], Submitted: moment(f[9]), Start: moment(f[10]), End: moment(f[11])},
+		Number: whole(f[12]), Account: given(f[13]), Limit: f[14], Resources: given(f[15])}
+	if job.setExit(f[16]); f[21] == "0" { // salloc's and srun's jobs have no files
+		return job
+	}
+	job.Script, job.Output = given(f[17]), job.fileName(given(f[18]), given(f[20]), f[22])
+	if pattern := given(f[19]); pattern != "" && pattern != f[18] {
+		if name := job.fileName(pattern, given(f[20]), f[22]); name != job.Output {
+			job.Errors = name
+		}
+	}
+	return job
+}
+
+// setExit reads CODE:SIGNAL, or the status of wait(2) that squeue prints in Slurm 22.05.
+func (j *Detailed) setExit(text string) {
+	if code, signal, both := strings.Cut(text, ":"); both {
+		j.Code, j.Signal = whole(code), whole(signal)
+	} else {
+		j.Code, j.Signal = whole(text)>>8&0xff, whole(text)&0x7f
+	}
 }
 
 // given is empty for Slurm's words for nothing.
@@ -109,13 +126,11 @@ func given(text string) string {
 // ErrNoJob follows an id of which Slurm knows nothing.
 var ErrNoJob = errors.New("is not a job that Slurm has")
 
-var (
-	jobID    = regexp.MustCompile(`^[1-9]\d{0,9}([_+]\d{1,10}|_\[[\d,:%-]+\])?$`)
-	throttle = regexp.MustCompile(`%\d+`)
-)
+// Patterns are compiled on first use, since every huddle starts with this package.
+var jobID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[1-9]\d{0,9}([_+]\d{1,10}|_\[[\d,:%-]+\])?$`) })
 
 // ValidID says that a text has the form of a job's id, or that of an array's tasks, as 7_[1-3] has.
-func ValidID(id string) bool { return jobID.MatchString(id) }
+func ValidID(id string) bool { return jobID().MatchString(id) }
 
 // Family returns the id of the array or the heterogeneous job that an id is part of, or else that id.
 func Family(id string) string { return id[:strings.IndexAny(id+"_", "_+")] }
@@ -140,7 +155,10 @@ func (c Client) Cancel(ctx context.Context, id string) error {
 	} else if Unended(jobs) == nil {
 		return errors.New("job " + id + " has ended")
 	}
-	_, err := c.run(ctx, "scancel", throttle.ReplaceAllString(id, ""))
+	if tasks, _, throttled := strings.Cut(id, "%"); throttled {
+		id = tasks + "]"
+	}
+	_, err := c.run(ctx, "scancel", id)
 	return err
 }
 

@@ -3,6 +3,7 @@ package slurm
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -27,11 +28,14 @@ func (n Node) Drained() bool {
 
 // Nodes lists those of a host list that Slurm has, or all if that is empty.
 func (c Client) Nodes(ctx context.Context, hosts string) (nodes []Node, _ error) {
-	args := []string{"--Node"}
-	if hosts != "" {
-		args = append(args, "--nodes="+HostList(hosts))
+	var rows [][]string
+	for _, filter := range nodeFilters(hosts) {
+		some, err := c.table(ctx, "sinfo", "NTERcCm", append(filter, "--Node")...)
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, some...)
 	}
-	rows, err := c.table(ctx, "sinfo", "NTERcCm", args...)
 	places := map[string]int{}
 	for _, row := range rows {
 		if _, listed := places[row[0]]; !listed {
@@ -45,7 +49,18 @@ func (c Client) Nodes(ctx context.Context, hosts string) (nodes []Node, _ error)
 		n := &nodes[places[row[0]]]
 		n.Queues = append(n.Queues, row[3])
 	}
-	return nodes, err
+	return nodes, nil
+}
+
+// nodeFilters returns the options for each call of sinfo, since Linux takes no argument over 128 KiB.
+func nodeFilters(hosts string) (filters [][]string) {
+	if hosts == "" {
+		return [][]string{nil}
+	}
+	for some := range slices.Chunk(hostItems(hosts), namesAtOnce) {
+		filters = append(filters, []string{"--nodes=" + strings.Join(some, ",")})
+	}
+	return filters
 }
 
 // whole is zero for what Slurm gives no number.

@@ -25,12 +25,12 @@ func testClient(t *testing.T) {
 	if got := fmt.Sprint(queues, err); !strings.Contains(got, "{batch true up 1:00:00 n[1-3]}") || len(queues) != 3 {
 		t.Errorf("queues: %s", got)
 	}
-	if _, err := (slurm.Client{Config: "/nowhere"}).Jobs(t.Context()); !errors.Is(err, slurm.ErrAbsent) {
+	if _, err := (slurm.Client{Config: "/nowhere"}).Known(t.Context()); !errors.Is(err, slurm.ErrAbsent) {
 		t.Errorf("with no configuration: %v", err)
 	}
 	c.scontrol("shutdown", "slurmctld")
 	c.until(func() bool { return c.Ping(t.Context()) != nil })
-	_, listing := c.Jobs(t.Context())
+	_, listing := c.Known(t.Context())
 	for _, err := range []error{listing, c.Drain(t.Context(), "n1", "check", "x")} {
 		if !errors.Is(err, slurm.ErrDown) {
 			t.Errorf("with no controller: %v", err)
@@ -108,10 +108,10 @@ func (c client) checkJobs() {
 		c.must(err)
 		names[id] = name
 	}
-	jobs, err := c.Jobs(ctx)
+	jobs, err := c.Known(ctx)
 	c.must(err)
 	for id, name := range names {
-		if !slices.ContainsFunc(jobs, func(j slurm.Listed) bool {
+		if !slices.ContainsFunc(jobs, func(j slurm.Detailed) bool {
 			return j.ID == id && j.Name == name && j.State == "PENDING" && j.User == "root"
 		}) {
 			c.t.Errorf("%q is not in %q", name, fmt.Sprint(jobs))
