@@ -63,3 +63,13 @@ func TestOnlyGrowthIsLearned(t *testing.T) {
 		}
 	}
 }
+
+func FuzzParseMachine(f *testing.F) {
+	f.Add("NodeName=x CPUs=8 Boards=1 SocketsPerBoard=2 CoresPerSocket=2 ThreadsPerCore=2 RealMemory=2000 Gres=gpu:a:4\nFound gpu:a:4\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		m, err := parseMachine(text)
+		if err == nil && (m.CPUs < 1 || m.MemoryMiB*foundShare/100 < 1 || m.Sockets != 0 && m.Sockets*m.Cores*m.Threads != m.CPUs) {
+			t.Errorf("Slurm would refuse %+v", m)
+		}
+	})
+}

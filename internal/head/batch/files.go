@@ -78,7 +78,7 @@ func stopping(unit, daemon, pidFile string) string {
 
 // Attach has a new renderer give the nodes their files for Slurm, with the sizes that are known now.
 func Attach(r *render.Renderer, p paths.Paths, k *keys.Keys) error {
-	known, err := readMachines(p)
+	known, _, err := readMachines(p, r.Cluster)
 	r.More = nodeFiles(k, known)
 	return err
 }

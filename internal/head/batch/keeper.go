@@ -25,7 +25,11 @@ import (
 	"github.com/huddle-hpc/huddle/internal/slurm"
 )
 
-const largestLog = 16 << 20
+const (
+	largestLog = 16 << 20
+	// A large cluster's configuration is too long to compare with its files each second.
+	compareEvery = 30 * time.Second
+)
 
 // stopPatience lets slurmctld save a large queue.
 var stopPatience = 2 * time.Minute
@@ -49,6 +53,8 @@ type Keeper struct {
 	guard  []string
 	confOf *config.Cluster
 	confAt time.Time
+	// agreed is when the files were last seen to hold conf.
+	agreed time.Time
 }
 
 // Run works until ctx ends, and leaves the daemons running.
@@ -88,11 +94,11 @@ func (k *Keeper) headConf(c *config.Cluster, slurmctld string) ([]string, error)
 		return nil, err
 	}
 	if c != k.confOf || !stored.Equal(k.confAt) || !slices.Equal(guard, k.guard) {
-		known, err := readMachines(k.Paths)
+		known, _, err := readMachines(k.Paths, c)
 		if err != nil {
 			return nil, err
 		}
-		k.confOf, k.confAt, k.guard = c, stored, guard
+		k.confOf, k.confAt, k.guard, k.agreed = c, stored, guard, time.Time{}
 		k.conf = slurmConf(c, known, append(guard, `StateSaveLocation="`+k.inState("saved")+`"`, `JobCompLoc="`+k.inState("history")+`"`,
 			`SlurmctldLogFile="`+k.inState("slurmctld.log")+`"`)...)
 	}
@@ -100,8 +106,7 @@ func (k *Keeper) headConf(c *config.Cluster, slurmctld string) ([]string, error)
 }
 
 func (k *Keeper) tend(ctx context.Context, c *config.Cluster) error {
-	// started is the configuration that slurmctld has read. It also marks the daemons as Huddle's.
-	started, path := k.inState("started.conf"), filepath.Join(k.Paths.Slurm, "slurm.conf")
+	started, path := startedPath(k.Paths), filepath.Join(k.Paths.Slurm, "slurm.conf")
 	if len(c.Queues) == 0 {
 		if _, err := os.Stat(started); err != nil {
 			return nil //nolint:nilerr // there never were queues
@@ -127,7 +132,9 @@ func (k *Keeper) tend(ctx context.Context, c *config.Cluster) error {
 		return errors.New("another slurmctld is running: stop it, or take the queues out of cluster.yaml to use it as it is")
 	}
 	conf, err := k.headConf(c, slurmctld)
-	if err == nil {
+	if err == nil && time.Since(k.agreed) < compareEvery && mungedPID() != 0 && runningController() != 0 {
+		return nil
+	} else if err == nil {
 		err = render.WriteOwn(path, conf...)
 	}
 	if err != nil {
@@ -142,6 +149,7 @@ func (k *Keeper) tend(ctx context.Context, c *config.Cluster) error {
 	}
 	text := render.Marked(conf...)
 	if read, _ := os.ReadFile(started); bytes.Equal(read, text) && runningController() != 0 {
+		k.agreed = time.Now()
 		return k.trimLog()
 	}
 	// Slurm 22.05 takes new nodes only at a start. Its jobs are in the saved state.
@@ -152,7 +160,10 @@ func (k *Keeper) tend(ctx context.Context, c *config.Cluster) error {
 	if err != nil {
 		return err
 	}
-	_ = os.Remove(k.inState("saved/clustername")) // or it would not start after the cluster is renamed
+	// It would not start after the cluster is renamed. Newer ones keep the cluster's id there too.
+	if named, _ := os.ReadFile(k.inState("saved/clustername")); !strings.HasPrefix(strings.TrimSpace(string(named))+"|", strings.ToLower(c.Name)+"|") {
+		_ = os.Remove(k.inState("saved/clustername"))
+	}
 	if err := errors.Join(os.WriteFile(started, text, 0o600), launch(ctx, slurmctld, "-f", path)); err != nil {
 		return err
 	}

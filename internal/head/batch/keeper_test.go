@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -114,8 +115,29 @@ func TestSizesAreStoredAndServedAfterFailures(t *testing.T) {
 			time.Sleep(storeAgain)
 			l.store(t.Context(), c)
 		}
-		if known, err := readMachines(p); known["n1"].CPUs != 4 || reloads != 2 {
+		if known, _, err := readMachines(p, c); known["n1"].CPUs != 4 || reloads != 2 {
 			t.Errorf("%v after %d reloads: %v", known, reloads, err)
 		}
 	})
+}
+
+func TestDamagedSizesChangeNoNodeOfSlurm(t *testing.T) {
+	p := paths.In(t.TempDir())
+	sshtest.WriteTo(t, p.Config, `nodes: {n1: {}, n2: {cores: 3, memory: 1g}, n3: {cores: 2}}`, `queues: {all: {nodes: "@all"}}`)
+	c, err := config.Load(p.Config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	m := machine{config.MAC{}.String(), 8, 2, 2, 2, 1999}
+	want := slurmConf(c, machines{"n1": m, "n2": m})
+	sshtest.WriteTo(t, startedPath(p), want...)
+	sshtest.WriteTo(t, machinesPath(p), `{"Format": 1, "Mach`)
+	l := &learner{found: machines{"n1": m}, Keeper: &Keeper{Paths: p, Log: func(string) {}, Reload: func() error { return nil }, again: time.Now().Add(time.Hour)}}
+	for _, isDamaged := range []bool{true, false} {
+		known, damaged, err := readMachines(p, c)
+		if got := slurmConf(c, known); !slices.Equal(got, want) || damaged != isDamaged || err != nil {
+			t.Errorf("damaged: %v, %v, %q", damaged, err, got)
+		}
+		l.store(t.Context(), c)
+	}
 }

@@ -138,7 +138,7 @@ func (l *learner) store(ctx context.Context, c *config.Cluster) bool {
 	if len(l.found) == 0 || time.Now().Before(l.retryAt) {
 		return false
 	}
-	old, err := readMachines(l.Paths)
+	old, damaged, err := readMachines(l.Paths, c)
 	next := machines{}
 	for _, n := range c.Nodes {
 		was, known := old.of(n)
@@ -148,8 +148,10 @@ func (l *learner) store(ctx context.Context, c *config.Cluster) bool {
 			next[n.Name] = was
 		}
 	}
-	if err == nil && !maps.Equal(old, next) {
-		err = next.write(l.Paths)
+	if err == nil && (damaged || !maps.Equal(old, next)) {
+		if err = next.write(l.Paths); err == nil && damaged {
+			l.Log(machinesPath(l.Paths) + " was damaged, and is made anew from the sizes that Slurm has")
+		}
 	} else if err == nil && l.unserved == "" {
 		clear(l.found)
 		return false

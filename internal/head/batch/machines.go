@@ -6,13 +6,20 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
+	"strings"
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
 	"github.com/huddle-hpc/huddle/internal/stored"
 )
 
-const machinesFormat = 1
+const (
+	machinesFormat = 1
+	// Some memory is the system's, and the kernel counts less than is fitted. So jobs get
+	// these percentages of what was found, or of what was said.
+	foundShare, saidShare = 95, 90
+)
 
 // A machine is the size that slurmd found a node to have.
 type machine struct {
@@ -32,14 +39,31 @@ type machinesFile struct {
 
 func machinesPath(p paths.Paths) string { return p.InState("slurm/machines.json") }
 
-// readMachines returns what serve has learned.
-func readMachines(p paths.Paths) (machines, error) {
+// startedPath has the configuration that slurmctld has read. It also marks the daemons as Huddle's.
+func startedPath(p paths.Paths) string { return p.InState("slurm/started.conf") }
+
+// readMachines returns what serve has learned. If that is damaged, it goes by the sizes
+// that the controller was started with, since Slurm ends the jobs of a node whose size changes.
+func readMachines(p paths.Paths, c *config.Cluster) (_ machines, damaged bool, _ error) {
 	var file machinesFile
-	err := stored.Read(machinesPath(p), machinesFormat, &file)
-	if errors.Is(err, stored.ErrDamaged) {
-		err = fmt.Errorf("%w: remove it, and the sizes are learned anew, which may end the jobs that run", err)
+	if err := stored.Read(machinesPath(p), machinesFormat, &file); !errors.Is(err, stored.ErrDamaged) {
+		return file.Machines, false, err
 	}
-	return file.Machines, err
+	all := machines{}
+	started, _ := os.ReadFile(startedPath(p)) // without it, no job runs
+	for line := range strings.Lines(string(started)) {
+		values := map[string]int{}
+		for word := range strings.FieldsSeq(line) {
+			key, text, _ := strings.Cut(word, "=")
+			values[key], _ = strconv.Atoi(text)
+		}
+		name, _, _ := strings.Cut(strings.TrimPrefix(line, "NodeName="), " ")
+		if _, unsized := values["State"]; !unsized && values["CPUs"] > 0 && c.Node(name) != nil {
+			all[name] = machine{c.Node(name).MAC.String(), values["CPUs"], values["Sockets"], values["CoresPerSocket"], values["ThreadsPerCore"],
+				(int64(values["RealMemory"])*100 + foundShare - 1) / foundShare}
+		}
+	}
+	return all, true, nil
 }
 
 func (all machines) write(p paths.Paths) error {
@@ -57,14 +81,13 @@ func (all machines) of(n *config.Node) (machine, bool) {
 	return m, true
 }
 
-// offered is what jobs may have of a node. Some memory is the system's, and the kernel
-// counts less than is fitted, so that is 95% of what was found, or 90% of what was said.
+// offered is what jobs may have of a node.
 func (all machines) offered(n *config.Node) machine {
 	m, _ := all.of(n)
 	if n.Cores > 0 && n.Cores != m.CPUs {
 		m.CPUs, m.Sockets = n.Cores, 0
 	}
-	m.MemoryMiB = cmp.Or(n.MemoryMiB*90/100, m.MemoryMiB*95/100)
+	m.MemoryMiB = cmp.Or(n.MemoryMiB*saidShare/100, m.MemoryMiB*foundShare/100)
 	return m
 }
 
