@@ -1,12 +1,13 @@
 package gauge
 
 import (
-	"errors"
 	"io/fs"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/huddle-hpc/huddle/internal/service/proc"
 )
 
 func survey(root fs.FS) (Reply, error) {
@@ -18,11 +19,15 @@ func survey(root fs.FS) (Reply, error) {
 // spareMemory is what this process can take without swapping, and within the limits of
 // its control groups, such as a batch job's.
 func spareMemory(root fs.FS) (int64, error) {
-	spare, found := number(root, "proc/meminfo", "MemAvailable:")
-	if !found {
-		return 0, errors.New("/proc/meminfo does not say how much memory is free")
+	text, err := fs.ReadFile(root, "proc/meminfo")
+	if err != nil {
+		return 0, err
 	}
-	spare <<= 10
+	memory, err := proc.MemoryIn(string(text))
+	if err != nil {
+		return 0, err
+	}
+	spare := int64(memory.Available)
 	groups, _ := fs.ReadFile(root, "proc/self/cgroup")
 	for line := range strings.Lines(string(groups)) {
 		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)

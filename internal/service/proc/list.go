@@ -7,8 +7,6 @@ import (
 	"os"
 	"slices"
 
-	"github.com/prometheus/procfs"
-
 	"github.com/huddle-hpc/huddle/internal/link"
 	"github.com/huddle-hpc/huddle/internal/service"
 )
@@ -33,7 +31,7 @@ type Query struct {
 
 // NewQuery returns a query whose asker is this process.
 func NewQuery(filter Filter) Query {
-	return Query{Filter: filter, AskerSpace: (&Table{Root: procfs.DefaultMountPoint}).space(), AskerPID: os.Getpid()}
+	return Query{Filter: filter, AskerSpace: (&Table{Root: "/proc"}).space(), AskerPID: os.Getpid()}
 }
 
 // Size is about how many bytes the process takes to hold.

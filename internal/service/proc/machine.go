@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
-
-	"github.com/prometheus/procfs"
 )
 
 // BootID changes each time the machine starts. It is empty where it is hidden.
@@ -37,16 +36,35 @@ type Memory struct{ Total, Available uint64 }
 
 // Memory reads how much the machine has.
 func (t *Table) Memory() (Memory, error) {
-	fs, err := procfs.NewFS(t.Root)
+	text, err := os.ReadFile(filepath.Join(t.Root, "meminfo"))
 	if err != nil {
 		return Memory{}, err
 	}
-	info, err := fs.Meminfo()
-	if err != nil {
-		return Memory{}, err
+	return MemoryIn(string(text))
+}
+
+// MemoryIn reads the text of meminfo.
+func MemoryIn(text string) (m Memory, _ error) {
+	missing := map[string]*uint64{"MemTotal": &m.Total, "MemAvailable": &m.Available}
+	for line := range strings.Lines(text) {
+		if label, amount, _, valid := MemoryLine(line); valid && missing[label] != nil {
+			*missing[label] = amount
+			delete(missing, label)
+		}
 	}
-	if info.MemTotalBytes == nil || info.MemAvailableBytes == nil {
-		return Memory{}, errors.New("meminfo lacks MemTotal or MemAvailable")
+	if len(missing) > 0 {
+		return Memory{}, errors.New("/proc/meminfo lacks MemTotal or MemAvailable")
 	}
-	return Memory{*info.MemTotalBytes, *info.MemAvailableBytes}, nil
+	return m, nil
+}
+
+// MemoryLine reads a line of meminfo, or of a process's status. An amount is in bytes, or else is a count.
+func MemoryLine(line string) (label string, amount uint64, isBytes, valid bool) {
+	label, rest, _ := strings.Cut(line, ":")
+	digits, isBytes := strings.CutSuffix(strings.TrimSpace(rest), " kB")
+	amount, err := strconv.ParseUint(digits, 10, 54)
+	if isBytes {
+		amount <<= 10
+	}
+	return label, amount, isBytes, err == nil
 }

@@ -26,44 +26,52 @@ func isAgent(p Process) bool {
 }
 
 // family links a table's processes to their parents.
-type family map[int]Process
+type family map[int]*Process
 
 func familyOf(processes []Process) family {
 	f := make(family, len(processes))
-	for _, p := range processes {
-		f[p.PID] = p
+	for i := range processes {
+		f[processes[i].PID] = &processes[i]
 	}
 	return f
 }
 
-// line returns a process and its ancestors.
-func (f family) line(pid int) (line []Process) {
-	// A table is not read in one instant, so it may hold a loop.
-	for p, found := f[pid]; found && len(line) < len(f); p, found = f[p.Parent] {
-		line = append(line, p)
+// markLine marks a process and its ancestors, up to one that is marked. A table is not
+// read in one instant, so it may hold a loop.
+func (f family) markLine(pid int, marked map[int]bool) {
+	for p := f[pid]; p != nil && !marked[p.PID]; p = f[p.Parent] {
+		marked[p.PID] = true
 	}
-	return line
 }
 
 // own finds what Huddle needs in order to work: its processes, the logins that carry
 // agents, and whatever started the asker, which is 0 if it is not on this machine.
 func (t *Table) own(processes []Process, asker int) map[int]bool {
 	f, own := familyOf(processes), map[int]bool{}
+	f.markLine(os.Getpid(), own)
+	f.markLine(asker, own)
 	// Any other user could hide a process by calling it huddle.
 	trusted := map[int64]bool{int64(os.Geteuid()): true}
-	for _, p := range slices.Concat(f.line(os.Getpid()), f.line(asker)) {
-		own[p.PID], trusted[p.UID] = true, true
+	for pid := range own {
+		trusted[f[pid].UID] = true
 	}
 	ours := func(p Process) bool { return p.PID == asker || trusted[p.UID] && isHuddle(p) }
+	children := map[int][]*Process{}
 	for _, p := range processes {
-		line := f.line(p.PID)
-		switch nearest := slices.IndexFunc(line, ours); {
-		case nearest == 0 && isAgent(p):
-			for _, ancestor := range line {
-				own[ancestor.PID] = true
-			}
-		case nearest == 0, nearest > 0 && t.isConnector(line[nearest-1], line[nearest]):
-			own[p.PID] = true
+		if !ours(p) {
+			children[p.Parent] = append(children[p.Parent], f[p.PID])
+		} else if isAgent(p) {
+			f.markLine(p.PID, own)
+		}
+	}
+	for _, p := range processes {
+		if !ours(p) {
+			continue
+		}
+		own[p.PID] = true
+		below := slices.DeleteFunc(children[p.PID], func(child *Process) bool { return !t.isConnector(*child, p) })
+		for ; len(below) > 0; below = append(below[1:], children[below[0].PID]...) {
+			own[below[0].PID] = true
 		}
 	}
 	return own

@@ -16,11 +16,11 @@ import (
 
 // A fixture is a /proc whose processes belong to the user who runs the test.
 type fixture struct {
-	t *testing.T
+	t testing.TB
 	*Table
 }
 
-func newFixture(t *testing.T) fixture {
+func newFixture(t testing.TB) fixture {
 	f := fixture{t, &Table{Root: t.TempDir()}}
 	f.write("uptime", "100.00 0.00\n")
 	f.write("meminfo", "MemTotal: 1000 kB\nMemAvailable: 500 kB\n")
@@ -177,4 +177,41 @@ func TestASignalReachesOnlyWhatWasListed(t *testing.T) {
 	if err := sleep.Wait(); fmt.Sprint(err) != "signal: terminated" {
 		t.Errorf("it ended with %v", err)
 	}
+}
+
+func TestUsersAreNotHiddenByManyAgents(t *testing.T) {
+	f, me := newFixture(t), max(os.Geteuid(), 1000)
+	add := func(pid, parent int, args ...string) {
+		f.add(pid, parent, me, args[0], args...)
+		f.must(os.Chown(fmt.Sprint(f.Root, "/", pid), me, -1))
+	}
+	add(20, 1, "sshd")
+	for pid := 21; pid < 70; pid++ {
+		add(pid, 20, "huddle", "agent")
+	}
+	for want := range 2 {
+		if users, err := f.Users(); len(users) != want || err != nil {
+			t.Errorf("%q, %v; want %d", users, err, want)
+		}
+		add(10, 1, "solver")
+	}
+}
+
+// Whatever a process is called, its other figures are read as they are.
+func FuzzFiles(f *testing.F) {
+	f.Add("a) R 9 (\nb", "/bin/sh\x00x\x00", uint32(7))
+	f.Fuzz(func(t *testing.T, name, text string, number uint32) {
+		var p Process
+		for _, take := range []func(string) error{p.takeStatus, p.takeStat, p.takeArguments} {
+			_ = take(text)
+		}
+		err := p.takeStat(fmt.Sprintf("1 (%s) S 2 1 3 0 -1 0 0 0 0 0 %d 1 7 7 20 0 4 0 %[2]d 0 0\n", name, number))
+		if err != nil || p.Name != name || p.State != "S" || p.Parent != 2 || p.Threads != 4 || p.Start != uint64(number) || p.CPUTicks != uint64(number)+1 {
+			t.Errorf("%+v, %v", p, err)
+		}
+		m, err := MemoryIn(fmt.Sprintf("MemTotal:  %d kB\nMemAvailable: 1 kB\n%s", number, text))
+		if err != nil || m != (Memory{uint64(number) << 10, 1024}) {
+			t.Errorf("%+v, %v", m, err)
+		}
+	})
 }

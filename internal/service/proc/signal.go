@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,7 +53,7 @@ func (t *Table) Signal(order Order) (causes []string, err error) {
 	now := familyOf(t.read(pids))
 	causes = make([]string, len(pids))
 	for i, target := range order.Targets {
-		p, visible := now[target.PID]
+		p, visible := cmp.Or(now[target.PID], &Process{}), now[target.PID] != nil
 		switch listed := order.Space != ""; {
 		case listed && !visible, p.thread:
 			causes[i] = syscall.ESRCH.Error()

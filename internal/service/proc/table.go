@@ -3,21 +3,11 @@ package proc
 import (
 	"errors"
 	"os"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
-
-	"github.com/prometheus/procfs"
-)
-
-const (
-	// kernelThread is PF_KTHREAD.
-	kernelThread = 0x200000
-	// shortName is the length at which the kernel cuts a name.
-	shortName = 15
 )
 
 // A Table reads the processes under a /proc. It is safe for concurrent use, and
@@ -29,11 +19,15 @@ type Table struct {
 	accounts accounts
 }
 
-func (t *Table) pids() ([]int, error) {
-	entries, err := os.ReadDir(t.Root)
-	var pids []int
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+func (t *Table) pids() (pids []int, _ error) {
+	folder, err := os.Open(t.Root)
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Close()
+	names, err := folder.Readdirnames(0)
+	for _, name := range names {
+		if pid, err := strconv.Atoi(name); err == nil {
 			pids = append(pids, pid)
 		}
 	}
@@ -85,46 +79,20 @@ func (t *Table) read(pids []int) []Process {
 // readOne takes the files in the order of their risk, and reports after each. status
 // needs no lock, stat waits for an exec, and cmdline for the process's memory.
 func (t *Table) readOne(pid int, report func(Process)) error {
-	fs, err := procfs.NewFS(t.Root)
-	if err != nil {
+	p := Process{PID: pid, State: "?"}
+	if err := t.parse(pid, "status", p.takeStatus); err != nil {
 		return err
 	}
-	files, err := fs.Proc(pid)
-	if err != nil {
-		return err
-	}
-	status, err := files.NewStatus()
-	if err != nil {
-		return err
-	}
-	p := Process{PID: pid, UID: int64(status.UIDs[1]), Name: status.Name, State: "?", Resident: status.VmRSS, thread: status.TGID != pid}
 	report(p)
-
-	var stat procfs.ProcStat
-	if err := t.stalls.guard(file{pid, "stat"}, func() (err error) { stat, err = files.Stat(); return err }); err != nil {
+	if err := t.stalls.guard(file{pid, "stat"}, func() error { return t.parse(pid, "stat", p.takeStat) }); err != nil {
 		return err
 	}
-	p.Name, p.State, p.Parent, p.Threads, p.session = stat.Comm, stat.State, stat.PPID, stat.NumThreads, stat.Session
-	p.Start, p.CPUTicks, p.kernel = stat.Starttime, uint64(stat.UTime)+uint64(stat.STime), stat.Flags&kernelThread != 0
 	if report(p); p.kernel || t.stalls.crowded() {
 		return nil
 	}
-
-	if err := t.stalls.guard(file{pid, "cmdline"}, func() (err error) { p.args, err = files.CmdLine(); return err }); err != nil {
+	if err := t.stalls.guard(file{pid, "cmdline"}, func() error { return t.parse(pid, "cmdline", p.takeArguments) }); err != nil {
 		return err
 	}
-	p.Name = wholeName(p.Name, p.args)
 	report(p)
 	return nil
-}
-
-// wholeName finds the rest of a name that was cut: in the program's path, or in that
-// of the script which it runs.
-func wholeName(name string, args []string) string {
-	for _, arg := range args[:min(len(args), 3)] {
-		if base := path.Base(arg); len(name) == shortName && strings.HasPrefix(base, name) && len(base) <= 255 {
-			return base
-		}
-	}
-	return name
 }
