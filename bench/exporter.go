@@ -39,7 +39,9 @@ func (b *bench) exporter() {
 		_, _ = c.Do(ctx, cluster.Work{ // a failure shows as too few readings
 			Service: metrics.WatchName,
 			On: func(ctx context.Context, _ int, contact tree.Contact, _ *cluster.Result) service.Outcome {
-				return service.Outcome{Started: true, Err: metrics.Watch(ctx, contact.Stream, time.Second, func(*metrics.Reading) { readings <- struct{}{} })}
+				ended := make(chan error, 1)
+				metrics.Follow(ctx, contact.Stream, time.Second, func(*metrics.Reading) { readings <- struct{}{} }, func(err error) { ended <- err })
+				return service.Outcome{Started: true, Err: <-ended}
 			},
 		})
 	}()

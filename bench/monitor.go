@@ -18,6 +18,7 @@ import (
 
 	"github.com/huddle-hpc/huddle/internal/head/history"
 	"github.com/huddle-hpc/huddle/internal/head/monitor"
+	"github.com/huddle-hpc/huddle/internal/head/monitor/gauges"
 	simulated "github.com/huddle-hpc/huddle/internal/head/rack"
 	"github.com/huddle-hpc/huddle/internal/lab"
 )
@@ -69,13 +70,15 @@ func (b *bench) monitorHead() {
 
 // fillHistory records every row of every tier, for a year up to now.
 func fillHistory(folder string, nodes []string) {
-	all := map[string][]monitor.Gauge{}
+	all := map[string]gauges.Set{}
 	for i, node := range nodes {
+		var own []monitor.Gauge
 		for _, kind := range monitor.Names {
 			for _, item := range playedItems(i + 1)[kind.Item] {
-				all[node] = append(all[node], monitor.Gauge{Name: kind.Name, Item: item, Value: 100 * rand.Float64()})
+				own = append(own, monitor.Gauge{Name: kind.Name, Item: item, Value: 100 * rand.Float64()})
 			}
 		}
+		all[node] = gauges.SetOf(own...)
 	}
 	store := must(history.Open(folder))
 	at := time.Now().Add(-history.Longest)
@@ -90,7 +93,7 @@ func fillHistory(folder string, nodes []string) {
 
 func countSampled(r *simulated.Rack, nodes []string) (count int) {
 	check(monitor.AskLatest(context.Background(), r.Paths, nodes, func(s monitor.Standing) error {
-		if s.Snapshot != nil && slices.ContainsFunc(s.Gauges, func(g monitor.Gauge) bool { return g.Name == "cpu_used" }) {
+		if s.Snapshot != nil && s.Gauges.Append(nil, "cpu_used") != nil {
 			count++
 		}
 		return nil

@@ -143,7 +143,7 @@ func playedReading(node int) *metrics.Reading {
 		add("node_network_", "receive_bytes_total transmit_bytes_total receive_errs_total"+others(17, "total"), "device", device)
 	}
 	for _, mount := range items["mount"] {
-		add("", "node_filesystem_size_bytes node_filesystem_free_bytes node_filesystem_avail_bytes node_filesystem_files node_filesystem_files_free huddle_filesystem_hung",
+		add("", "node_filesystem_size_bytes node_filesystem_free_bytes node_filesystem_avail_bytes node_filesystem_files node_filesystem_files_free huddle_filesystem_hung huddle_filesystem_failed",
 			"device", fmt.Sprint("store", node%100), "fstype", "xfs", "mountpoint", mount)
 	}
 	for _, gpu := range items["GPU"] {
@@ -162,7 +162,7 @@ func busyReadings(node int) func() *metrics.Reading {
 			switch step := float64(1 + rand.N(100)); {
 			case s.Name == "huddle_infiniband_read_time_seconds":
 				r.Values[i] = r.Uptime
-			case well && (s.Name == "huddle_filesystem_hung" || s.Name == "node_edac_uncorrectable_errors_total"):
+			case well && (strings.HasPrefix(s.Name, "huddle_filesystem_") || s.Name == "node_edac_uncorrectable_errors_total"):
 			case well && strings.HasPrefix(s.Name, "node_filesystem_"):
 				r.Values[i] = 1000 + step
 			case s.Counter:

@@ -85,7 +85,7 @@ func (a *app) showLatest(ctx context.Context, nodes, names []string) error {
 			note := "no sample: " + s.Error
 			notes[note], missing = append(notes[note], s.Node), true
 		} else {
-			s.Gauges = slices.DeleteFunc(s.Gauges, func(g monitor.Gauge) bool { return names != nil && !slices.Contains(names, g.Name) })
+			s.Gauges = gauges.SetOf(s.Gauges.Append(nil, names...)...)
 			sampled = append(sampled, s)
 			for _, trouble := range s.Troubles {
 				notes[trouble] = append(notes[trouble], s.Node)
@@ -117,14 +117,15 @@ func (a *app) showLatest(ctx context.Context, nodes, names []string) error {
 // printOverview gives each node a line.
 func (a *app) printOverview(nodes []monitor.Standing) {
 	titles, rows := []string{"NODE"}, make([][]string, len(nodes))
+	values := make([][]float64, len(nodes))
 	for i, s := range nodes {
-		rows[i] = []string{s.Node}
+		rows[i], values[i] = []string{s.Node}, gauges.Summarize(s.Gauges)
 	}
 	for _, name := range overview {
-		if slices.ContainsFunc(nodes, func(s monitor.Standing) bool { return summary(s, name) != "-" }) {
+		if at := gauges.Index(name); slices.ContainsFunc(values, func(node []float64) bool { return !math.IsNaN(node[at]) }) {
 			titles = append(titles, strings.ToUpper(name))
-			for i, s := range nodes {
-				rows[i] = append(rows[i], summary(s, name))
+			for i := range nodes {
+				rows[i] = append(rows[i], inUnit(name, values[i][at]))
 			}
 		}
 	}
@@ -133,17 +134,10 @@ func (a *app) printOverview(nodes []monitor.Standing) {
 	}
 }
 
-func summary(s monitor.Standing, name string) string {
-	if value := gauges.Summarize(s.Gauges)[gauges.Index(name)]; !math.IsNaN(value) {
-		return inUnit(name, value)
-	}
-	return "-"
-}
-
 func (a *app) printGauges(nodes []monitor.Standing, names []string) {
 	var rows [][]string
 	for _, s := range nodes {
-		for _, g := range s.Gauges {
+		for _, g := range s.Gauges.Append(nil) {
 			rows = append(rows, []string{s.Node, g.Name, inUnit(g.Name, g.Value), g.Item})
 		}
 	}
@@ -166,6 +160,9 @@ func (a *app) printCells(rows [][]string, titles []string, figures ...string) {
 }
 
 func inUnit(gauge string, value float64) string {
+	if math.IsNaN(value) {
+		return "-"
+	}
 	switch kind, _ := gauges.Find(gauge); kind.Unit {
 	case gauges.ByteRate:
 		return report.InUnits(value) + "B/s"

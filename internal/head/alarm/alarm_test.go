@@ -175,6 +175,14 @@ func TestADiskThatTurnsReadOnly(t *testing.T) {
 	})
 }
 
+func TestADiskThatFailedBeforeServeStarted(t *testing.T) {
+	simulate(t, "", func(s *site) {
+		s.locked(func() { s.failed = map[string][]string{"n1": {"/data"}} })
+		s.measure("n[1-2]", uptime(100), disk("/", 1), mount("/data", 0))
+		s.after(minute, "1 disk-failed firing n1")
+	})
+}
+
 func TestNoFlapping(t *testing.T) {
 	simulate(t, hot, func(s *site) {
 		for range 5 { // never long enough

@@ -14,6 +14,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/board"
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/monitor"
+	"github.com/huddle-hpc/huddle/internal/head/monitor/gauges"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
 	"github.com/huddle-hpc/huddle/internal/sshtest"
 	"github.com/huddle-hpc/huddle/nodeset"
@@ -29,6 +30,7 @@ type site struct {
 	mu      sync.Mutex
 	cluster *config.Cluster
 	gauges  map[string][]monitor.Gauge
+	failed  map[string][]string
 	events  []string
 	// unsampled have no snapshot at all.
 	unsampled nodeset.Set
@@ -82,7 +84,7 @@ func (s *site) start() {
 	k.Latest = func(node string) (snapshot *monitor.Snapshot) {
 		s.locked(func() {
 			if !s.unsampled.Contains(node) {
-				snapshot = &monitor.Snapshot{Time: time.Now().Truncate(5 * time.Second), Gauges: s.gauges[node]}
+				snapshot = &monitor.Snapshot{Time: time.Now().Truncate(5 * time.Second), Gauges: gauges.SetOf(s.gauges[node]...), FailedMounts: s.failed[node]}
 			}
 		})
 		return snapshot

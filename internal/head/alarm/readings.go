@@ -128,31 +128,32 @@ type writable struct {
 	mounts []string
 }
 
-// unwritable makes gauges that are 1 for such a mount if it answers, but has no disk_used any more.
-func (k *Keeper) unwritable(rule *config.Rule, node string, s *monitor.Snapshot) (all []monitor.Gauge) {
-	var now writable
-	for _, g := range s.Gauges {
-		switch g.Name {
-		case "uptime":
+// unwritable appends gauges that are 1 for such a mount if it answers, but has no disk_used any
+// more. So they are for a mount that its node knows to have failed, however long ago.
+func (k *Keeper) unwritable(all []monitor.Gauge, rule *config.Rule, node string, s *monitor.Snapshot) []monitor.Gauge {
+	var room [16]monitor.Gauge
+	var mounts [8]string
+	now, before := writable{mounts: mounts[:0]}, k.writable[node]
+	for _, g := range s.Gauges.Append(room[:0], "uptime", "disk_used") {
+		if g.Name == "uptime" {
 			now.uptime = g.Value
-		case "disk_used":
+		} else {
 			now.mounts, all = append(now.mounts, g.Item), append(all, monitor.Gauge{Name: config.Unwritable, Item: g.Item, Shared: g.Shared})
 		}
 	}
-	before := k.writable[node]
-	for _, g := range s.Gauges {
-		if g.Name != "mount_hung" || slices.Contains(now.mounts, g.Item) {
+	for _, g := range s.Gauges.Append(room[:0], "mount_hung") {
+		if slices.Contains(now.mounts, g.Item) {
 			continue
 		}
 		was := now.uptime >= before.uptime && slices.Contains(before.mounts, g.Item)
 		if was {
 			now.mounts = append(now.mounts, g.Item)
 		}
-		if g.Value == 0 && (was || k.Faults[rule.Name][place{node, words.Line(g.Item)}] != nil) {
+		if g.Value == 0 && (was || slices.Contains(s.FailedMounts, g.Item) || k.Faults[rule.Name][place{node, words.Line(g.Item)}] != nil) {
 			all = append(all, monitor.Gauge{Name: config.Unwritable, Item: g.Item, Shared: g.Shared, Value: 1})
 		}
 	}
-	k.writable[node] = now
+	k.writable[node] = writable{now.uptime, append(before.mounts[:0], now.mounts...)}
 	return all
 }
 
@@ -162,19 +163,18 @@ func (k *Keeper) gauges(rule *config.Rule) iter.Seq[reading] {
 		for at := range faults {
 			counts[at.Node]++
 		}
+		var gauges []monitor.Gauge
 		for i, n := range k.followed.Nodes {
 			snapshot := k.samples[i].Snapshot
 			if snapshot == nil || k.samples[i].judged && counts[n.Name] == 0 || !rule.CoversNode(n.Name) {
 				continue
 			}
-			gauges := snapshot.Gauges
 			if rule.When.Gauge == config.Unwritable {
-				gauges = k.unwritable(rule, n.Name, snapshot)
+				gauges = k.unwritable(gauges[:0], rule, n.Name, snapshot)
+			} else {
+				gauges = snapshot.Gauges.Append(gauges[:0], rule.When.Gauge)
 			}
 			for _, g := range gauges {
-				if g.Name != rule.When.Gauge {
-					continue
-				}
 				r := reading{place: place{n.Name, words.Line(g.Item)}, began: snapshot.Time, at: snapshot.Time, value: g.Value,
 					bad: rule.When.Beyond(g.Value, rule.When.Limit), well: !rule.When.Beyond(g.Value, rule.Clear), spared: isSpared(rule, g)}
 				if g.Name == config.Unwritable {
@@ -197,7 +197,10 @@ func (k *Keeper) gauges(rule *config.Rule) iter.Seq[reading] {
 			return
 		}
 		for at, f := range faults {
-			if snapshot := k.Latest(at.Node); !f.known && snapshot != nil && isUnmounted(snapshot, at.Item) &&
+			if f.known {
+				continue
+			}
+			if snapshot := k.Latest(at.Node); snapshot != nil && isUnmounted(snapshot, at.Item) &&
 				!yield(reading{place: at, well: true, began: snapshot.Time, at: snapshot.Time, note: "no longer mounted"}) {
 				return
 			}
@@ -212,6 +215,6 @@ func isSpared(rule *config.Rule, g monitor.Gauge) bool {
 
 // isUnmounted tells a mount that is gone from one that does not answer, and from a node that says nothing of its mounts.
 func isUnmounted(s *monitor.Snapshot, mount string) bool {
-	return slices.ContainsFunc(s.Gauges, func(g monitor.Gauge) bool { return g.Name == "disk_used" || g.Name == "mount_hung" }) &&
-		!slices.ContainsFunc(s.Gauges, func(g monitor.Gauge) bool { return words.Line(g.Item) == mount })
+	mounts := s.Gauges.Append(nil, "disk_used", "inodes_used", "mount_hung")
+	return mounts != nil && !slices.ContainsFunc(mounts, func(g monitor.Gauge) bool { return words.Line(g.Item) == mount })
 }

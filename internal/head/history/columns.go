@@ -72,6 +72,9 @@ func (s *Store) take(node string, all []gauges.Gauge) {
 	columns, next := s.nodes[node], 0
 	var unknown []gauges.Gauge
 	for _, g := range all {
+		if next >= mostItems && columns[next-mostItems].Name.String() == g.Name && columns[next-mostItems].Name == columns[next-1].Name {
+			continue // its name has all the items that it can
+		}
 		at := slices.IndexFunc(columns[next:], func(c *column) bool { return c.Name.String() == g.Name && c.Item.String() == g.Item })
 		if at < 0 {
 			unknown = append(unknown, g)

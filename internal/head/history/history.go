@@ -129,7 +129,7 @@ func (s *Store) resume() error {
 
 // Record adds the gauges that nodes have at a moment. It is to be called at an even pace,
 // at least once in each step of Finest. After an error, the store is still good.
-func (s *Store) Record(now time.Time, nodes map[string][]gauges.Gauge) (err error) {
+func (s *Store) Record(now time.Time, nodes map[string]gauges.Set) (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
@@ -143,7 +143,9 @@ func (s *Store) Record(now time.Time, nodes map[string][]gauges.Gauge) (err erro
 		r.ticks++
 	}
 	var whole totals
-	for node, all := range nodes {
+	var all []gauges.Gauge
+	for node, set := range nodes {
+		all = set.Append(all[:0])
 		s.take(node, all)
 		whole.add(all)
 	}

@@ -42,9 +42,9 @@ func (r *rig) kill()    { r.closeSheets(); *r = *open(r.t, r.folder) }
 
 // load records that gauge for nodes n1 and up.
 func (r *rig) load(at time.Duration, values ...float64) {
-	nodes := map[string][]gauges.Gauge{}
+	nodes := map[string]gauges.Set{}
 	for i, value := range values {
-		nodes[fmt.Sprint("n", i+1)] = []gauges.Gauge{{Name: "load", Value: value}}
+		nodes[fmt.Sprint("n", i+1)] = gauges.SetOf(gauges.Gauge{Name: "load", Value: value})
 	}
 	r.check(r.Record(start.Add(at), nodes))
 }
@@ -173,9 +173,9 @@ func TestSpaceIsBoundedAsNodesAndItemsComeAndGo(t *testing.T) {
 	r, step := open(t, t.TempDir()), tiers[coarsest].step
 	steps := time.Duration(len(r.rings[coarsest].marks))
 	for i := range steps + 5 {
-		nodes := map[string][]gauges.Gauge{"n1": {{Name: "load", Value: 1}}}
+		nodes := map[string]gauges.Set{"n1": gauges.SetOf(gauges.Gauge{Name: "load", Value: 1})}
 		if i < 2*mostItems {
-			nodes["n2"] = []gauges.Gauge{{Name: "disk_used", Item: fmt.Sprint("/", int(i)), Value: float64(i)}}
+			nodes["n2"] = gauges.SetOf(gauges.Gauge{Name: "disk_used", Item: fmt.Sprint("/", int(i)), Value: float64(i)})
 		}
 		if i == 0 {
 			nodes["gone"] = nodes["n1"]

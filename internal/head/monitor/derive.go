@@ -5,7 +5,9 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/huddle-hpc/huddle/internal/head/monitor/gauges"
 	"github.com/huddle-hpc/huddle/internal/service/metrics"
 )
 
@@ -24,6 +26,7 @@ type places []uint16
 type span struct {
 	before, now []float64
 	seconds     float64
+	uptime      float64
 }
 
 func (s *span) sum(at places) (sum float64) {
@@ -72,6 +75,14 @@ func notFree(s *span, in []places) float64   { return 100 - share(s, in) }
 func ofTheTime(s *span, in []places) float64 { return percent(s.rate(in[0]), 1) }
 func ofAllCPUs(s *span, in []places) float64 { return percent(s.rate(in[0]), s.rate(in[1])) }
 func notIdle(s *span, in []places) float64   { return 100 - ofAllCPUs(s, in) }
+
+// uptime is zero if the node could not read it.
+func uptime(s *span, _ []places) float64 {
+	if s.uptime <= 0 {
+		return math.NaN()
+	}
+	return s.uptime
+}
 
 // perOwnSecond is for counters that are read aside, and so may be older than the reading.
 // Its second input is the time at which they were read.
@@ -154,37 +165,47 @@ var rules = map[string]rule{
 
 // A recipe is a rule applied to one item of a node.
 type recipe struct {
-	name, item string
-	formula    formula
-	inputs     []places
-	shared     bool
+	formula formula
+	inputs  []places
+}
+
+// A menu is the gauges that some series give, each with its recipe.
+type menu struct {
+	gauges  []Gauge
+	recipes []recipe
+	failed  places // of the series that say whether a mount has
 }
 
 // A deriver turns one node's readings into gauges.
 type deriver struct {
-	last    *metrics.Reading
-	recipes *[]recipe
+	last *metrics.Reading
+	menu *menu
+	span span
 }
 
-func (d *deriver) derive(r *metrics.Reading) []Gauge {
+func (d *deriver) derive(r *metrics.Reading) *Snapshot {
 	last := d.last
 	if d.last = r; last == nil || !metrics.Same(last.Series, r.Series) {
-		d.recipes = sharedRecipes(r)
+		d.menu = sharedMenu(r)
 	}
-	s := &span{now: r.Values}
+	d.span = span{now: r.Values, uptime: r.Uptime}
 	if last != nil && last.Boot == r.Boot && last.Uptime > 0 && r.Uptime-last.Uptime >= shortestSpan {
-		s.before, s.seconds = aligned(last, r.Series), r.Uptime-last.Uptime
+		d.span.before, d.span.seconds = aligned(last, r.Series), r.Uptime-last.Uptime
 	}
-	all := make([]Gauge, 0, len(*d.recipes)+1)
-	if r.Uptime > 0 { // or else the node could not read it
-		all = append(all, Gauge{Name: "uptime", Value: r.Uptime})
-	}
-	for _, each := range *d.recipes {
-		if value := each.formula(s, each.inputs); math.Abs(value) <= math.MaxFloat32 { // which NaN is not
-			all = append(all, Gauge{Name: each.name, Item: each.item, Value: value, Shared: each.shared})
+	values := make([]float64, len(d.menu.recipes))
+	for i, each := range d.menu.recipes {
+		if values[i] = each.formula(&d.span, each.inputs); math.Abs(values[i]) > math.MaxFloat32 {
+			values[i] = math.NaN()
 		}
 	}
-	return all
+	d.span.before = nil // it is about to be used again
+	s := &Snapshot{Time: time.Now(), Gauges: gauges.NewSet(d.menu.gauges, values), Troubles: r.Troubles, reading: r}
+	for _, i := range d.menu.failed {
+		if r.Values[i] > 0 {
+			s.FailedMounts = append(s.FailedMounts, r.Series[i].Label("mountpoint"))
+		}
+	}
+	return s
 }
 
 // aligned returns a reading's values for other series, so that a new mount costs no rate.
@@ -207,16 +228,16 @@ func aligned(r *metrics.Reading, series []metrics.Series) []float64 {
 	return values
 }
 
-// A build is all that recipes depend on.
+// A build is all that a menu depends on.
 type build struct {
 	series   *metrics.Series
 	physical string
 }
 
-var cookbook metrics.Pool[build, []recipe]
+var menus metrics.Pool[build, menu]
 
-// sharedRecipes gives nodes that are alike one copy.
-func sharedRecipes(r *metrics.Reading) *[]recipe {
+// sharedMenu gives nodes that are alike one copy.
+func sharedMenu(r *metrics.Reading) *menu {
 	var key build
 	var physical []string
 	for i, s := range r.Series {
@@ -225,13 +246,13 @@ func sharedRecipes(r *metrics.Reading) *[]recipe {
 		}
 	}
 	key.physical = fmt.Sprintf("%q", physical)
-	if known := cookbook.Find(key); known != nil {
+	if known := menus.Find(key); known != nil {
 		return known
 	}
-	return cookbook.Share(key, recipesFor(r, physical))
+	return menus.Share(key, menuFor(r, physical))
 }
 
-func recipesFor(r *metrics.Reading, physical []string) (all []recipe) {
+func menuFor(r *metrics.Reading, physical []string) menu {
 	named := map[string]places{}
 	for i, s := range r.Series {
 		named[s.Name] = append(named[s.Name], uint16(i))
@@ -240,24 +261,27 @@ func recipesFor(r *metrics.Reading, physical []string) (all []recipe) {
 			named[mode] = append(named[mode], uint16(i))
 		}
 	}
+	m := menu{[]Gauge{{Name: "uptime"}}, []recipe{{formula: uptime}}, named["huddle_filesystem_failed"]}
 	for _, kind := range Names {
-		rule, first := rules[kind.Name], len(all)
+		rule, items := rules[kind.Name], map[string]int{}
 		for input, names := range rule.inputs {
 			for name := range strings.FieldsSeq(names) {
 				for _, i := range named[name] {
 					item, counts := itemOf(kind.Item, r.Series[i], physical)
-					at := first + slices.IndexFunc(all[first:], func(r recipe) bool { return r.item == item })
-					if at < first && counts && len(all)-first < mostItems {
-						at, all = len(all), append(all, recipe{kind.Name, item, rule.formula, make([]places, len(rule.inputs)), isShared(r.Series[i])})
+					at, known := items[item]
+					if !known && counts && len(items) < mostItems {
+						at, known, items[item] = len(m.gauges), true, len(m.gauges)
+						m.gauges = append(m.gauges, Gauge{Name: kind.Name, Item: item, Shared: isShared(r.Series[i])})
+						m.recipes = append(m.recipes, recipe{rule.formula, make([]places, len(rule.inputs))})
 					}
-					if at >= first {
-						all[at].inputs[input] = append(all[at].inputs[input], i)
+					if known {
+						m.recipes[at].inputs[input] = append(m.recipes[at].inputs[input], i)
 					}
 				}
 			}
 		}
 	}
-	return all
+	return m
 }
 
 // localTypes are file systems that only one machine has mounted. Of the other sort there are too many to list.

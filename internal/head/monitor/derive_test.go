@@ -33,7 +33,7 @@ func derived(readings ...*metrics.Reading) string {
 	var words []string
 	for _, r := range readings {
 		words = nil
-		for _, g := range d.derive(r) {
+		for _, g := range d.derive(r).Gauges.Append(nil) {
 			if g.Name != "uptime" {
 				words = append(words, fmt.Sprintf("%s:%s=%.4g", g.Name, g.Item, g.Value))
 			}
@@ -140,16 +140,43 @@ func TestAPortThatAnswersLateMakesNoZeroAndNoSpike(t *testing.T) {
 func TestAnUptimeThatCouldNotBeReadIsNoZero(t *testing.T) {
 	const sent = "node_network_transmit_bytes_total device=eth0 "
 	var d deriver
-	if unread, next := d.derive(reading("a", 0, sent+"1")), d.derive(reading("a", 1e6, sent+"501")); len(unread) > 0 || len(next) != 1 {
+	if unread, next := d.derive(reading("a", 0, sent+"1")).Gauges.Append(nil), d.derive(reading("a", 1e6, sent+"501")).Gauges.Append(nil); len(unread) > 0 || len(next) != 1 {
 		t.Error(unread, next)
 	}
 }
 
-func TestNodesShareRecipesOnlyIfTheirLinksAreAlike(t *testing.T) {
+func TestNodesShareAMenuOnlyIfTheirLinksAreAlike(t *testing.T) {
 	a := reading("a", 1, "huddle_network_physical device=eth0 1")
 	same, other := *a, *a
 	other.Values = []float64{0}
-	if first := sharedRecipes(a); first != sharedRecipes(&same) || first == sharedRecipes(&other) {
+	if first := sharedMenu(a); first != sharedMenu(&same) || first == sharedMenu(&other) {
 		t.Error("they do not")
+	}
+}
+
+func TestFailedMountsAreNamed(t *testing.T) {
+	s := new(deriver).derive(reading("a", 1, "huddle_filesystem_failed mountpoint=/ 0\nhuddle_filesystem_failed mountpoint=/data 1"))
+	if !slices.Equal(s.FailedMounts, []string{"/data"}) {
+		t.Error(s.FailedMounts)
+	}
+}
+
+// BenchmarkDerive has 512 each of CPUs, mounts and interfaces.
+func BenchmarkDerive(b *testing.B) {
+	var text strings.Builder
+	for i := range 512 {
+		for mode := range strings.FieldsSeq("user nice system idle iowait irq softirq steal") {
+			fmt.Fprintf(&text, "%s cpu=%d mode=%s 1\n", cpu, i, mode)
+		}
+		for name := range strings.FieldsSeq("size_bytes free_bytes avail_bytes files files_free") {
+			fmt.Fprintf(&text, "node_filesystem_%s mountpoint=/%d 1\n", name, i)
+		}
+		fmt.Fprintf(&text, "node_network_receive_bytes_total device=v%d 1\n", i)
+	}
+	var d deriver
+	for r := reading("a", 1, text.String()); b.Loop(); {
+		next := *d.derive(r).reading
+		next.Uptime += 5
+		r = &next
 	}
 }

@@ -33,10 +33,12 @@ var ErrOff = errors.New("the monitor is off: take it out of head.off in cluster.
 // A Snapshot is a node at one moment. It never changes. A gauge that is not known,
 // such as a rate just after a reboot, is left out.
 type Snapshot struct {
-	Time   time.Time `json:"time"`
-	Gauges []Gauge   `json:"gauges"`
+	Time   time.Time  `json:"time"`
+	Gauges gauges.Set `json:"gauges"`
 	// Troubles are the node's words for what it could not measure.
 	Troubles []string `json:"troubles,omitempty"`
+	// FailedMounts give errors, or were made read-only by the kernel. Troubles names them too.
+	FailedMounts []string `json:"-"`
 
 	reading *metrics.Reading
 }

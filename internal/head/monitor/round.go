@@ -10,6 +10,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/board"
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/history"
+	"github.com/huddle-hpc/huddle/internal/head/monitor/gauges"
 	"github.com/huddle-hpc/huddle/internal/service/metrics"
 )
 
@@ -73,7 +74,7 @@ func (r *round) watch(node string, s *sampler) {
 	}
 	var d deriver
 	take := func(reading *metrics.Reading) {
-		snapshot := &Snapshot{Time: time.Now(), Gauges: d.derive(reading), Troubles: reading.Troubles, reading: reading}
+		snapshot := d.derive(reading)
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if s.snapshot != nil && !s.lent {
@@ -134,10 +135,10 @@ func (r *round) untilRecord() time.Duration {
 }
 
 // recent returns the gauges of the nodes whose next reading is not overdue.
-func (r *round) recent() map[string][]Gauge {
+func (r *round) recent() map[string]gauges.Set {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	all, now := make(map[string][]Gauge, len(r.nodes)), time.Now()
+	all, now := make(map[string]gauges.Set, len(r.nodes)), time.Now()
 	for node, s := range r.nodes {
 		if s.snapshot != nil && now.Sub(s.snapshot.Time) < r.every*3/2+time.Second {
 			all[node] = s.snapshot.Gauges

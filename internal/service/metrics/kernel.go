@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/huddle-hpc/huddle/internal/service/proc"
 )
 
 // A kernel reads the files of /proc, none of which hangs.
@@ -57,18 +59,19 @@ func (k *kernel) memory(s *sheet) error {
 	}
 	text, err := k.read(k.root, "meminfo")
 	for line := range strings.Lines(text) {
-		label, rest, _ := strings.Cut(line, ":")
-		line := words(rest)
-		value, unit := line.number(), ""
-		if line.next() == "kB" {
-			value, unit = value*1024, "_bytes"
+		label, amount, isBytes, valid := proc.MemoryLine(line)
+		if !valid {
+			continue
 		}
 		name := k.memoryNames[label]
 		if name == "" {
-			name = "node_memory_" + strings.ReplaceAll(strings.TrimSuffix(label, ")"), "(", "_") + unit
+			name = "node_memory_" + strings.ReplaceAll(strings.TrimSuffix(label, ")"), "(", "_")
+			if isBytes {
+				name += "_bytes"
+			}
 			k.memoryNames[strings.Clone(label)] = name
 		}
-		s.add(name, value)
+		s.add(name, float64(amount))
 	}
 	return err
 }

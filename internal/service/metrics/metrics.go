@@ -1,6 +1,6 @@
 // Package metrics measures a node: both ends of two services that share their collectors.
 //
-// Watch has a node push a Reading at each interval, with every series in docs/metrics.md.
+// Follow has a node push a Reading at each interval, with every series in docs/metrics.md.
 // Take asks for one Sample, which has what top shows, and Rates come from two of those.
 // Both hold counters as the kernel keeps them. A node reads nothing unless it is asked.
 //
@@ -43,7 +43,7 @@ type Collector struct {
 	editor  editor
 }
 
-// ServeWatch is the node's side of Watch.
+// ServeWatch is the node's side of Follow.
 func (c *Collector) ServeWatch(stream *link.Stream) error {
 	c.forgetOld()
 	var r Reading

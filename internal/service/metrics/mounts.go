@@ -2,7 +2,9 @@ package metrics
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +19,8 @@ type mount struct {
 	id                  string // a mount that takes a hung one's place has another
 	device, kind, point string
 	readOnly            bool
+	// stopped says that it was mounted for writing, and the kernel has put an end to that.
+	stopped bool
 }
 
 // The kinds that cannot fill up or hang, and the folders of mounts that come and go with
@@ -47,9 +51,9 @@ func parseMounts(text string, also ...string) (all []mount) {
 		before, after, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " - ")
 		place, system := strings.Split(before, " "), strings.Split(after, " ")
 		if len(place) >= 6 && len(system) >= 3 {
-			options := strings.Split(place[5]+","+system[2], ",")
-			readOnly := slices.Contains(options, "ro") || slices.Contains(options, "emergency_ro")
-			byPoint[place[4]] = mount{place[0], unescape(system[1]), unescape(system[0]), unescape(place[4]), readOnly}
+			own, shared := strings.Split(place[5], ","), strings.Split(system[2], ",")
+			meant, isSo := slices.Contains(own, "ro"), slices.Contains(shared, "ro") || slices.Contains(shared, "emergency_ro")
+			byPoint[place[4]] = mount{place[0], unescape(system[1]), unescape(system[0]), unescape(place[4]), meant || isSo, isSo && !meant}
 		}
 	}
 	for _, m := range byPoint {
@@ -102,14 +106,15 @@ func (m mount) add(s *sheet, name string, value float64) {
 	s.add(name, value, Label{"device", m.device}, Label{"fstype", m.kind}, Label{"mountpoint", m.point})
 }
 
-func (m mount) addState(s *sheet, failed, hung bool) {
-	m.add(s, "node_filesystem_device_error", oneIf(failed))
+func (m mount) addState(s *sheet, unread, hung, failed bool) {
+	m.add(s, "node_filesystem_device_error", oneIf(unread))
 	m.add(s, "huddle_filesystem_hung", oneIf(hung))
+	m.add(s, "huddle_filesystem_failed", oneIf(failed || m.stopped))
 	m.add(s, "node_filesystem_readonly", oneIf(m.readOnly))
 }
 
 func (m mount) hung(s *sheet) {
-	m.addState(s, true, true)
+	m.addState(s, true, true, false)
 	s.trouble("the mount %s hangs", m.point)
 }
 
@@ -119,9 +124,13 @@ func (m mount) read(s *sheet) {
 	for err == unix.EINTR {
 		err = unix.Statfs(m.point, &stat)
 	}
-	if m.addState(s, err != nil, false); err != nil {
+	// One that is another user's, or lies under a later mount, has not failed.
+	failed := err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, fs.ErrNotExist)
+	if m.addState(s, err != nil, false, failed); err != nil {
 		s.trouble("the mount %s cannot be measured: %v", m.point, err)
 		return
+	} else if m.stopped {
+		s.trouble("the mount %s is meant for writing, but its file system has become read-only", m.point)
 	}
 	block := float64(stat.Bsize)
 	m.add(s, "node_filesystem_size_bytes", float64(stat.Blocks)*block)

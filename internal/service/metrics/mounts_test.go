@@ -33,14 +33,18 @@ func TestWhichMountsAreWatched(t *testing.T) {
 26 20 8:1 / /mnt/a\040-\040b\134040\012 rw - ext4 /dev/sda1 ro,errors=remount-ro
 27 20 0:27 / /srv/container rw - overlay overlay rw
 28 20 8:2 / /runs rw - ext4 /dev/sda2 rw,errors=remount-ro
+30 20 8:3 / /x ro - ext4 /dev/sda3 ro
+31 20 8:4 / /y rw - ext4 /dev/sda4 rw,emergency_ro
 29 20 7:0 / /snap/core ro - squashfs /dev/loop0 ro
 `)
 	if want := []mount{
-		{"20", "overlay", "overlay", "/", false},
-		{"22", "", "tmpfs", "/dev/shm", false},
-		{"25", "head:/home", "nfs4", "/home", false},
-		{"26", "/dev/sda1", "ext4", "/mnt/a - b\\040\n", true},
-		{"28", "/dev/sda2", "ext4", "/runs", false},
+		{"20", "overlay", "overlay", "/", false, false},
+		{"22", "", "tmpfs", "/dev/shm", false, false},
+		{"25", "head:/home", "nfs4", "/home", false, false},
+		{"26", "/dev/sda1", "ext4", "/mnt/a - b\\040\n", true, true},
+		{"28", "/dev/sda2", "ext4", "/runs", false, false},
+		{"30", "/dev/sda3", "ext4", "/x", true, false},
+		{"31", "/dev/sda4", "ext4", "/y", true, true},
 	}; !slices.Equal(got, want) {
 		t.Errorf("got %+v", got)
 	}

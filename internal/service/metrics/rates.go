@@ -12,13 +12,11 @@ type Rates struct {
 // Since returns nil if the samples cannot be compared, as after a reboot. An interface
 // that is new, or whose counters went back, is left out.
 func (s Sample) Since(before Sample) *Rates {
-	seconds, a, b := s.Uptime-before.Uptime, before.CPU, s.CPU
+	seconds := s.Uptime - before.Uptime
 	if s.Boot != before.Boot || seconds < 0.005 {
 		return nil
 	}
-	// Guests' time is part of user's. iowait is known to step back.
-	busy := b.User + b.Nice + b.System + b.IRQ + b.SoftIRQ + b.Steal - (a.User + a.Nice + a.System + a.IRQ + a.SoftIRQ + a.Steal)
-	idle := b.Idle + b.Iowait - (a.Idle + a.Iowait)
+	busy, idle := s.Busy-before.Busy, s.Idle-before.Idle // iowait is known to step back
 	total := busy + max(idle, 0)
 	if sane := busy >= 0 && idle > -seconds && total > 0 && total < 1e18; !sane || s.Cores != before.Cores {
 		return nil

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/prometheus/procfs"
-
 	"github.com/huddle-hpc/huddle/internal/link"
 	"github.com/huddle-hpc/huddle/internal/service"
 	"github.com/huddle-hpc/huddle/internal/service/proc"
@@ -26,8 +24,9 @@ type Sample struct {
 	Uptime float64    // seconds; the sample's only clock
 	Load   [3]float64 // over 1, 5 and 15 minutes
 	Cores  int
-	CPU    procfs.CPUStat // seconds, summed over the cores
-	Memory proc.Memory
+	// Busy and Idle are seconds, summed over the cores. Waiting for I/O is idle.
+	Busy, Idle float64
+	Memory     proc.Memory
 	// Interfaces leaves out loopback, and has the physical ones first.
 	Interfaces []Interface
 	Users      []string
@@ -73,10 +72,14 @@ func (s *Sample) add(series Series, value float64) {
 	case "node_memory_MemAvailable_bytes":
 		s.Memory.Available = uint64(value)
 	case "node_cpu_seconds_total":
-		cpu, mode := &s.CPU, slices.Index(cpuModes, series.Label("mode"))
-		*[]*float64{&cpu.User, &cpu.Nice, &cpu.System, &cpu.Idle, &cpu.Iowait, &cpu.IRQ, &cpu.SoftIRQ, &cpu.Steal}[mode] += value
-		if mode == 0 {
+		switch series.Label("mode") {
+		case "idle":
 			s.Cores++
+			fallthrough
+		case "iowait":
+			s.Idle += value
+		default: // guests' time is part of user's
+			s.Busy += value
 		}
 	case "node_network_receive_bytes_total":
 		s.Interfaces = append(s.Interfaces, Interface{Name: series.Label("device"), Received: uint64(value)})

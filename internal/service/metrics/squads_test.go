@@ -34,7 +34,7 @@ func TestManyNodesReadTogetherAndSendInSquads(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			watching.Go(func() { _ = Watch(ctx, stream, every, func(*Reading) { count(taken) }) })
+			watching.Go(func() { _ = followToTheEnd(ctx, stream, every, func(*Reading) { count(taken) }) })
 		}
 		watching.Wait()
 		mu.Lock()

@@ -70,16 +70,20 @@ func cutFloat(data []byte) (float64, []byte) {
 	return math.Float64frombits(binary.LittleEndian.Uint64(data)), data[8:]
 }
 
-var spareValues sync.Pool
+// spareValues are by their room, in steps, so that nodes of several sizes each find theirs.
+var spareValues [MaxSeries/roomStep + 1]sync.Pool
 
-// Recycle gives up the values of a reading that Watch has followed with a newer one.
-func (r *Reading) Recycle() { spareValues.Put(new(r.Values)) }
+const roomStep = 64
+
+// Recycle gives up the values of a reading that Follow has followed with a newer one.
+func (r *Reading) Recycle() { spareValues[cap(r.Values)/roomStep].Put(new(r.Values)) }
 
 func roomFor(count int) []float64 {
-	if spare, _ := spareValues.Get().(*[]float64); spare != nil && cap(*spare) >= count && cap(*spare) <= count*5/4 {
+	steps := (count + roomStep - 1) / roomStep
+	if spare, _ := spareValues[steps].Get().(*[]float64); spare != nil {
 		return (*spare)[:0]
 	}
-	return nil
+	return make([]float64, 0, steps*roomStep)
 }
 
 func decodeValues(data []byte, before []float64) (uptime float64, values []float64, err error) {

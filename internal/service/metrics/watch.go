@@ -49,18 +49,12 @@ type notes struct {
 	Troubles []string
 }
 
-// Watch has a node send a reading at once and then at each interval, until ctx or the
-// stream ends, and returns why. take may keep a reading, but must change no part of it.
-// Its names are valid for Prometheus, its texts are UTF-8, its values are finite, and no
-// series occurs twice. Watch closes the stream.
-func Watch(ctx context.Context, stream *link.Stream, every time.Duration, take func(*Reading)) error {
-	ended := make(chan error, 1)
-	Follow(ctx, stream, every, take, func(err error) { ended <- err })
-	return <-ended
-}
-
-// Follow is Watch that returns at once, and holds no goroutine between readings. It calls
-// take one at a time, and at last ended.
+// Follow has a node send a reading at once and then at each interval, until ctx or the stream
+// ends. It returns at once, and holds no goroutine between readings. It calls take one at a
+// time, and at last closes the stream and tells ended why.
+//
+// take may keep a reading, but must change no part of it. Its names are valid for Prometheus,
+// its texts are UTF-8, its values are finite, and no series occurs twice.
 func Follow(ctx context.Context, stream *link.Stream, every time.Duration, take func(*Reading), ended func(error)) {
 	every = max(every, minEvery)
 	f := &follower{stream: stream, take: take, pace: pacer{step: every / perInterval}}
@@ -165,7 +159,7 @@ func (d *decoder) decode(m link.Message) (_ *Reading, err error) {
 	return nil, m.Unexpected()
 }
 
-// Push is the node's side of Watch. It is done with each reading before it asks for the
+// Push is the node's side of Follow. It is done with each reading before it asks for the
 // next, so read may use one again, except that changed Series must be a new slice.
 func Push(stream *link.Stream, read func() *Reading) error {
 	var r rhythm

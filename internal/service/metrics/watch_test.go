@@ -21,6 +21,12 @@ import (
 	"github.com/huddle-hpc/huddle/internal/sshtest"
 )
 
+func followToTheEnd(ctx context.Context, stream *link.Stream, every time.Duration, take func(*Reading)) error {
+	ended := make(chan error, 1)
+	Follow(ctx, stream, every, take, func(err error) { ended <- err })
+	return <-ended
+}
+
 // watch watches a node that runs serve, until take returns false.
 func watch(t *testing.T, every time.Duration, serve func(*link.Stream) error, take func(*Reading) bool) error {
 	up, down := net.Pipe()
@@ -34,7 +40,7 @@ func watch(t *testing.T, every time.Duration, serve func(*link.Stream) error, ta
 	check(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	return Watch(ctx, stream, every, func(r *Reading) {
+	return followToTheEnd(ctx, stream, every, func(r *Reading) {
 		if !take(r) {
 			cancel()
 		}

@@ -27,6 +27,9 @@ type Reasons struct {
 	LastSilence int
 	Silences    []Silence
 	Stops       map[string]Stop
+
+	// until remembers when the silences end for a rule and a node, which serve asks four times a second.
+	until map[[2]string]time.Time
 }
 
 // Load is stored.Read, and says what is lost with a damaged file.
@@ -43,7 +46,7 @@ func SetAside(path string) error { return os.Rename(path, path+".damaged") }
 
 // Read returns the reasons, without the silences that have ended.
 func Read(p paths.Paths) (*Reasons, error) {
-	r := &Reasons{Format: format}
+	r := &Reasons{Format: format, until: map[[2]string]time.Time{}}
 	if err := Load(p.InState(fileName), format, r, "the silences, and which nodes were shut down"); err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package quiet
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/head/paths"
@@ -35,9 +34,19 @@ func (s *Silence) parse() (err error) {
 
 // Silenced says whether a rule's actions are held back for a node.
 func (r *Reasons) Silenced(rule, node string, now time.Time) bool {
-	return slices.ContainsFunc(r.Silences, func(s Silence) bool {
-		return (s.Rule == "" || s.Rule == rule) && now.Before(s.Until) && s.set.Contains(node)
-	})
+	if len(r.Silences) == 0 {
+		return false
+	}
+	until, known := r.until[[2]string{rule, node}]
+	if !known {
+		for _, s := range r.Silences {
+			if (s.Rule == "" || s.Rule == rule) && s.Until.After(until) && s.set.Contains(node) {
+				until = s.Until
+			}
+		}
+		r.until[[2]string{rule, node}] = until
+	}
+	return now.Before(until)
 }
 
 // AddSilence begins one, for one rule or with none named for all.

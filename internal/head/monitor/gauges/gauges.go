@@ -68,10 +68,8 @@ var Names = []Kind{
 
 // Find returns the kind of a name.
 func Find(name string) (Kind, bool) {
-	for _, k := range Names {
-		if k.Name == name {
-			return k, true
-		}
+	if at := Index(name); at >= 0 {
+		return Names[at], true
 	}
 	return Kind{}, false
 }

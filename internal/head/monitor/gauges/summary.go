@@ -12,20 +12,21 @@ func Index(name string) int {
 
 // Summarize gives a node one value for each of Names: the sum of a gauge's items if they
 // are bytes a second, and else the highest. It is NaN for a gauge that the node lacks.
-func Summarize(all []Gauge) []float64 {
+func Summarize(s Set) []float64 {
 	values, at := slices.Repeat([]float64{math.NaN()}, len(Names)), 0
-	for _, g := range all {
+	for i, value := range s.values {
+		g := &s.layout[i]
 		for tries := 0; Names[at].Name != g.Name && tries < len(Names); tries++ { // mostly it is the next
 			at = (at + 1) % len(Names)
 		}
 		switch kind := Names[at]; {
-		case kind.Name != g.Name:
+		case kind.Name != g.Name, math.IsNaN(value):
 		case math.IsNaN(values[at]):
-			values[at] = g.Value
+			values[at] = value
 		case kind.Unit == ByteRate:
-			values[at] += g.Value
+			values[at] += value
 		default:
-			values[at] = max(values[at], g.Value)
+			values[at] = max(values[at], value)
 		}
 	}
 	return values
