@@ -12,6 +12,7 @@ import (
 	"github.com/huddle-hpc/huddle/cluster"
 	"github.com/huddle-hpc/huddle/internal/await"
 	"github.com/huddle-hpc/huddle/internal/head/fleet"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 // identify prints what tells one running system from any other, and from itself after a reboot.
@@ -76,7 +77,7 @@ func (j *Job) halt(ctx context.Context, machines ...*machine) {
 			case ordered && (r.State == cluster.Lost || r.Signal != ""):
 				watching.Go(func() { j.watch(ctx, m, system) })
 			case r.Err == nil && complaint != "":
-				j.end(m, r.State, "", fmt.Errorf("%.300s", complaint))
+				j.end(m, r.State, "", errors.New(words.Line(complaint)))
 			default:
 				j.end(m, r.State, "", errors.New(r.Cause()))
 			}

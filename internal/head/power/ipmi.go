@@ -109,7 +109,7 @@ func (i *ipmi) call(ctx context.Context, args ...string) (string, error) {
 			return slices.ContainsFunc(words, func(w string) bool { return strings.Contains(text, w) })
 		}
 		lowRole := says("unauthorized role", "invalid role", "Privilege Level to "+i.role+" failed: ")
-		badSuite := says("Error in open session response", "algorithm 0x", "Unsupported cipher suite")
+		badSuite := !lowRole && says("Error in open session response", "algorithm 0x", "Unsupported cipher suite")
 		switch last := text[strings.LastIndexByte(text, '\n')+1:]; {
 		case err == nil:
 			return text, nil
@@ -118,7 +118,7 @@ func (i *ipmi) call(ctx context.Context, args ...string) (string, error) {
 		case !errors.As(err, new(*exec.ExitError)):
 			return "", err
 		case says("insufficient resources"):
-			return "", busy{errors.New("its controller has no session free")}
+			return "", busy{error: errors.New("its controller has no session free")}
 		case badSuite && len(i.suites) > 1:
 			i.suites = i.suites[1:]
 		case lowRole && i.role != "OPERATOR":
@@ -139,7 +139,7 @@ func (i *ipmi) call(ctx context.Context, args ...string) (string, error) {
 			says("Unable to send RAW") && !says("rsp="):
 			return "", errNoAnswer
 		case says("Node busy", "not supported in present state"):
-			return "", busy{errors.New("its controller says: " + last)}
+			return "", busy{error: errors.New("its controller says: " + last)}
 		default:
 			return "", errors.New("ipmitool: " + cmp.Or(last, err.Error()))
 		}

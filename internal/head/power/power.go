@@ -110,8 +110,11 @@ type (
 	silence struct{ error }
 	// An unsent request is a silence that came before the controller was asked anything.
 	unsent struct{ error }
-	// A busy controller may do later what it refuses now.
-	busy struct{ error }
+	// A busy controller may do later what it refuses now, and may say after how long.
+	busy struct {
+		error
+		after time.Duration
+	}
 )
 
 func (u unsent) Unwrap() error { return u.error }

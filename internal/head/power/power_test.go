@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -19,6 +20,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
 	"github.com/huddle-hpc/huddle/internal/sshtest"
+	"github.com/huddle-hpc/huddle/nodeset"
 )
 
 const secret = `-s3cr:et "$x' #`
@@ -73,6 +75,7 @@ func (r *rack) expect(request Request, want string) {
 func TestPasswordFiles(t *testing.T) {
 	for content, want := range map[string]string{
 		"a b": "a b", "a b\n": "a b", "a b\r\n\r\n": "a b", "\ufeff\n#a \n": "#a", "n2 b\rn1 a \r": "a",
+		"n2 b\nn[1] a\nn1 c\nn[1-2] d": "a", "caf\xe9": "FILE is not UTF-8 text",
 		"# rack 1\r\nn[2-9] other\r\n n[1,3]\t a b\r\nn1 later": "a b",
 		"": "FILE holds no password", "a\x00b\x00": "FILE is not UTF-8 text",
 		"n2 s3cr\nn3 s3cr": "FILE has no password for n1",
@@ -90,6 +93,47 @@ func TestPasswordFiles(t *testing.T) {
 		}
 		if got != want {
 			t.Errorf("%q gives %q, want %q", content, got, want)
+		}
+	}
+}
+
+func FuzzPasswords(f *testing.F) {
+	f.Add("# rack\nn[2-9] b\r\nn1\ta a\nn[1,2] c\n", "n1")
+	f.Add("alone", "n1")
+	f.Fuzz(func(t *testing.T, content, node string) {
+		all, err := parsePasswords("FILE", content)
+		if err != nil || all.byName == nil || strings.ContainsAny(content, "\r\ufeff") {
+			return
+		}
+		want := ""
+		for line := range strings.SplitSeq(content, "\n") {
+			if line = strings.Trim(line, " \t"); want == "" && line != "" && line[0] != '#' {
+				gap := strings.IndexAny(line, " \t")
+				if nodes, _ := nodeset.Parse(line[:gap]); nodes.Contains(node) {
+					want = strings.TrimLeft(line[gap:], " \t")
+				}
+			}
+		}
+		if got, found := all.of(node); got != want || found != (want != "") {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}
+
+func BenchmarkAPasswordForEachOfManyNodes(b *testing.B) {
+	path, c := filepath.Join(b.TempDir(), "passwords"), &config.Cluster{}
+	var content []byte
+	for i := range 10_000 {
+		name := fmt.Sprint("n", i)
+		content = fmt.Appendf(content, "%s secret\n", name)
+		c.Nodes = append(c.Nodes, &config.Node{Cluster: c, Name: name, BMC: config.BMC{Protocol: "redfish", Address: name + "-bmc", PasswordFile: path}})
+	}
+	if err := os.WriteFile(path, content, 0o600); err != nil {
+		b.Fatal(err)
+	}
+	for b.Loop() {
+		if _, err := Prepare(paths.Paths{}, Request{Action: Status, Nodes: c.Nodes}); err != nil {
+			b.Fatal(err)
 		}
 	}
 }

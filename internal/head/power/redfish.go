@@ -103,7 +103,7 @@ func (r *redfish) read(ctx context.Context) (_ string, err error) {
 	case "poweringon", "poweringoff":
 		return "powering " + strings.TrimPrefix(state, "powering"), nil
 	}
-	return "", busy{fmt.Errorf("its controller gives the power as %q", r.quote(r.system.PowerState))}
+	return "", busy{error: fmt.Errorf("its controller gives the power as %q", r.quote(r.system.PowerState))}
 }
 
 func (r *redfish) set(ctx context.Context, power string) error {
@@ -134,8 +134,8 @@ func (r *redfish) set(ctx context.Context, power string) error {
 		return fmt.Errorf("its controller cannot switch %s; it offers %s", power, r.quote(strings.Join(reset.Allowed, ", ")))
 	}
 	target := cmp.Or(reset.Target, path.Join(r.path, "Actions/ComputerSystem.Reset"))
-	_, _, err := r.call(ctx, http.MethodPost, target, "", map[string]string{"ResetType": types[i]})
-	return err
+	_, err := r.call(ctx, http.MethodPost, target, "", map[string]string{"ResetType": types[i]})
+	return err // any task is not waited for, since the power itself is read
 }
 
 func (r *redfish) netboot(ctx context.Context, firmware Firmware) error {
@@ -156,6 +156,21 @@ func (r *redfish) netboot(ctx context.Context, firmware Firmware) error {
 	return err
 }
 
+// awaitTask follows a request that was only accepted, and returns the refusal in which it may end.
+func (r *redfish) awaitTask(ctx context.Context, last reply) error {
+	for monitor := last.header.Get("Location"); monitor != "" && last.status == http.StatusAccepted; {
+		if !await.Pause(ctx, max(last.retryAfter(), time.Second/4)) {
+			return delay{errors.New("its controller is still at work on it")}
+		}
+		var err error
+		last, err = r.call(ctx, http.MethodGet, monitor, "", nil)
+		if status := statusOf(err); status != 0 && status != http.StatusNotFound && status != http.StatusGone { // those are for a task that is over
+			return err
+		}
+	}
+	return nil
+}
+
 var errIgnored = errors.New("its controller accepts the setting, but does not keep it")
 
 // setBoot reads the setting back, and the mode if one is wanted: a PATCH succeeds if any part of it does.
@@ -164,13 +179,17 @@ func (r *redfish) setBoot(ctx context.Context, path string, boot map[string]stri
 	if err != nil {
 		return err
 	}
-	// Vendors differ on which form of their own ETag they take back.
+	// Vendors differ on which form of their own ETag they take back, if any.
 	strong := strings.TrimPrefix(system.ETag, "W/")
-	for _, etag := range slices.Compact([]string{system.ETag, strong, strings.Trim(strong, `"`), "*"}) {
-		_, _, err = r.call(ctx, http.MethodPatch, path, etag, map[string]any{"Boot": boot})
+	var patched reply
+	for _, etag := range slices.Compact([]string{system.ETag, strong, strings.Trim(strong, `"`), "", "*"}) {
+		patched, err = r.call(ctx, http.MethodPatch, path, etag, map[string]any{"Boot": boot})
 		if status := statusOf(err); status != http.StatusPreconditionFailed && status != http.StatusPreconditionRequired {
 			break
 		}
+	}
+	if err == nil {
+		err = r.awaitTask(ctx, patched)
 	}
 	for tries := 0; err == nil; tries++ {
 		system, err = r.load(ctx, path)

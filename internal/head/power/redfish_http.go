@@ -12,12 +12,18 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 const maxReply = 4 << 20
@@ -89,28 +95,42 @@ func statusOf(err error) int {
 
 // get reads a resource and returns its ETag.
 func (s service) get(ctx context.Context, path string, into any) (string, error) {
-	body, etag, err := s.call(ctx, http.MethodGet, path, "", nil)
+	answer, err := s.call(ctx, http.MethodGet, path, "", nil)
 	var odd *json.UnmarshalTypeError // a vendor's fault in one property should not hide the others
 	if err == nil {
-		if err := json.Unmarshal(body, into); err != nil && !errors.As(err, &odd) {
+		if err := json.Unmarshal(answer.body, into); err != nil && !errors.As(err, &odd) {
 			return "", errors.New("its controller's answer is not Redfish")
 		}
 	}
-	return etag, err
+	return answer.header.Get("ETag"), err
 }
 
-func (s service) call(ctx context.Context, method, link, ifMatch string, content any) (body []byte, etag string, _ error) {
+// A reply is a controller's whole answer.
+type reply struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
+// retryAfter takes seconds alone, since a date would be by the controller's clock.
+func (r reply) retryAfter() time.Duration {
+	seconds, _ := strconv.ParseUint(r.header.Get("Retry-After"), 10, 16)
+	return time.Duration(seconds) * time.Second
+}
+
+func (s service) request(ctx context.Context, method, link, ifMatch string, content any) (*http.Request, error) {
 	// Only the path is taken from a link, so that the password goes nowhere else.
 	parsed, err := url.Parse(link)
 	if err != nil || !strings.HasPrefix(parsed.Path, "/") {
-		return nil, "", errors.New("its controller gives a link that is no path")
+		return nil, errors.New("its controller gives a link that is no path")
 	}
+	var body []byte
 	if content != nil {
 		body, _ = json.Marshal(content)
 	}
 	request, err := http.NewRequestWithContext(ctx, method, "https://"+s.address+parsed.RequestURI(), bytes.NewReader(body))
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	request.SetBasicAuth(s.user, s.password)
 	request.Header.Set("Accept", "application/json")
@@ -121,31 +141,52 @@ func (s service) call(ctx context.Context, method, link, ifMatch string, content
 	if ifMatch != "" {
 		request.Header.Set("If-Match", ifMatch)
 	}
+	return request, nil
+}
+
+func (s service) call(ctx context.Context, method, link, ifMatch string, content any) (reply, error) {
+	var connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	request, err := s.request(ctx, method, link, ifMatch, content)
+	if err != nil {
+		return reply{}, err
+	}
+	if method != http.MethodGet { // some controllers hang up when a connection is used again, and only a GET can be repeated
+		s.client.CloseIdleConnections()
+	}
 	response, err := s.client.Do(request)
-	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
-		return nil, "", unsent{s.explain(err)}
+	if err != nil && !connected.Load() {
+		return reply{}, unsent{s.explain(err)}
 	} else if err != nil {
-		return nil, "", s.explain(err)
+		return reply{}, s.explain(err)
 	}
 	defer response.Body.Close()
-	body, err = io.ReadAll(io.LimitReader(response.Body, maxReply+1))
-	refused := refusal{status: response.StatusCode}
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply+1))
+	if err != nil {
+		return reply{}, s.explain(err)
+	}
+	answer := reply{response.StatusCode, response.Header, body}
+	return answer, s.judge(method, answer)
+}
+
+// notReady matches what iDRAC and iLO say, with the status of a lasting fault, just after another change.
+var notReady = regexp.MustCompile(`SYS518|InvalidOperationForSystemState`)
+
+func (s service) judge(method string, answer reply) error {
 	switch {
-	case err != nil:
-		return nil, "", s.explain(err)
-	case len(body) > maxReply:
-		return nil, "", fmt.Errorf("its controller's answer is longer than %d MiB", maxReply>>20)
-	case refused.status/100 == 2:
-		return body, response.Header.Get("ETag"), nil
-	case refused.status == http.StatusUnauthorized:
-		return nil, "", errLogin
+	case len(answer.body) > maxReply:
+		return fmt.Errorf("its controller's answer is longer than %d MiB", maxReply>>20)
+	case answer.status/100 == 2:
+		return nil
+	case answer.status == http.StatusUnauthorized:
+		return errLogin
 	}
-	refused.cause = s.quote(causeIn(body))
-	switch refused.status {
-	case http.StatusConflict, http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		return nil, "", busy{refused}
+	refused := refusal{answer.status, s.quote(causeIn(answer.body))}
+	passing := []int{http.StatusConflict, http.StatusTooManyRequests, http.StatusServiceUnavailable}
+	if slices.Contains(passing, answer.status) || method == http.MethodGet && answer.status/100 == 5 || notReady.Match(answer.body) {
+		return busy{refused, answer.retryAfter()}
 	}
-	return nil, "", refused
+	return refused
 }
 
 // explain leaves the address out, so that equal causes fold.
@@ -170,21 +211,25 @@ func (s service) explain(err error) error {
 // quote bounds a controller's words, which may repeat the request.
 func (s service) quote(text string) string {
 	header := base64.StdEncoding.EncodeToString([]byte(s.user + ":" + s.password))
-	return fmt.Sprintf("%.300s", strings.NewReplacer(header, "***", s.password, "***").Replace(text))
+	return words.Line(strings.NewReplacer(header, "***", s.password, "***").Replace(text))
 }
 
 // causeIn finds the most telling part of a Redfish error.
 func causeIn(body []byte) string {
-	var reply struct {
+	var failure struct {
 		Error struct {
 			Message string
-			Details []struct{ Message, MessageID string } `json:"@Message.ExtendedInfo"`
+			Details json.RawMessage `json:"@Message.ExtendedInfo"`
 		}
 	}
-	_ = json.Unmarshal(body, &reply) // the status then stands alone
+	_ = json.Unmarshal(body, &failure) // the status then stands alone
+	var details []struct{ Message, MessageID string }
+	if json.Unmarshal(failure.Error.Details, &details) != nil { // iDRAC may give one, and no list
+		_ = json.Unmarshal(fmt.Appendf(nil, "[%s]", failure.Error.Details), &details)
+	}
 	var causes []string
-	for _, detail := range reply.Error.Details {
+	for _, detail := range details {
 		causes = append(causes, cmp.Or(detail.Message, detail.MessageID))
 	}
-	return cmp.Or(strings.Join(causes, " "), reply.Error.Message)
+	return cmp.Or(strings.TrimSpace(strings.Join(causes, " ")), failure.Error.Message)
 }

@@ -37,7 +37,20 @@ type quirks struct {
 	slow         int  // reads until a change is done
 	busy         int  // resets that it puts off
 	dropsAnswer  bool // it hangs up after a reset
+	refusesETags bool // it shows one, and takes none
+	forgets      bool // it hangs up on a connection that is used again
+	task         int  // looks at its task until a PATCH is done
+	failsTask    bool
+	hiccups      []hiccup
 	interception http.HandlerFunc
+}
+
+// A hiccup is the answer to one request of a method, after the first reset if late.
+type hiccup struct {
+	method  string
+	late    bool
+	status  int
+	message string
 }
 
 type simulated struct {
@@ -56,10 +69,12 @@ type simulator struct {
 	certificate *tls.Certificate
 	state       map[string]*simulated
 	requests    int
+	used        map[string]bool // connections
+	pending     func(http.ResponseWriter)
 }
 
 func startRedfish(t *testing.T, power string, q quirks) *simulator {
-	s := &simulator{quirks: q, state: map[string]*simulated{}}
+	s := &simulator{quirks: q, state: map[string]*simulated{}, used: map[string]bool{}}
 	if s.systems == nil {
 		s.systems = []string{"1"}
 	}
@@ -124,6 +139,17 @@ func (s *simulator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.requests++
+	if s.forgets && s.used[r.RemoteAddr] {
+		panic(http.ErrAbortHandler)
+	}
+	s.used[r.RemoteAddr] = true
+	for i, h := range s.hiccups {
+		if h.method == r.Method && (!h.late || s.state["1"].resets != nil) {
+			s.hiccups = slices.Delete(s.hiccups, i, i+1)
+			refuse(w, h.status, h.message)
+			return
+		}
+	}
 	const systems = "/redfish/v1/Systems"
 	rest, known := strings.CutPrefix(strings.TrimSuffix(r.URL.Path, "/"), systems)
 	name, part, _ := strings.Cut(strings.TrimPrefix(rest, "/"), "/")
@@ -146,12 +172,24 @@ func (s *simulator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			page["Members@odata.nextLink"] = fmt.Sprint(systems, "?$skip=", skip+1)
 		}
 		reply(page)
+	case r.URL.Path == "/task":
+		if s.task--; s.failsTask {
+			refuse(w, http.StatusBadRequest, "Too late.")
+		} else if s.task > 0 {
+			w.WriteHeader(http.StatusAccepted)
+		} else {
+			s.pending(w)
+		}
 	case !known || system == nil:
 		refuse(w, http.StatusNotFound, "No such resource.")
 	case r.Method != http.MethodGet && r.Header.Get("Content-Type") != "application/json":
 		refuse(w, http.StatusUnsupportedMediaType, "Not JSON.")
 	case r.Method == http.MethodPost && part == "Actions/ComputerSystem.Reset":
 		s.reset(w, system, body.ResetType)
+	case r.Method == http.MethodPatch && s.task > 0:
+		s.pending = func(w http.ResponseWriter) { s.patch(w, system, part, "", body.Boot) }
+		w.Header().Set("Location", "/task")
+		w.WriteHeader(http.StatusAccepted)
 	case r.Method == http.MethodPatch:
 		s.patch(w, system, part, r.Header.Get("If-Match"), body.Boot)
 	case part == "ResetActionInfo":
@@ -170,7 +208,7 @@ func (s *simulator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		if s.settings {
 			resource["@Redfish.Settings"] = object{"SettingsObject": object{"@odata.id": here + "/Settings"}}
 		}
-		if s.takesETag != "" {
+		if s.takesETag != "" || s.refusesETags {
 			w.Header().Set("ETag", `W/"7"`)
 		}
 		reply(resource)

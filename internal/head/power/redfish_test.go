@@ -1,13 +1,16 @@
 package power
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
+	"unicode"
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/sshtest"
@@ -21,6 +24,10 @@ func TestRedfishOfEveryMake(t *testing.T) {
 		"fixed mode": {fixedMode: true}, "slash": {slash: true}, "slow": {slow: 2}, "busy": {busy: 2}, "unlisted": {unlisted: true},
 		"ForceOn": {actionInfo: true, allowed: []string{"ForceOn", "ForceOff"}},
 		"button":  {allowed: []string{"PushPowerButton", "ForceOff"}, dropsAnswer: true},
+
+		"no ETag": {refusesETags: true}, "forgets connections": {forgets: true}, "task": {task: 2},
+		"iDRAC": {hiccups: []hiccup{{"PATCH", false, 500, "IDRAC.2.8.SYS518"}, {"GET", true, 500, "Internal error."}}},
+		"iLO":   {hiccups: []hiccup{{"POST", true, 400, "iLO.2.15.InvalidOperationForSystemState"}, {"PATCH", false, 503, "Later."}}},
 	}
 	var simulators []*simulator
 	var controllers []config.BMC
@@ -76,11 +83,12 @@ func TestRedfishFaults(t *testing.T) {
 		"failed: its controller's list of systems does not end":                                             answer(`{"Members": [` + strings.Repeat("{},", 600) + `{}], "Members@odata.nextLink": "/more"}`),
 		"failed: its controller has no system":                                                              answer(`{"Members": 3}`),
 		`failed: its controller gives the power as ""`:                                                      answer(`{"Members": [{"@odata.id": "https://` + elsewhere.address + `/redfish/v1/Systems/1"}]}`),
+		"failed: a network boot could not be set: its controller says: Too late. (HTTP 400)":                {task: 9, failsTask: true},
 		"failed: its controller says: Found (HTTP 302)": {interception: func(w http.ResponseWriter, r *http.Request) {
 			http.Redirect(w, r, "https://"+elsewhere.address+r.URL.Path, http.StatusFound)
 		}},
-		"failed: its controller says: *** in Basic *** (HTTP 500)": {interception: func(w http.ResponseWriter, r *http.Request) {
-			refuse(w, http.StatusInternalServerError, secret+" in "+r.Header.Get("Authorization"))
+		"failed: its controller says: *** in Basic *** (HTTP 403)": {interception: func(w http.ResponseWriter, r *http.Request) {
+			refuse(w, http.StatusForbidden, secret+" in "+r.Header.Get("Authorization"))
 		}},
 	} {
 		s := startRedfish(t, "On", q)
@@ -91,6 +99,54 @@ func TestRedfishFaults(t *testing.T) {
 	if elsewhere.served() > 0 {
 		t.Error("the password went to another host")
 	}
+}
+
+func TestRetryAfterIsHeeded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		j, all := lamps(t, On, off)
+		all[0].faults = []error{service{password: secret}.judge(http.MethodPost, reply{503, http.Header{"Retry-After": {"7"}}, nil})}
+		began := time.Now()
+		if j.Run(t.Context()); all[0].lit.Sub(began) != 7*time.Second {
+			t.Errorf("it was switched after %v", all[0].lit.Sub(began))
+		}
+	})
+}
+
+func TestACauseThatIsNoList(t *testing.T) {
+	if got := causeIn([]byte(`{"error": {"message": "See below.", "@Message.ExtendedInfo": {"Message": "No licence."}}}`)); got != "No licence." {
+		t.Error(got)
+	}
+}
+
+type transport func(*http.Request) *http.Response
+
+func (answer transport) RoundTrip(r *http.Request) (*http.Response, error) { return answer(r), nil }
+
+// FuzzRedfish has a controller give the same answer to everything.
+func FuzzRedfish(f *testing.F) {
+	f.Add(200, "", `{"Members": [{"@odata.id": "//far/1?a#b"}], "PowerState": "Off", "@odata.etag": "W/\"1\"", "Actions": {"#ComputerSystem.Reset": {"target": "/r", "@Redfish.ActionInfo": "/i"}}}`)
+	f.Add(202, "https://far/task", `{"Members": [{"@odata.id": "/1"}], "PowerState": "On", "@Redfish.Settings": {"SettingsObject": {"@odata.id": "/s"}}}`)
+	f.Add(307, "https://far/", "")
+	f.Add(400, "", `{"error": {"@Message.ExtendedInfo": [{"Message": "s3cret\u001b[2J"}]}}`)
+	f.Fuzz(func(t *testing.T, status int, location, body string) {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRedfish(config.BMC{Address: "bmc", User: "admin"}, "s3cret", pins{})
+			r.client.Transport = transport(func(request *http.Request) *http.Response {
+				if strings.TrimSuffix(request.URL.Host, ":443") != "bmc" || request.URL.Scheme != "https" {
+					t.Errorf("the password went to %s", request.URL)
+				}
+				return &http.Response{StatusCode: status, Header: http.Header{"Location": {location}}, Body: io.NopCloser(strings.NewReader(body))}
+			})
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			_, err := r.read(ctx)
+			for _, err := range []error{err, r.netboot(ctx, UEFI), r.set(ctx, on)} {
+				if text := fmt.Sprint(err); len(text) > 2000 || strings.Contains(text, "s3cret") || strings.ContainsFunc(text, unicode.IsControl) {
+					t.Errorf("the error is %q", text)
+				}
+			}
+		})
+	})
 }
 
 func TestASilentControllerIsGivenUp(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/huddle-hpc/huddle/cluster"
@@ -23,10 +24,8 @@ func (j *Job) look(ctx context.Context, m *machine) {
 	}
 	limited, cancel := context.WithTimeout(ctx, j.Timeout)
 	defer cancel()
-	err := m.read(limited)
-	for tries := 1; tries < 4 && errors.As(err, &busy{}) && await.Pause(limited, time.Duration(tries)*time.Second/4); tries++ {
-		err = m.read(limited)
-	}
+	// The tries are few, since no node is switched until all were looked at.
+	err := whileBusy(limited, 4, func() error { return m.read(limited) })
 	there := m.result.Power == string(j.Action)
 	// Others are set at their turn, since some controllers forget it after a minute.
 	if err == nil && (there || j.Action.clean()) {
@@ -42,11 +41,22 @@ func (j *Job) look(ctx context.Context, m *machine) {
 	}
 }
 
+// whileBusy makes up to so many tries.
+func whileBusy(ctx context.Context, most int, try func() error) error {
+	for tries := 1; ; tries++ {
+		err := try()
+		refused, isBusy := errors.AsType[busy](err)
+		if !isBusy || tries == most || !await.Pause(ctx, max(refused.after, time.Duration(tries)*time.Second/4)) {
+			return err
+		}
+	}
+}
+
 func (j *Job) netboot(ctx context.Context, m *machine) error {
 	if j.Netboot == "" {
 		return nil
 	}
-	if err := m.controller.netboot(ctx, j.Netboot); err != nil {
+	if err := whileBusy(ctx, math.MaxInt, func() error { return m.controller.netboot(ctx, j.Netboot) }); err != nil {
 		return fmt.Errorf("a network boot could not be set: %w", err)
 	}
 	return nil
@@ -145,14 +155,15 @@ func (m *machine) bring(ctx context.Context, want string) (asked bool, _ error) 
 		case err == nil:
 			last = delay{fmt.Errorf("it was switched %s, but is still %s", want, now)}
 		}
+		refused, isBusy := errors.AsType[busy](err)
 		switch {
 		case err == nil:
-		case !errors.As(err, &silence{}) && !errors.As(err, &busy{}):
+		case !isBusy && !errors.As(err, &silence{}):
 			return asked, err
 		case ctx.Err() == nil || last == nil:
 			last = err
 		}
-		if !await.Pause(ctx, wait) {
+		if !await.Pause(ctx, max(wait, refused.after)) {
 			if last == nil {
 				last = delay{fmt.Errorf("it was switched %s, but that was not seen in time", want)}
 			}
