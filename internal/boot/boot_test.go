@@ -33,6 +33,31 @@ func TestLines(t *testing.T) {
 	}
 }
 
+func TestKernelArgs(t *testing.T) {
+	got := KernelArgs(`a  b="c init=d" "e=f g" h=i"j k"` + "\tl= -- init=m\n")
+	if want := []string{"a", "b=c init=d", "e=f g", `h=i"j k"`, "l="}; !slices.Equal(got, want) {
+		t.Errorf("%q", got)
+	}
+}
+
+func FuzzLine(f *testing.F) {
+	const ours = "huddle.head=10.0.0.1:9871 huddle.key=k huddle.mac=02:00:00:00:00:01 huddle.address=10.0.1.1/16 huddle.image=i huddle.version=1 huddle.settings=s"
+	f.Add(ours)
+	f.Add(`a="b huddle.image=c" -- huddle.version=2`)
+	f.Fuzz(func(t *testing.T, text string) {
+		for _, hidden := range []string{" -- " + text, ` a="` + strings.ReplaceAll(text, `"`, "") + `"`} {
+			if line, err := ParseLine(ours + hidden); err != nil || line.String() != ours {
+				t.Errorf("after %q it is %v, %v", hidden, line, err)
+			}
+		}
+		if line, err := ParseLine(text); err == nil && !strings.Contains(text, `"`) {
+			if again, err := ParseLine(line.String()); err != nil || !reflect.DeepEqual(again, line) {
+				t.Errorf("%v became %v, %v", line, again, err)
+			}
+		}
+	})
+}
+
 func noise(size int) []byte {
 	data := make([]byte, size)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)

@@ -33,11 +33,34 @@ func (l Line) String() string {
 		l.Head, l.HeadKey, l.MAC, l.Address, l.Image, l.Version, l.Settings)
 }
 
+// KernelArgs splits /proc/cmdline as the kernel does. Spaces between quotes part nothing, the
+// quotes around an argument or its value go, and what follows "--" is init's.
+func KernelArgs(text string) (args []string) {
+	quoted := false
+	for arg := range strings.FieldsFuncSeq(text, func(r rune) bool {
+		quoted = quoted != (r == '"')
+		return !quoted && r <= ' '
+	}) {
+		arg, opened := strings.CutPrefix(arg, `"`)
+		if name, value, _ := strings.Cut(arg, "="); strings.HasPrefix(value, `"`) {
+			arg, opened = name+"="+value[1:], true
+		}
+		if opened {
+			arg = strings.TrimSuffix(arg, `"`)
+		}
+		if arg == "--" {
+			break
+		}
+		args = append(args, arg)
+	}
+	return args
+}
+
 // ParseLine reads /proc/cmdline.
 func ParseLine(text string) (l Line, err error) {
 	values := map[string]string{}
-	for word := range strings.FieldsSeq(text) {
-		name, value, _ := strings.Cut(word, "=")
+	for _, arg := range KernelArgs(text) {
+		name, value, _ := strings.Cut(arg, "=")
 		values[name] = value
 	}
 	word := func(text string) (string, error) { return text, nil }

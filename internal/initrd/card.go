@@ -16,6 +16,7 @@ import (
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
 
+	"github.com/huddle-hpc/huddle/internal/boot"
 	"github.com/huddle-hpc/huddle/internal/kmod"
 )
 
@@ -31,7 +32,7 @@ func openDrivers() (*kmod.Loader, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the initrd's drivers: %w", err)
 	}
-	drivers.ConfigureFromKernel(kernelLine())
+	drivers.ConfigureFromKernel(boot.KernelArgs(kernelLine()))
 	return drivers, nil
 }
 

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/huddle-hpc/huddle/internal/boot"
 )
 
 // The parts go by the names that they are started under.
@@ -109,8 +111,8 @@ func kernelLine() string {
 
 func systemInit(kernelLine string) string {
 	program := "/sbin/init"
-	for word := range strings.FieldsSeq(kernelLine) {
-		if named, ok := strings.CutPrefix(word, "init="); ok {
+	for _, arg := range boot.KernelArgs(kernelLine) {
+		if named, ok := strings.CutPrefix(arg, "init="); ok {
 			program = named
 		}
 	}

@@ -176,7 +176,7 @@ func TestTheOverlay(t *testing.T) {
 	if public, err := os.ReadFile(root + "/usr" + boot.HostPublicPath); string(public) != "public" {
 		t.Errorf("its public half is %q: %v", public, err)
 	}
-	wantError(t, furnish(root, plan, systemInit("quiet init=/bin/sh\n")), "has no /bin/sh")
+	wantError(t, furnish(root, plan, systemInit(`quiet init="/bin/sh" -- init=3`)), "has no /bin/sh")
 	plan.Files[0].Data = make([]byte, 2*mebibyte)
 	plan.Files[0].Path = "/large"
 	wantError(t, furnish(root, plan, "/sbin/init"), "do not fit in its overlay of 1m")

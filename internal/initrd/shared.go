@@ -74,9 +74,11 @@ func startServer(remote []byte, socket *os.File) (complaints *os.File, _ error) 
 func serveShared() error {
 	signal.Ignore(unix.SIGTERM, unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGPIPE)
 	log := logTo(os.Stderr)
-	complain := func(err error) { fmt.Fprintln(os.Stdout, words.Line(err.Error())) } // which fails once the preparer is gone
+	complain := func(err error) {
+		log(err.Error())
+		fmt.Fprintln(os.Stdout, words.Line(err.Error())) // which fails once the preparer is gone
+	}
 	err := fmt.Errorf("the shared root has stopped: %w", serveRemote(log, complain))
-	log(err.Error())
 	complain(err)
 	return err
 }

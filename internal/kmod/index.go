@@ -126,17 +126,16 @@ func (m *Module) addSoft(words []string) {
 	}
 }
 
-// ConfigureFromKernel takes MODULE.OPTION and modprobe.blacklist= from the kernel's command line.
-func (ix *Index) ConfigureFromKernel(line string) {
-	quoted := false
-	for word := range strings.FieldsFuncSeq(line, func(r rune) bool {
-		quoted = quoted != (r == '"')
-		return !quoted && r <= ' '
-	}) {
-		name, option, ok := strings.Cut(word, ".")
-		if list, is := strings.CutPrefix(word, "modprobe.blacklist="); is {
+// ConfigureFromKernel takes MODULE.OPTION and modprobe.blacklist= from the kernel's arguments.
+func (ix *Index) ConfigureFromKernel(args []string) {
+	for _, arg := range args {
+		name, option, ok := strings.Cut(arg, ".")
+		if list, is := strings.CutPrefix(arg, "modprobe.blacklist="); is {
 			ix.Configure("blacklist " + strings.ReplaceAll(list, ",", "\nblacklist "))
 		} else if m := ix.Modules[normal(name)]; ok && m != nil {
+			if strings.ContainsAny(option, " \t") { // the kernel splits the options again
+				option = `"` + option + `"`
+			}
 			m.Options = append(m.Options, option)
 		}
 	}

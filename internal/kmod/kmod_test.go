@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sys/unix"
@@ -71,6 +72,33 @@ func TestLookup(t *testing.T) {
 	}
 }
 
+// FuzzTables checks that a node finds in what is packed for a name all that the head found.
+func FuzzTables(f *testing.F) {
+	f.Add(kernel["modules.dep"], kernel["modules.alias"]+kernel["modules.softdep"], "usb:v0BDAp8153d0200dc00")
+	f.Add("a.ko: b.ko\nb.ko: a.ko c.ko\n", "alias [ a\nalias * b\nblacklist \\\na\n", "x")
+	f.Fuzz(func(t *testing.T, dep, settings, name string) {
+		if !utf8.ValidString(dep + " " + settings) { // JSON would mend it
+			return
+		}
+		ix := read(t, map[string]string{"modules.dep": dep, "modules.alias": settings})
+		order := ix.Order(ix.Lookup(name)...)
+		if sorted := slices.Sorted(slices.Values(order)); len(slices.Compact(sorted)) != len(order) {
+			t.Errorf("a module is twice in %q", order)
+		}
+		packed, err := ix.Only(ix.Lookup(name)...).Encode()
+		if err != nil {
+			t.Fatal(err)
+		}
+		part, err := decode(packed)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := part.Order(part.Lookup(name)...); !slices.Equal(got, order) {
+			t.Errorf("the node loads %q, not %q", got, order)
+		}
+	})
+}
+
 func TestAnyModuleComesAfterWhatItNeeds(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		count := rapid.IntRange(1, 12).Draw(t, "count")
@@ -130,12 +158,12 @@ func TestLoad(t *testing.T) {
 	ix := read(t, kernel)
 	ix.Configure("options big-card a=1 \\\n b=2\n# options core c=3\nblacklist crc32c_generic\ninstall core /bin/true\noptions\n")
 	l, inserted := loader(t, ix, map[string]error{"crc32c_intel": unix.ENODEV, "stick": unix.EEXIST})
-	l.ConfigureFromKernel(`quiet big-card.c="x core.y" huddle.mac=1 modprobe.blacklist=beep,other` + "\n")
+	l.ConfigureFromKernel([]string{"quiet", "big-card.c=x core.y", "huddle.mac=1", "modprobe.blacklist=beep,other"})
 	put(t, l.root+"/sys/module/libcrc32c/initstate", nil)
 	if err := errors.Join(l.Load("big-card"), l.Load("stick"), l.Load("stick"), l.Load("built_in")); err != nil {
 		t.Fatal(err)
 	}
-	if want := []string{"crc32c_intel", "core", `big_card a=1 b=2 c="x core.y"`, "stick", "late"}; !slices.Equal(*inserted, want) {
+	if want := []string{"crc32c_intel", "core", `big_card a=1 b=2 "c=x core.y"`, "stick", "late"}; !slices.Equal(*inserted, want) {
 		t.Errorf("inserted %q", *inserted)
 	}
 	if found := l.Lookup("pci:v00001234"); found != nil {
