@@ -1,13 +1,12 @@
-// Package sntp sets the clock of the minimal image, since Debian's busybox has no ntpd.
-// It asks once, as RFC 4330 describes, and steps a clock that is off.
+// Package sntp is both ends of SNTP (RFC 4330). The head tells its time, so that nodes agree
+// with it even where it has no time server. The minimal image asks, since Debian's busybox has no ntpd.
 package sntp
 
 import (
-	"bytes"
-	"crypto/rand"
-	"encoding/binary"
 	"errors"
+	"math/rand/v2"
 	"net"
+	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -16,15 +15,11 @@ import (
 // Argument makes huddle set the clock. The server's address follows.
 const Argument = "minimal-clock"
 
-const (
-	tolerance  = 50 * time.Millisecond
-	since1900  = 2208988800
-	packetSize = 48
-)
+const tolerance = 50 * time.Millisecond
 
-// Set corrects the clock from a server on the usual port.
+// Set asks a server once, and steps a clock that is off.
 func Set(server string) error {
-	off, err := offset(net.JoinHostPort(server, "123"))
+	off, err := offset(net.JoinHostPort(server, strconv.Itoa(Port)))
 	if err != nil || off.Abs() < tolerance {
 		return err
 	}
@@ -39,27 +34,25 @@ func offset(address string) (time.Duration, error) {
 		return 0, err
 	}
 	defer conn.Close()
-	request, reply := make([]byte, packetSize), make([]byte, packetSize)
-	request[0] = 4<<3 | 3   // version 4, from a client
-	rand.Read(request[40:]) // the reply repeats this
-	sent := time.Now()
-	_, err = conn.Write(request)
+	request := packet{Flags: version4 | client, Transmit: timestamp(rand.Uint64())} // the reply repeats that
+	sent, datagram := time.Now(), request.encode()
+	_, err = conn.Write(datagram)
 	if err = errors.Join(err, conn.SetDeadline(sent.Add(5*time.Second))); err != nil {
 		return 0, err
 	}
-	n, err := conn.Read(reply)
+	n, err := conn.Read(datagram)
 	back := time.Now()
 	if err != nil {
 		return 0, err
 	}
-	leap, mode, stratum := reply[0]>>6, reply[0]&7, reply[1]
-	if n < packetSize || mode != 4 || leap == 3 || stratum == 0 || !bytes.Equal(reply[24:32], request[40:]) {
+	reply := decode(datagram[:n])
+	if !reply.answers(request) {
 		return 0, errors.New("the answer holds no time")
 	}
-	return timestamp(reply[32:]).Sub(sent)/2 + timestamp(reply[40:]).Sub(back)/2, nil
+	return reply.Received.time().Sub(sent)/2 + reply.Transmit.time().Sub(back)/2, nil
 }
 
-// timestamp counts from 1970, so that it holds past 2036, when the seconds wrap.
-func timestamp(b []byte) time.Time {
-	return time.Unix(int64(binary.BigEndian.Uint32(b)-since1900), int64(binary.BigEndian.Uint32(b[4:]))*1e9>>32)
+func (p packet) answers(request packet) bool {
+	return p.Flags&modeBits == server && p.Flags&unsynchronised != unsynchronised && 0 < p.Stratum && p.Stratum <= lastStratum &&
+		p.Originated == request.Transmit && p.Transmit != 0
 }

@@ -1,7 +1,6 @@
 package sntp
 
 import (
-	"encoding/binary"
 	"net"
 	"testing"
 	"time"
@@ -13,6 +12,8 @@ func TestOffset(t *testing.T) {
 		"":                 func([]byte) {},
 		"unsynchronised":   func(reply []byte) { reply[0] |= 3 << 6 },
 		"a refusal":        func(reply []byte) { reply[1] = 0 },
+		"stratum 16":       func(reply []byte) { reply[1] = 16 },
+		"no time":          func(reply []byte) { clear(reply[40:]) },
 		"another's answer": func(reply []byte) { reply[24]++ },
 	} {
 		server, err := net.ListenPacket("udp", "127.0.0.1:0")
@@ -21,14 +22,11 @@ func TestOffset(t *testing.T) {
 		}
 		go func() {
 			defer server.Close()
-			packet := make([]byte, packetSize)
-			_, client, _ := server.ReadFrom(packet)
-			packet[0], packet[1] = 4<<3|4, 2
-			copy(packet[24:], packet[40:])
-			binary.BigEndian.PutUint64(packet[32:], uint64(then.Unix()+since1900)<<32)
-			copy(packet[40:], packet[32:40])
-			spoil(packet)
-			_, _ = server.WriteTo(packet, client)
+			request := make([]byte, 100)
+			n, client, _ := server.ReadFrom(request)
+			reply := Reply(request[:n], then)
+			spoil(reply)
+			_, _ = server.WriteTo(reply, client)
 		}()
 		before := time.Now()
 		off, err := offset(server.LocalAddr().String())
@@ -36,4 +34,22 @@ func TestOffset(t *testing.T) {
 			t.Errorf("%q gave %v, %v", name, off, err)
 		}
 	}
+}
+
+func FuzzReply(f *testing.F) {
+	f.Add(packet{Flags: version4 | client, Transmit: 7}.encode(), uint32(1<<31), uint32(999_999_999))
+	f.Add([]byte{client}, uint32(0), uint32(0))
+	f.Fuzz(func(t *testing.T, request []byte, seconds, nanoseconds uint32) {
+		now := time.Unix(int64(seconds), int64(nanoseconds%1e9))
+		datagram := Reply(request, now)
+		if datagram == nil || stamp(now) == 0 {
+			return
+		}
+		if len(datagram) > len(request) || Reply(datagram, now) != nil {
+			t.Errorf("%x is longer than its request, or would be answered in turn", datagram)
+		}
+		if reply := decode(datagram); !reply.answers(decode(request)) || reply.Transmit.time().Sub(now).Abs() > time.Nanosecond {
+			t.Errorf("at %v the reply is %+v", now, reply)
+		}
+	})
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/names"
 	"github.com/huddle-hpc/huddle/internal/head/netboot"
 	"github.com/huddle-hpc/huddle/internal/head/nodelog"
+	"github.com/huddle-hpc/huddle/internal/sntp"
 )
 
 // The parts that have no switch of the usual sort.
@@ -73,7 +74,7 @@ func (s *server) parts(c *config.Cluster) []part {
 		{name: config.DNS, udp: names.Port, tcp: names.Port, run: func(ctx context.Context, at sockets) error {
 			return (&names.Server{Served: s.cluster, ResolvConf: "/etc/resolv.conf"}).Serve(ctx, at.udp, at.tcp)
 		}},
-		{name: config.Time, udp: clock.Port, run: func(ctx context.Context, at sockets) error { return clock.Serve(ctx, at.udp, c.Head.Address) }},
+		{name: config.Time, udp: sntp.Port, run: func(ctx context.Context, at sockets) error { return clock.Serve(ctx, at.udp, c.Head.Address) }},
 		{name: config.Log, udp: boot.LogPort, tcp: boot.LogPort, run: func(ctx context.Context, at sockets) error {
 			return (&nodelog.Keeper{Folder: s.Paths.Logs, Served: s.cluster, Log: s.Log}).Serve(ctx, at.udp, at.tcp)
 		}},
