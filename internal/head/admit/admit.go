@@ -12,7 +12,6 @@ import (
 	"crypto/ed25519"
 	"crypto/sha256"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -29,12 +28,8 @@ import (
 	"github.com/huddle-hpc/huddle/internal/swarm"
 )
 
-const (
-	// maxConnections from one address leave room for those of boots that vanished.
-	maxConnections = 32
-	// acceptPause is the wait when descriptors have run out.
-	acceptPause = 100 * time.Millisecond
-)
+// maxConnections from one address leave room for those of boots that vanished.
+const maxConnections = 32
 
 // A Server answers initrds.
 type Server struct {
@@ -79,15 +74,13 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	defer stop()
 	context.AfterFunc(serving, func() { listener.Close() })
 	for {
-		switch conn, err := listener.Accept(); {
+		switch conn, err := listen.Accept(listener); {
 		case err == nil:
 			handlers.Go(func() { s.answer(serving, conn, secure) })
 		case ctx.Err() != nil:
 			return nil
-		case errors.Is(err, net.ErrClosed):
-			return err
 		default:
-			time.Sleep(acceptPause)
+			return err
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/huddle-hpc/huddle/internal/head/listen"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
 )
 
@@ -71,7 +72,7 @@ func Listen(p paths.Paths) (net.Listener, error) {
 func (calls Calls) Serve(ctx context.Context, listener net.Listener) error {
 	defer context.AfterFunc(ctx, func() { listener.Close() })()
 	for {
-		conn, err := listener.Accept()
+		conn, err := listen.Accept(listener)
 		if err != nil {
 			return errors.Join(context.Cause(ctx), err)
 		}

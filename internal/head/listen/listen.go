@@ -72,6 +72,17 @@ func TCP(head config.Head, port uint16) (net.Listener, error) {
 	return on(head.Interface).Listen(context.Background(), "tcp4", netip.AddrPortFrom(head.Address.Addr(), port).String())
 }
 
+// Accept fails only when the listener is closed. It waits out a lack of descriptors or
+// memory, and the errors that Linux passes on from a connection that has failed already.
+func Accept(listener net.Listener) (net.Conn, error) {
+	for {
+		if conn, err := listener.Accept(); err == nil || errors.Is(err, net.ErrClosed) {
+			return conn, err
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}
+
 // Peer returns the address in a net.Addr's text.
 func Peer(remote string) netip.Addr {
 	peer, _ := netip.ParseAddrPort(remote)
@@ -118,11 +129,8 @@ type limited struct {
 
 func (l *limited) Accept() (net.Conn, error) {
 	for {
-		conn, err := l.Listener.Accept()
-		if errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
-			time.Sleep(time.Second) // others will close theirs
-			continue
-		} else if err != nil {
+		conn, err := Accept(l.Listener)
+		if err != nil {
 			return nil, err
 		}
 		if peer := Peer(conn.RemoteAddr().String()); l.network.Contains(peer) {
