@@ -25,8 +25,10 @@ const (
 	connectionsEach = 16
 	// forwardsEach and mostForwards bound the questions that wait for a resolver.
 	forwardsEach, mostForwards = 64, 2048
-	// patience lets a second resolver answer within the 5 s that libc waits.
+	// patience lets a second resolver answer before a node's libc has given up.
 	patience = 2 * time.Second
+	// shunned is how long a resolver that did not answer is asked last.
+	shunned = 30 * time.Second
 )
 
 // A Server answers from the configuration of the moment.
@@ -39,6 +41,8 @@ type Server struct {
 	zone     *zone
 	quota    listen.Quota
 	forwards atomic.Int32
+	// silent has the time at which each resolver last failed to answer.
+	silent sync.Map
 }
 
 // Serve answers until ctx ends.
@@ -97,17 +101,32 @@ func (s *Server) forward(query *dns.Msg, from netip.Addr, network string, head c
 	}
 	ours := query.Copy()
 	ours.Id = dns.Id()
-	for _, resolver := range s.resolvers(head) {
+	for _, resolver := range s.liveFirst(s.resolvers(head)) {
 		if resolver == netip.AddrPortFrom(head.Address.Addr(), Port) {
 			continue // that is this server
 		}
 		answer, _, err := (&dns.Client{Net: network, Timeout: patience}).Exchange(ours, resolver.String())
-		if err == nil && answer.Rcode != dns.RcodeServerFailure && answer.Rcode != dns.RcodeRefused {
+		if err != nil {
+			s.silent.Store(resolver, time.Now())
+		} else if answer.Rcode != dns.RcodeServerFailure && answer.Rcode != dns.RcodeRefused {
 			answer.Id, answer.Authoritative = query.Id, false
 			return answer
 		}
 	}
 	return failure
+}
+
+// liveFirst keeps a resolver that is down from slowing every question.
+func (s *Server) liveFirst(resolvers []netip.AddrPort) []netip.AddrPort {
+	var live, down []netip.AddrPort
+	for _, resolver := range resolvers {
+		if at, failed := s.silent.Load(resolver); failed && time.Since(at.(time.Time)) < shunned {
+			down = append(down, resolver)
+		} else {
+			live = append(live, resolver)
+		}
+	}
+	return append(live, down...)
 }
 
 // resolvers reads the file each time, since the head's own DHCP client may rewrite it.

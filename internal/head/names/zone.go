@@ -18,6 +18,7 @@ const lifetime = 60
 type zone struct {
 	cluster *config.Cluster
 	domain  string
+	soa     dns.RR // nil without a domain
 	records map[string][]dns.RR
 }
 
@@ -46,8 +47,9 @@ func newZone(c *config.Cluster) *zone {
 	if c.Domain != "" {
 		z.domain = dns.CanonicalName(c.Domain)
 		head := dns.CanonicalName(c.Head.Name + "." + c.Domain)
-		add(&dns.SOA{Hdr: header(z.domain, dns.TypeSOA), Ns: head, Mbox: "root." + head,
-			Serial: 1, Refresh: lifetime, Retry: lifetime, Expire: lifetime, Minttl: lifetime})
+		z.soa = &dns.SOA{Hdr: header(z.domain, dns.TypeSOA), Ns: head, Mbox: "root." + head,
+			Serial: 1, Refresh: lifetime, Retry: lifetime, Expire: lifetime, Minttl: lifetime}
+		add(z.soa)
 		add(&dns.NS{Hdr: header(z.domain, dns.TypeNS), Ns: head})
 	}
 	return z
@@ -58,6 +60,9 @@ func (z *zone) answer(query *dns.Msg) *dns.Msg {
 	question := query.Question[0]
 	if query.Opcode != dns.OpcodeQuery || question.Qclass != dns.ClassINET || question.Qtype == dns.TypeAXFR || question.Qtype == dns.TypeIXFR {
 		return new(dns.Msg).SetRcode(query, dns.RcodeRefused)
+	}
+	if offer := query.IsEdns0(); offer != nil && offer.Version() != 0 {
+		return new(dns.Msg).SetRcode(query, dns.RcodeBadVers)
 	}
 	name := dns.CanonicalName(question.Name)
 	records, inDomain := z.records[name], z.domain != "" && dns.IsSubDomain(z.domain, name)
@@ -76,8 +81,7 @@ func (z *zone) answer(query *dns.Msg) *dns.Msg {
 		}
 	}
 	if answer.Answer == nil && inDomain {
-		at := slices.IndexFunc(z.records[z.domain], func(r dns.RR) bool { return r.Header().Rrtype == dns.TypeSOA })
-		answer.Ns = []dns.RR{dns.Copy(z.records[z.domain][at])}
+		answer.Ns = []dns.RR{dns.Copy(z.soa)}
 	}
 	return answer
 }
