@@ -4,6 +4,7 @@
 package nodelog
 
 import (
+	"bytes"
 	"fmt"
 	"net/netip"
 	"os"
@@ -47,23 +48,26 @@ type account struct {
 
 func (k *Keeper) keep(from netip.Addr, message []byte) {
 	n := k.Served().ByAddress(from)
-	text := readable(message)
-	if n == nil || text == "" {
+	if message = bytes.TrimRight(message, "\r\n\x00"); n == nil || len(message) == 0 {
 		return
 	}
-	stored, _ := k.accounts.LoadOrStore(n.Name, &account{})
+	stored, known := k.accounts.Load(n.Name)
+	if !known {
+		stored, _ = k.accounts.LoadOrStore(n.Name, &account{})
+	}
 	a := stored.(*account)
 	a.Lock()
 	defer a.Unlock()
 	now := time.Now()
-	stamp := now.Format("2006-01-02T15:04:05.000Z07:00 ")
-	lines := stamp + text + "\n"
 	a.spent, a.at = max(0, a.spent-rate*now.Sub(a.at).Seconds()), now
 	// After a drop it waits for a second's worth, or every other line would be a note.
-	if a.spent+float64(len(lines)) > burst || a.dropped > 0 && a.spent > burst-rate {
+	// What is dropped is not even parsed, so that one node's flood holds up no other's lines.
+	if a.spent >= burst || a.dropped > 0 && a.spent > burst-rate {
 		a.dropped++
 		return
 	}
+	stamp := now.Format("2006-01-02T15:04:05.000Z07:00 ")
+	lines := stamp + readable(message) + "\n"
 	if a.dropped > 0 {
 		lines, a.dropped = fmt.Sprintf("%shuddle-head: dropped %d lines that came too fast\n%s", stamp, a.dropped, lines), 0
 	}

@@ -1,6 +1,7 @@
 package nodelog
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net/netip"
@@ -14,15 +15,14 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"pgregory.net/rapid"
-
 	"github.com/huddle-hpc/huddle/internal/head/config"
 )
 
 func TestHeadersAreTakenOff(t *testing.T) {
 	for message, want := range map[string]string{
-		"<30>Jan  4 10:00:00 n1 sshd[5]: up: yes\n":                   "sshd[5]: up: yes",
+		"<30>Jan  4 10:00:00 n1 sshd[5]: up: yes":                     "sshd[5]: up: yes",
 		"<30>Jan 14 10:00:00 kernel: usb 1: new":                      "kernel: usb 1: new",
+		"<30>2027-01-04T10:00:00.5+01:00 n1 cron[7]: ran":             "cron[7]: ran",
 		"<30>init: busybox sends no time":                             "init: busybox sends no time",
 		"<30>1 2027-01-04T10:00:00Z n1 sshd 5 - - \ufeffup":           "sshd[5]: up",
 		`<30>1 2027-01-04T10:00:00Z n1 app - - [a b="\]"][c] [it] is`: "app: [it] is",
@@ -34,13 +34,40 @@ func TestHeadersAreTakenOff(t *testing.T) {
 	}
 }
 
-func TestAnyMessageBecomesOneHarmlessLine(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		line := readable(append(rapid.SliceOf(rapid.Byte()).Draw(t, "bytes"), rapid.String().Draw(t, "text")...))
-		if !utf8.ValidString(line) || strings.ContainsFunc(line, func(r rune) bool { return r != '\t' && unicode.IsControl(r) }) {
-			t.Fatalf("%q", line)
+func FuzzStream(f *testing.F) {
+	f.Add([]byte("<30>Jan  4 10:00:00 n1 a: \x1b[2J\xff\n9 <1>b\nc\u202e12 monkeys\n"))
+	f.Add([]byte(`<30>1 2027-01-04T10:00:00Z n1 app - - [a b="\]"] it`))
+	f.Fuzz(func(t *testing.T, stream []byte) {
+		var whole, trickled []string
+		split(bytes.NewReader(stream), func(message []byte) { whole = append(whole, string(message)) })
+		split(iotest.OneByteReader(bytes.NewReader(stream)), func(message []byte) { trickled = append(trickled, string(message)) })
+		if !slices.Equal(whole, trickled) {
+			t.Fatalf("it is %q or %q, as the packets fall", whole, trickled)
 		}
+		for _, message := range whole {
+			line := readable([]byte(message))
+			if len(message) > longestMessage || !utf8.ValidString(line) || strings.ContainsFunc(line, func(r rune) bool { return r != '\t' && unicode.IsControl(r) }) {
+				t.Fatalf("%q", line)
+			}
+		}
+		counted := append([]byte("<1>"), stream[:min(len(stream), 100)]...)
+		first := true
+		split(strings.NewReader(fmt.Sprintf("%d %s<1>next", len(counted), counted)), func(message []byte) {
+			if first && !bytes.Equal(message, counted) {
+				t.Fatalf("%q came as %q", counted, message)
+			}
+			first = false
+		})
 	})
+}
+
+func BenchmarkFlood(b *testing.B) {
+	c := &config.Cluster{Nodes: []*config.Node{{Name: "n1", Address: netip.MustParseAddr("10.0.0.1")}}}
+	k := &Keeper{Folder: b.TempDir(), Served: func() *config.Cluster { return c }}
+	message := append([]byte("<30>Jan  4 10:00:00 n1 app: "), bytes.Repeat([]byte("\x1b[1mtext"), 100)...)
+	for b.Loop() {
+		k.keep(c.Nodes[0].Address, message)
+	}
 }
 
 func TestBothFramingsMayBeMixed(t *testing.T) {

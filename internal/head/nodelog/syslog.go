@@ -93,13 +93,13 @@ func readCount(in *bufio.Reader) (count int, counted bool) {
 var (
 	// RFC 5424: priority, version, time, host, program, process, type, structured data.
 	newHeader = regexp.MustCompile(`^<\d{1,3}>1 \S+ \S+ (\S+) (\S+) \S+ (?:-|(?:\[(?:[^\]\\]|\\.)*\])+) ?\x{feff}?`)
-	// RFC 3164: priority, then perhaps the time, then perhaps the host before the program.
-	oldHeader = regexp.MustCompile(`^<\d{1,3}>(?:\w{3} [ \d]\d \d\d:\d\d:\d\d (?:[^\s:]+ ([^\s:]+: ))?)?`)
+	// RFC 3164: priority, then perhaps the time, which rsyslog may give in full, then perhaps the host before the program.
+	oldHeader = regexp.MustCompile(`^<\d{1,3}>(?:(?:\w{3} [ \d]\d \d\d:\d\d:\d\d|\d{4}-\d\d-\d\dT\S+) (?:[^\s:]+ ([^\s:]+: ))?)?`)
 )
 
 // readable returns "program[process]: text" on one line.
 func readable(message []byte) string {
-	text := strings.TrimRight(string(message), "\r\n\x00")
+	text := string(message)
 	if m := newHeader.FindStringSubmatch(text); m != nil {
 		text = strings.TrimPrefix(strings.TrimSuffix(m[1]+"["+m[2]+"]", "[-]")+": ", "-: ") + text[len(m[0]):]
 	} else if m := oldHeader.FindStringSubmatch(text); m != nil {
