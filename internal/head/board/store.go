@@ -17,8 +17,9 @@ import (
 const (
 	fileName = "board.json"
 	format   = 1
-	// delay lets a rack's updates share one write.
-	delay = 200 * time.Millisecond
+	// A delay lets a rack's updates share one write. It grows with the file, so that writing takes
+	// the same small share of the time in any cluster.
+	leastDelay, delayEach = 200 * time.Millisecond, 200 * time.Microsecond
 )
 
 type file struct {
@@ -66,7 +67,7 @@ func (b *Board) storeSoon() {
 	if b.soon != nil || b.closed {
 		return
 	}
-	b.soon = time.AfterFunc(delay, func() {
+	b.soon = time.AfterFunc(max(leastDelay, delayEach*time.Duration(len(b.records))), func() {
 		err := b.Sync()
 		b.mu.Lock()
 		defer b.mu.Unlock()

@@ -58,6 +58,7 @@ type Desk struct {
 	answers   map[config.MAC]func()
 	strangers map[config.MAC]*Stranger
 	swept     time.Time
+	cards     cards
 }
 
 // A session is a command's discovery, which is served before the standing one.
@@ -79,7 +80,6 @@ func (d *Desk) prepare() {
 // Ask is for a machine that is no node and wants to boot. answer is called if it becomes one.
 func (d *Desk) Ask(mac config.MAC, firmware string, answer func()) {
 	d.prepare()
-	owner := ownerOf(d.Served(), mac)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if !d.note(mac, firmware) {
@@ -87,7 +87,7 @@ func (d *Desk) Ask(mac config.MAC, firmware string, answer func()) {
 	}
 	denied := denies(d.Served().Head.Deny, mac) || d.Standing != nil && denies(d.Standing.Deny, mac) ||
 		d.command != nil && denies(d.command.Deny, mac)
-	switch {
+	switch owner := d.cards.owner(d.Served(), mac); {
 	case denied:
 		d.strangers[mac].Why = "it is on the deny list"
 	case owner != nil:

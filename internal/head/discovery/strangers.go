@@ -27,14 +27,23 @@ type Stranger struct {
 	Why string `json:"why"`
 }
 
-// ownerOf returns the node that has a card among its interfaces, or nil.
-func ownerOf(c *config.Cluster, mac config.MAC) *config.Node {
-	for _, n := range c.Nodes {
-		if mac != (config.MAC{}) && slices.ContainsFunc(n.Interfaces, func(i config.Interface) bool { return i.MAC == mac }) {
-			return n
+// cards are the interfaces of one configuration's nodes.
+type cards struct {
+	of     *config.Cluster
+	owners map[config.MAC]*config.Node
+}
+
+// owner returns the node that has a card, or nil.
+func (all *cards) owner(c *config.Cluster, mac config.MAC) *config.Node {
+	if all.of != c {
+		all.of, all.owners = c, map[config.MAC]*config.Node{}
+		for _, n := range c.Nodes {
+			for _, card := range n.Interfaces {
+				all.owners[card.MAC] = n
+			}
 		}
 	}
-	return nil
+	return all.owners[mac]
 }
 
 // note needs the lock, and fails if there is no room.

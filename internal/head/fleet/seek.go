@@ -12,6 +12,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/board"
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/tree"
+	"github.com/huddle-hpc/huddle/internal/words"
 )
 
 const (
@@ -153,7 +154,7 @@ func (n *node) explain(described *config.Node, seen board.Record, err error) {
 	}
 	n.fleet.Board.Update(n.name, func(r *board.Record) {
 		if r.Since.Equal(seen.Since) {
-			r.Trouble = "cannot log in: " + err.Error()[:min(len(err.Error()), 400)]
+			r.Trouble = "cannot log in: " + words.Line(err.Error())
 		}
 	})
 }

@@ -168,9 +168,7 @@ func (s *server) assemble() {
 func (s *server) calls(lifetime context.Context) control.Calls {
 	calls := control.Calls{control.Reload: func(context.Context, []byte, func(any) error) error { return s.reload(lifetime) }}
 	control.Handle(calls, discovery.Call, s.desk.Discover)
-	control.Handle(calls, status.Call, func(_ context.Context, _ struct{}, reply func(status.Live) error) error {
-		return reply(status.Live{Records: s.board.All(), Strangers: s.desk.Strangers()})
-	})
+	status.Handle(calls, s.board, s.desk.Strangers)
 	s.fleet.Handle(calls)
 	s.alarms.Handle(calls)
 	users.Handle(calls, s.fleet)

@@ -21,13 +21,24 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/paths"
 )
 
-// Call is the control call that replies with Live.
+// Call is the control call that takes the names of nodes, and replies with Live.
 const Call = "status"
 
 // Live is what serve knows.
 type Live struct {
 	Records   map[string]board.Record
 	Strangers []discovery.Stranger
+}
+
+// Handle has serve answer Call.
+func Handle(calls control.Calls, b *board.Board, strangers func() []discovery.Stranger) {
+	control.Handle(calls, Call, func(_ context.Context, nodes []string, reply func(Live) error) error {
+		records := make(map[string]board.Record, len(nodes))
+		for _, node := range nodes {
+			records[node] = b.Get(node)
+		}
+		return reply(Live{records, strangers()})
+	})
 }
 
 // Stages that are shown beside the board's.
@@ -77,8 +88,12 @@ type Report struct {
 func Read(ctx context.Context, p paths.Paths, nodes []*config.Node) (Report, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, errors.New("huddle-head serve is running, but does not answer"))
 	defer cancel()
+	names := make([]string, len(nodes))
+	for i, n := range nodes {
+		names[i] = n.Name
+	}
 	var live Live
-	err := control.Call(ctx, p, Call, struct{}{}, func(l Live) error { live = l; return nil })
+	err := control.Call(ctx, p, Call, names, func(l Live) error { live = l; return nil })
 	report := Report{Serving: err == nil, Strangers: live.Strangers}
 	if errors.Is(err, control.ErrNotServing) {
 		live.Records, err = board.Read(p)
