@@ -50,6 +50,9 @@ func (e QuietExit) Error() string { return fmt.Sprint("exit ", int(e)) }
 
 // An App is what all commands share, those of huddle-head too.
 type App struct {
+	// Names is for the shell's completion.
+	Names Names
+
 	console *report.Console
 	cancel  context.CancelCauseFunc
 	json    bool
@@ -75,14 +78,18 @@ func Main(args []string) int {
 		}
 		return exitOK
 	}
-	return Run(args, func(a *App) *cobra.Command {
-		root := &cobra.Command{Use: "huddle", Short: "Make a set of Linux machines work as one cluster"}
-		root.AddCommand(slices.Concat(
-			[]*cobra.Command{a.runCommand(), a.pingCommand(), a.benchCommand(), a.nodesCommand(), a.checkCommand()},
-			a.standingCommands(), a.copyCommands(), a.processCommands(), a.shellCommands(),
-			a.mpiCommands(), a.stacksCommands(), a.debugCommands(), a.farmCommands())...)
-		return root
-	})
+	return Run(args, Program)
+}
+
+// Program returns huddle's commands.
+func Program(a *App) *cobra.Command {
+	a.Names = siteNames
+	root := &cobra.Command{Use: "huddle", Short: "Make a set of Linux machines work as one cluster"}
+	root.AddCommand(slices.Concat(
+		[]*cobra.Command{a.runCommand(), a.pingCommand(), a.benchCommand(), a.nodesCommand(), a.checkCommand()},
+		a.standingCommands(), a.copyCommands(), a.processCommands(), a.shellCommands(),
+		a.mpiCommands(), a.stacksCommands(), a.debugCommands(), a.farmCommands())...)
+	return Equip(root)
 }
 
 // hiddenMode returns what huddle is when another program starts it, or nil.
@@ -107,7 +114,9 @@ func Run(args []string, program func(*App) *cobra.Command) int {
 
 	root := program(a)
 	a.console.Program = root.Name()
-	root.SilenceUsage, root.SilenceErrors, root.DisableSuggestions = true, true, true
+	if len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
+		teachCompletion(root, a.Names)
+	}
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
 	if cause := context.Cause(ctx); cause != nil {
