@@ -6,12 +6,15 @@ package lab
 import (
 	"bytes"
 	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strconv"
+	"strings"
 )
+
+const script = "internal/lab/lab.sh"
 
 // A Lab is a running cluster.
 type Lab struct{ name string }
@@ -31,7 +34,7 @@ func (l *Lab) Down() error {
 
 // Command prepares a call of lab.sh, such as "run", "hostname".
 func (l *Lab) Command(args ...string) *exec.Cmd {
-	cmd := exec.Command(filepath.Join(Checkout(), "internal/lab/lab.sh"), args...)
+	cmd := exec.Command(filepath.Join(checkout, script), args...)
 	cmd.Env = append(os.Environ(), "LAB="+l.name)
 	return cmd
 }
@@ -39,19 +42,33 @@ func (l *Lab) Command(args ...string) *exec.Cmd {
 // Do calls lab.sh and returns its output.
 func (l *Lab) Do(args ...string) (string, error) { return output(l.Command(args...)) }
 
-// Checkout returns the top folder of the source.
-func Checkout() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(file, "../../..")
-}
+// Checkout returns the top folder of the source, in which the program must have been started.
+func Checkout() string { return checkout }
+
+// checkout is found before a test can change folder. Source paths would not do, since -trimpath cuts them.
+var checkout = func() string {
+	folder, _ := os.Getwd()
+	for ; folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
+		if _, err := os.Stat(filepath.Join(folder, script)); err == nil {
+			break
+		}
+	}
+	return folder
+}()
 
 // Build builds the huddle program as a release is built. env may override that.
 func Build(path string, env ...string) error { return BuildProgram("./cmd/huddle", path, env...) }
 
 // BuildProgram is Build for any package. With "./cmd/...", path is a folder that exists.
+// Go caches no linked programs, so they are kept in bin/lab, where it links only what is stale.
 func BuildProgram(program, path string, env ...string) error {
-	cmd := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", path, program)
-	cmd.Dir, cmd.Env = Checkout(), append(append(os.Environ(), "CGO_ENABLED=0"), env...)
+	const build = `go build -trimpath -buildvcs=false -ldflags='-s -w' -o "$1/" "$2" && install "$1"/* "$3"`
+	kept := filepath.Join(checkout, "bin/lab", url.PathEscape(strings.TrimPrefix(program, "./")+strings.Join(env, "")))
+	if err := os.MkdirAll(kept, 0o755); err != nil {
+		return err
+	}
+	cmd := exec.Command("flock", kept, "sh", "-c", build, "sh", kept, program, path)
+	cmd.Dir, cmd.Env = checkout, append(append(os.Environ(), "CGO_ENABLED=0"), env...)
 	_, err := output(cmd)
 	return err
 }
