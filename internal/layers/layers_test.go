@@ -13,7 +13,7 @@ const module = "github.com/huddle-hpc/huddle/"
 // layers runs from top to bottom. A package may import those of its own folder and
 // of lower layers, so that each can be read and tested without what stands on it.
 var layers = [][]string{
-	{"cmd", "bench", "test", "examples"},
+	{"cmd", "bench", "test", "examples", "packaging"},
 	{"internal/cli"},
 	{"internal/head", "internal/agent", "internal/initrd"},
 	{"internal/job", "internal/sshd"},
