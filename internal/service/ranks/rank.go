@@ -1,7 +1,6 @@
 package ranks
 
 import (
-	"errors"
 	"os"
 	osexec "os/exec"
 	"slices"
@@ -30,13 +29,7 @@ type rank struct {
 	child       *connect.Child // nil if it was not started
 	pid         atomic.Int64   // the child's, for the PMI server's goroutines
 	reaped      atomic.Bool
-	swept       atomic.Bool // its session has been seen to
-}
-
-// hasSession is false once the rank's pid may mean somebody else. The kernel does not
-// give it out while a process of the session lives.
-func (r *rank) hasSession() bool {
-	return r.child != nil && !r.swept.Load() && (!r.reaped.Load() || errors.Is(syscall.Kill(r.child.Pid(), 0), syscall.ESRCH))
+	swept       atomic.Bool // what it started has been seen to
 }
 
 // start starts the rank that has this place among the node's.
@@ -55,6 +48,9 @@ func (s *share) start(place int, r *rank) error {
 		env = append(env, "GODEBUG="+strings.TrimPrefix(connect.Origin{Env: env}.Getenv("GODEBUG")+",asyncpreemptoff=1", ","))
 	}
 	cmd := &osexec.Cmd{Path: c.path, Args: c.args, Env: env, Dir: c.folder, ExtraFiles: []*os.File{socket}}
+	if s.inAgentSession {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	}
 	return s.binding.Start(place, func() (err error) {
 		if r.child, err = spawnTraceable(cmd, s.plan.Hold); err == nil {
 			r.pid.Store(int64(r.child.Pid()))
@@ -88,7 +84,9 @@ func (s *share) watch(r *rank) {
 	if outEnded && errEnded && exit.Exit == (connect.Exit{}) && syscall.Kill(-r.child.Pid(), 0) != nil {
 		r.swept.Store(true)
 	}
-	endSessions(r)
+	if !s.inAgentSession {
+		s.sweep(r)
+	}
 	_ = s.stream.Send(kindDone, numbered(r.id, nil))
 }
 
@@ -106,27 +104,6 @@ func awaitExit(pid int) {
 			ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
 			return ready != 0 || err != nil
 		})
-	}
-}
-
-func endSessions(ranks ...*rank) {
-	var sessions []int
-	for _, r := range ranks {
-		if r.hasSession() && !r.swept.Swap(true) {
-			sessions = append(sessions, r.child.Pid())
-		}
-	}
-	if sessions != nil {
-		exec.EndSession(sessions...)
-	}
-}
-
-func (r *rank) signal(signal syscall.Signal) {
-	if signal == syscall.SIGTSTP { // the kernel drops it for a group that no shell controls
-		signal = syscall.SIGSTOP
-	}
-	if r.hasSession() {
-		_ = syscall.Kill(-r.child.Pid(), signal) // it may have just ended
 	}
 }
 

@@ -1,8 +1,9 @@
 // Package ranks runs one node's share of a parallel job, and serves it PMI.
 //
 // The root sends the [Plan]. The node checks it and starts nothing until it is told to.
-// Each rank has a session of its own, which is ended once the rank has exited. When the
-// root says stop or goes away, all sessions get SIGTERM and, a second later, SIGKILL.
+// Each rank has a session of its own, which is ended once the rank has exited. Ranks that
+// outnumber the CPUs share the agent's, which is cleared after the last. When the root
+// says stop or goes away, all of their processes get SIGTERM and, a second later, SIGKILL.
 // The stream ends without an error only once the job's processes and files are gone.
 //
 // The node reports and the root judges: no rank's end stops another by itself.

@@ -30,6 +30,8 @@ type share struct {
 	binding  *cores.Binding
 	server   *pmi.Server
 
+	inAgentSession bool // or else each rank has its own
+
 	joined   sync.Once
 	released chan Gathered
 }
@@ -103,6 +105,9 @@ func (s *share) prepare() (r Readiness) {
 func (s *share) run() {
 	stopping, stop := context.WithCancel(s.stream.Context())
 	defer stop()
+	if s.inAgentSession = borrowSession(len(s.ranks)); s.inAgentSession {
+		defer sessionLent.Store(false)
+	}
 	input := exec.NewInput()
 	var watching sync.WaitGroup
 	var pids []int
@@ -135,10 +140,9 @@ func (s *share) run() {
 
 	select {
 	case <-gone:
-		return
 	case <-stopping.Done():
 	}
-	endSessions(s.ranks...)
+	s.sweep(s.ranks...)
 	select {
 	case <-gone:
 	case <-s.stream.Context().Done():
