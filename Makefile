@@ -34,7 +34,6 @@ dist: page
 
 page: web/node_modules
 	npm --prefix web run -s build
-	scripts/carry-sys
 
 web/node_modules: web/package-lock.json
 	@command -v npm >/dev/null || { echo "The console's page needs Node.js and npm: apt-get install npm" >&2; exit 1; }

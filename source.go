@@ -5,7 +5,7 @@ package huddle
 
 import "embed"
 
-// Source is mp, and all of this module that it needs.
+// Source is mp, and all of this module that it needs. They import no other module.
 //
-//go:embed mp internal/address go.mod go.sum LICENSE
+//go:embed mp internal/address go.mod LICENSE
 var Source embed.FS

@@ -4,9 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/huddle-hpc/huddle/mp/internal/wire"
 )
@@ -119,7 +118,7 @@ func (e *engine) lose(p *peer, why error) {
 }
 
 func (e *engine) unreachable(rank int, why error) {
-	if errors.Is(why, unix.EMFILE) || errors.Is(why, unix.ENOMEM) {
+	if errors.Is(why, syscall.EMFILE) || errors.Is(why, syscall.ENOMEM) {
 		e.fail(&RankError{e.rank, "cannot make another connection: " + why.Error()})
 	} else {
 		e.blame(rank, fmt.Sprintf("is dead, or rank %d cannot reach it: %v", e.rank, why))

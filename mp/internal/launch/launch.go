@@ -13,8 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 )
 
 // maxRanks bounds what a launcher can make a rank allocate.
@@ -56,12 +55,12 @@ func Join(ctx context.Context) (*Launcher, error) {
 			os.Getenv("PMI_FD"), os.Getenv("PMI_RANK"), os.Getenv("PMI_SIZE"), maxRanks)
 	}
 	// An inherited descriptor stays open across exec. Any other is one that Go opened under the same number.
-	flags, _ := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
-	if _, err := unix.Getpeername(fd); err != nil || flags&unix.FD_CLOEXEC != 0 {
+	flags, _, _ := syscall.Syscall(syscall.SYS_FCNTL, uintptr(fd), syscall.F_GETFD, 0)
+	if _, err := syscall.Getpeername(fd); err != nil || flags&syscall.FD_CLOEXEC != 0 {
 		return nil, fmt.Errorf("PMI_FD=%d is not the launcher's socket: a wrapper may have closed it", fd)
 	}
-	unix.CloseOnExec(fd)
-	if err := unix.SetNonblock(fd, true); err != nil {
+	syscall.CloseOnExec(fd)
+	if err := syscall.SetNonblock(fd, true); err != nil {
 		return nil, err
 	}
 	l := &Launcher{Rank: rank, Size: size, socket: os.NewFile(uintptr(fd), "PMI_FD")}

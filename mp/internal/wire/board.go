@@ -4,9 +4,8 @@ import (
 	"context"
 	"math"
 	"sync/atomic"
+	"syscall"
 	"unsafe"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -44,7 +43,7 @@ func (p *Port) Board(ctx context.Context, card Card) (*Board, error) {
 		return nil, err
 	}
 	conn.Close()
-	defer unix.Close(segment)
+	defer syscall.Close(segment)
 	memory, err := mapSegment(segment, boardSize)
 	return (*Board)(memory), err
 }
@@ -80,4 +79,4 @@ func (b *Board) Bed(round uint32) Bed {
 }
 
 // Close unmaps the board.
-func (b *Board) Close() { _ = unix.MunmapPtr(unsafe.Pointer(b), uintptr(boardSize)) }
+func (b *Board) Close() { unmapSegment(unsafe.Pointer(b), boardSize) }

@@ -8,8 +8,6 @@ import (
 	"os"
 	"runtime"
 	"strings"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -36,10 +34,8 @@ func NewCard() Card {
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	network, _ := os.Readlink("/proc/self/ns/net") // which bounds abstract sockets
 	host, _ := os.Hostname()
-	var cores unix.CPUSet
-	_ = unix.SchedGetaffinity(0, &cores)
 	return Card{
-		Node: digest(boot, network, host), Cores: digest(boot, cores), Group: digest(schedulingGroup(os.DirFS("/"))), Count: runtime.NumCPU(),
+		Node: digest(boot, network, host), Cores: digest(boot, affinity()), Group: digest(schedulingGroup(os.DirFS("/"))), Count: runtime.NumCPU(),
 		address: noAddress, socket: rand.Text(), knock: rand.Text(), response: rand.Text(),
 	}
 }

@@ -6,10 +6,9 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 	"unsafe"
-
-	"golang.org/x/sys/unix"
 )
 
 // longestBlock bounds how long a thread sleeps unknown to Go's scheduler, which is much
@@ -19,7 +18,7 @@ const longestBlock = 5 * time.Millisecond
 const futexWait, futexWake = 0, 1
 
 // Yield offers this thread's core to another of its scheduling group.
-func Yield() { _, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+func Yield() { _, _, _ = syscall.RawSyscall(syscall.SYS_SCHED_YIELD, 0, 0, 0) }
 
 // schedulingGroup names the processes that the kernel schedules as one: those of a cgroup
 // that controls the CPU or, outside any, those of a session if autogroups are on.
@@ -61,16 +60,20 @@ func (s *stream) Bed() Bed { return Bed{} }
 
 // Block sleeps for longestBlock at most. The memory may have been unmapped meanwhile.
 func (b Bed) Block() {
-	limit := unix.NsecToTimespec(int64(longestBlock))
-	_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(b.word)), futexWait, uintptr(b.value), uintptr(unsafe.Pointer(&limit)), 0, 0)
+	limit := syscall.NsecToTimespec(int64(longestBlock))
+	_, _, _ = syscall.RawSyscall6(syscall.SYS_FUTEX, uintptr(unsafe.Pointer(b.word)), futexWait, uintptr(b.value), uintptr(unsafe.Pointer(&limit)), 0, 0)
 }
 
 func wakeAll(word *atomic.Uint32) {
-	_, _, _ = unix.RawSyscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWake, Seats)
+	_, _, _ = syscall.RawSyscall(syscall.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWake, Seats)
 }
 
 // Block is Sleep on the caller's own thread, for longestBlock at most.
 func (p *Poller) Block() {
-	set, limit := unix.PollFd{Fd: int32(p.links), Events: unix.POLLIN}, unix.NsecToTimespec(int64(longestBlock))
-	_, _, _ = unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&set)), 1, uintptr(unsafe.Pointer(&limit)), 0, 0, 0)
+	set := struct {
+		fd               int32
+		wanted, happened int16
+	}{fd: int32(p.links), wanted: syscall.EPOLLIN} // which is POLLIN too
+	limit := syscall.NsecToTimespec(int64(longestBlock))
+	_, _, _ = syscall.RawSyscall6(syscall.SYS_PPOLL, uintptr(unsafe.Pointer(&set)), 1, uintptr(unsafe.Pointer(&limit)), 0, 0, 0)
 }

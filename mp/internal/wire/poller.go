@@ -6,8 +6,6 @@ import (
 	"syscall"
 	"time"
 	"unsafe"
-
-	"golang.org/x/sys/unix"
 )
 
 // A Poller watches links. They are in one epoll set, and that is in a second, which Go's
@@ -18,28 +16,28 @@ type Poller struct {
 	raw          syscall.RawConn
 	armed        bool
 	woken        func(uintptr) bool // made once, so that sleeping allocates nothing
-	events       [64]unix.EpollEvent
+	events       [64]syscall.EpollEvent
 }
 
 // NewPoller returns a Poller without links.
 func NewPoller() (*Poller, error) {
-	links, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	links, err := syscall.EpollCreate1(syscall.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, err
 	}
-	outer, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	outer, err := syscall.EpollCreate1(syscall.EPOLL_CLOEXEC)
 	if err != nil {
-		unix.Close(links)
+		syscall.Close(links)
 		return nil, err
 	}
-	err = errors.Join(unix.SetNonblock(outer, true), unix.EpollCtl(outer, unix.EPOLL_CTL_ADD, links, &unix.EpollEvent{Events: unix.EPOLLONESHOT}))
+	err = errors.Join(syscall.SetNonblock(outer, true), syscall.EpollCtl(outer, syscall.EPOLL_CTL_ADD, links, &syscall.EpollEvent{Events: syscall.EPOLLONESHOT}))
 	p := &Poller{links: links, outer: outer, file: os.NewFile(uintptr(outer), "epoll")}
 	p.woken = func(uintptr) bool {
 		if p.armed {
 			return true
 		}
 		p.armed = true
-		return p.arm(unix.EPOLLIN) != nil
+		return p.arm(syscall.EPOLLIN) != nil
 	}
 	if err == nil {
 		p.raw, err = p.file.SyscallConn()
@@ -55,16 +53,16 @@ func NewPoller() (*Poller, error) {
 func (p *Poller) Add(l Link, id int) error {
 	s := l.base()
 	s.poller, s.id = p, int32(id)
-	return p.control(unix.EPOLL_CTL_ADD, s, unix.EPOLLIN)
+	return p.control(syscall.EPOLL_CTL_ADD, s, syscall.EPOLLIN)
 }
 
 func (p *Poller) control(change int, s *socket, events uint32) error {
-	return unix.EpollCtl(p.links, change, s.fd, &unix.EpollEvent{Events: events, Fd: s.id})
+	return syscall.EpollCtl(p.links, change, s.fd, &syscall.EpollEvent{Events: events, Fd: s.id})
 }
 
 // Ready lists links that need attention now. The field Fd has the id.
-func (p *Poller) Ready() []unix.EpollEvent {
-	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.links), uintptr(unsafe.Pointer(&p.events)), uintptr(len(p.events)), 0, 0, 0)
+func (p *Poller) Ready() []syscall.EpollEvent {
+	n, _, errno := syscall.RawSyscall6(syscall.SYS_EPOLL_PWAIT, uintptr(p.links), uintptr(unsafe.Pointer(&p.events)), uintptr(len(p.events)), 0, 0, 0)
 	if errno != 0 {
 		return nil
 	}
@@ -82,11 +80,11 @@ func (p *Poller) Sleep() {
 }
 
 func (p *Poller) arm(events uint32) error {
-	return unix.EpollCtl(p.outer, unix.EPOLL_CTL_MOD, p.links, &unix.EpollEvent{Events: events | unix.EPOLLONESHOT})
+	return syscall.EpollCtl(p.outer, syscall.EPOLL_CTL_MOD, p.links, &syscall.EpollEvent{Events: events | syscall.EPOLLONESHOT})
 }
 
 // Close must come after the last Sleep.
 func (p *Poller) Close() {
 	p.file.Close()
-	unix.Close(p.links)
+	syscall.Close(p.links)
 }

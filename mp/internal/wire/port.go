@@ -9,11 +9,10 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"runtime"
 	"sync"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -51,6 +50,9 @@ type Port struct {
 
 // Listen opens a port. Without a valid address, only ranks of the same node can call it.
 func Listen(card Card, rank int, address netip.Addr) (p *Port, err error) {
+	if !supported {
+		return nil, errors.New("it does not run on " + runtime.GOARCH)
+	}
 	p = &Port{Card: card, rank: rank, board: -1}
 	if p.local, err = net.Listen("unix", "@mp-"+card.socket); err != nil || !address.IsValid() {
 		return p, err
@@ -84,7 +86,7 @@ func (p *Port) Close() {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	unix.Close(p.board)
+	syscall.Close(p.board)
 	p.board, p.closed = -1, true
 }
 
@@ -95,7 +97,7 @@ func (p *Port) accept(ctx context.Context, listener net.Listener, tasks *sync.Wa
 		switch {
 		case errors.Is(err, net.ErrClosed):
 			return
-		case errors.Is(err, unix.EMFILE):
+		case errors.Is(err, syscall.EMFILE):
 			p.host.Adopt(p.rank, nil, err)
 			fallthrough
 		case err != nil:
@@ -134,7 +136,7 @@ func (p *Port) greet(ctx context.Context, conn net.Conn) {
 func (p *Port) answer(conn net.Conn, verdict byte, segment int) (err error) {
 	answer := append([]byte(p.Card.response), verdict)
 	if local, ok := conn.(*net.UnixConn); ok && segment >= 0 {
-		_, _, err = local.WriteMsgUnix(answer, unix.UnixRights(segment), nil)
+		_, _, err = local.WriteMsgUnix(answer, syscall.UnixRights(segment), nil)
 	} else {
 		_, err = conn.Write(answer)
 	}
@@ -158,7 +160,7 @@ func (p *Port) admit(conn net.Conn, rank int) (link Link, err error) {
 		if segment, err = newSegment(segmentSize); err != nil {
 			return nil, err
 		}
-		defer unix.Close(segment)
+		defer syscall.Close(segment)
 	}
 	if err := p.answer(conn, admitted, segment); err != nil {
 		return nil, err
@@ -173,7 +175,7 @@ func (p *Port) Dial(ctx context.Context, rank int, card Card) (Link, error) {
 		return nil, err
 	}
 	defer conn.Close()
-	defer unix.Close(segment)
+	defer syscall.Close(segment)
 	return p.link(conn, rank, segment, 1)
 }
 
@@ -196,9 +198,9 @@ func (p *Port) call(ctx context.Context, card Card, as uint32) (net.Conn, int, e
 			return conn, segment, nil
 		}
 		conn.Close()
-		unix.Close(segment)
+		syscall.Close(segment)
 		// A rank hangs up on a caller that was stopped for greetingTime.
-		if try == 2 || !errors.Is(err, io.EOF) && !errors.Is(err, unix.ECONNRESET) && !errors.Is(err, unix.EPIPE) {
+		if try == 2 || !errors.Is(err, io.EOF) && !errors.Is(err, syscall.ECONNRESET) && !errors.Is(err, syscall.EPIPE) {
 			return nil, -1, err
 		}
 	}
@@ -226,12 +228,12 @@ func readAnswer(conn net.Conn, answer []byte) (segment int, err error) {
 		_, err := io.ReadFull(conn, answer)
 		return -1, err
 	}
-	control := make([]byte, unix.CmsgLen(4))
+	control := make([]byte, syscall.CmsgLen(4))
 	_, n, _, _, err := local.ReadMsgUnix(answer, control)
 	if err != nil || n < len(control) {
 		return -1, err
 	}
-	return int(binary.NativeEndian.Uint32(control[unix.CmsgLen(0):])), nil
+	return int(binary.NativeEndian.Uint32(control[syscall.CmsgLen(0):])), nil
 }
 
 func (p *Port) link(conn net.Conn, rank, segment, side int) (Link, error) {

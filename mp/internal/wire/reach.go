@@ -3,9 +3,8 @@ package wire
 import (
 	"runtime"
 	"sync/atomic"
+	"syscall"
 	"unsafe"
-
-	"golang.org/x/sys/unix"
 )
 
 // A Grant lets the peer copy to or from a slice, which must stay alive until it has or the
@@ -36,11 +35,11 @@ func (r *ring) Revoke() {
 	}
 }
 
-func (r *ring) Pull(buf []byte, from Grant) bool { return r.copy(unix.SYS_PROCESS_VM_READV, buf, from) }
+func (r *ring) Pull(buf []byte, from Grant) bool { return r.copy(sys.vmRead, buf, from) }
 
 func (r *ring) Push(data []byte, to Grant) bool {
 	r.Heed() // a dead peer's process id may be another's by now
-	return r.err == nil && r.copy(unix.SYS_PROCESS_VM_WRITEV, data, to)
+	return r.err == nil && r.copy(sys.vmWrite, data, to)
 }
 
 func (r *ring) copy(call uintptr, own []byte, theirs Grant) bool {
@@ -49,7 +48,7 @@ func (r *ring) copy(call uintptr, own []byte, theirs Grant) bool {
 	for len(own) > 0 && uint16(r.out.revocations.Load()) == uint16(theirs>>addressBits) {
 		size := uintptr(min(len(own), maxTransfer))
 		local, remote := [2]uintptr{address(own), size}, [2]uintptr{uintptr(theirs & (1<<addressBits - 1)), size}
-		n, _, errno := unix.RawSyscall6(call, uintptr(r.pid), uintptr(unsafe.Pointer(&local)), 1, uintptr(unsafe.Pointer(&remote)), 1, 0)
+		n, _, errno := syscall.RawSyscall6(call, uintptr(r.pid), uintptr(unsafe.Pointer(&local)), 1, uintptr(unsafe.Pointer(&remote)), 1, 0)
 		runtime.KeepAlive(own)
 		if errno != 0 || n != size {
 			r.in.refused.Store(true)

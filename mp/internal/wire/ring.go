@@ -3,9 +3,8 @@ package wire
 import (
 	"errors"
 	"sync/atomic"
+	"syscall"
 	"unsafe"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -64,12 +63,12 @@ func Loop() Link {
 }
 
 func newSegment(size int) (int, error) {
-	fd, err := unix.MemfdCreate("mp", unix.MFD_CLOEXEC)
+	fd, err := memfdCreate()
 	if err != nil {
 		return -1, err
 	}
-	if err := unix.Ftruncate(fd, int64(size)); err != nil {
-		unix.Close(fd)
+	if err := syscall.Ftruncate(fd, int64(size)); err != nil {
+		syscall.Close(fd)
 		return -1, err
 	}
 	return fd, nil
@@ -77,21 +76,26 @@ func newSegment(size int) (int, error) {
 
 func mapSegment(segment, size int) (unsafe.Pointer, error) {
 	if segment < 0 { // the kernel drops a descriptor for which the receiver has no room
-		return nil, unix.EMFILE
+		return nil, syscall.EMFILE
 	}
-	return unix.MmapPtr(segment, 0, nil, uintptr(size), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	memory, err := syscall.Mmap(segment, 0, size, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_SHARED)
+	return unsafe.Pointer(unsafe.SliceData(memory)), err
+}
+
+func unmapSegment(memory unsafe.Pointer, size int) {
+	_ = syscall.Munmap(unsafe.Slice((*byte)(memory), size)) // it fails only for what is not mapped
 }
 
 // mapRing gives side 0 or 1 of a segment.
 func mapRing(fd, segment, side int) (Link, error) {
 	mapping, err := mapSegment(segment, segmentSize)
 	if err != nil {
-		unix.Close(fd)
+		syscall.Close(fd)
 		return nil, err
 	}
 	lanes := (*[2]lane)(mapping)
 	r := &ring{socket: socket{fd: fd}, in: &lanes[side], out: &lanes[1-side], mapping: mapping}
-	if peer, err := unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED); err == nil {
+	if peer, err := syscall.GetsockoptUcred(fd, syscall.SOL_SOCKET, syscall.SO_PEERCRED); err == nil {
 		r.pid = int(peer.Pid)
 	}
 	return r, nil
@@ -164,7 +168,7 @@ func (r *ring) ringIf(wanted *atomic.Uint32) {
 	}
 	switch wanted.Swap(0) {
 	case ringBell:
-		_, _ = r.transfer(unix.SYS_SENDTO, []byte{0}) // a full socket has rung already, and a closed one is heeded
+		_, _ = r.transfer(sys.sendTo, []byte{0}) // a full socket has rung already, and a closed one is heeded
 	case wakeThread:
 		wakeAll(wanted)
 	}
@@ -197,6 +201,6 @@ func (r *ring) Close() {
 	if r.mapping != nil {
 		r.Revoke()
 		r.socket.Close()
-		_ = unix.MunmapPtr(r.mapping, uintptr(segmentSize))
+		unmapSegment(r.mapping, segmentSize)
 	}
 }

@@ -6,8 +6,6 @@ import (
 	"syscall"
 	"time"
 	"unsafe"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -16,7 +14,7 @@ const (
 	silence = 8 * time.Second
 	// maxTransfer keeps a system call short, since Go's scheduler is not told of it.
 	maxTransfer = 1 << 20
-	noWait      = unix.MSG_DONTWAIT | unix.MSG_NOSIGNAL
+	noWait      = syscall.MSG_DONTWAIT | syscall.MSG_NOSIGNAL
 )
 
 var errClosed = errors.New("its connection closed")
@@ -34,23 +32,25 @@ func detach(conn syscall.Conn) (fd int, err error) {
 	if err != nil {
 		return -1, err
 	}
-	closed := raw.Control(func(old uintptr) { fd, err = unix.FcntlInt(old, unix.F_DUPFD_CLOEXEC, 0) })
+	closed := raw.Control(func(old uintptr) {
+		fd, err = result(syscall.Syscall(syscall.SYS_FCNTL, old, syscall.F_DUPFD_CLOEXEC, 0))
+	})
 	return fd, errors.Join(closed, err)
 }
 
-func (s *socket) transfer(call uintptr, bytes []byte) (int, unix.Errno) {
-	n, _, errno := unix.RawSyscall6(call, uintptr(s.fd), uintptr(unsafe.Pointer(&bytes[0])), uintptr(min(len(bytes), maxTransfer)), noWait, 0, 0)
+func (s *socket) transfer(call uintptr, bytes []byte) (int, syscall.Errno) {
+	n, _, errno := syscall.RawSyscall6(call, uintptr(s.fd), uintptr(unsafe.Pointer(&bytes[0])), uintptr(min(len(bytes), maxTransfer)), noWait, 0, 0)
 	return int(n), errno
 }
 
 func (s *socket) receive(room []byte) []byte {
-	n, errno := s.transfer(unix.SYS_RECVFROM, room)
+	n, errno := s.transfer(sys.recvFrom, room)
 	switch {
 	case errno == 0 && n > 0:
 		return room[:n]
-	case errno == 0 || errno == unix.ECONNRESET:
+	case errno == 0 || errno == syscall.ECONNRESET:
 		s.err = errClosed
-	case errno != unix.EAGAIN && errno != unix.EINTR:
+	case errno != syscall.EAGAIN && errno != syscall.EINTR:
 		s.err = errno
 	}
 	return nil
@@ -61,9 +61,9 @@ func (s *socket) base() *socket { return s }
 
 func (s *socket) Close() {
 	if s.poller != nil { // a child between fork and exec would keep it in the set
-		_ = s.poller.control(unix.EPOLL_CTL_DEL, s, 0)
+		_ = s.poller.control(syscall.EPOLL_CTL_DEL, s, 0)
 	}
-	unix.Close(s.fd)
+	syscall.Close(s.fd)
 }
 
 // A stream is a Link over TCP.
@@ -71,24 +71,24 @@ type stream struct {
 	socket
 	writing bool      // the poller waits for room
 	content time.Time // when Check last found nothing unanswered
-	parts   [2]unix.Iovec
+	parts   [2]syscall.Iovec
 	joined  [2048]byte
 }
 
 func (s *stream) Write(head, body []byte) int {
 	var n int
-	var errno unix.Errno
+	var errno syscall.Errno
 	switch {
 	case len(head) == 0:
-		n, errno = s.transfer(unix.SYS_SENDTO, body)
+		n, errno = s.transfer(sys.sendTo, body)
 	case len(head)+len(body) <= len(s.joined): // cheaper than having the kernel gather them
-		n, errno = s.transfer(unix.SYS_SENDTO, append(append(s.joined[:0], head...), body...))
+		n, errno = s.transfer(sys.sendTo, append(append(s.joined[:0], head...), body...))
 	default:
 		s.parts[0].Base, s.parts[1].Base = &head[0], &body[0]
 		s.parts[0].SetLen(len(head))
 		s.parts[1].SetLen(min(len(body), maxTransfer))
-		message := unix.Msghdr{Iov: &s.parts[0], Iovlen: 2}
-		sent, _, failure := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&message)), noWait)
+		message := syscall.Msghdr{Iov: &s.parts[0], Iovlen: 2}
+		sent, _, failure := syscall.RawSyscall(sys.sendMsg, uintptr(s.fd), uintptr(unsafe.Pointer(&message)), noWait)
 		n, errno, s.parts[1].Base = int(sent), failure, nil
 	}
 	if errno != 0 {
@@ -107,11 +107,11 @@ func (s *stream) Doze(writing bool) {
 	if writing == s.writing {
 		return
 	}
-	events := uint32(unix.EPOLLIN)
+	events := uint32(syscall.EPOLLIN)
 	if s.writing = writing; writing {
-		events |= unix.EPOLLOUT
+		events |= syscall.EPOLLOUT
 	}
-	if err := s.poller.control(unix.EPOLL_CTL_MOD, &s.socket, events); err != nil {
+	if err := s.poller.control(syscall.EPOLL_CTL_MOD, &s.socket, events); err != nil {
 		s.err = err
 	}
 }
@@ -119,13 +119,13 @@ func (s *stream) Doze(writing bool) {
 // Check covers what keep-alives do not: a connection with data in flight. TCP_USER_TIMEOUT
 // would too, but it also gives up on a live peer that has stopped reading.
 func (s *stream) Check() {
-	if info, err := unix.GetsockoptTCPInfo(s.fd, unix.IPPROTO_TCP, unix.TCP_INFO); err == nil {
-		s.judge(info, time.Now())
+	if info, ok := tcpInfo(s.fd); ok {
+		s.judge(&info, time.Now())
 	}
 }
 
 // judge does not count as silence the time in which the node was asked nothing.
-func (s *stream) judge(info *unix.TCPInfo, now time.Time) {
+func (s *stream) judge(info *syscall.TCPInfo, now time.Time) {
 	tries, quiet := max(info.Retransmits, info.Probes), time.Duration(info.Last_ack_recv)*time.Millisecond
 	if tries == 0 {
 		s.content = now

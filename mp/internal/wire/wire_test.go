@@ -5,11 +5,10 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/fstest"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 func TestARingPassesAnyLengthsFromAnyPosition(t *testing.T) {
@@ -71,7 +70,7 @@ func TestAnIdleLinkOutlivesAShortOutage(t *testing.T) {
 	var s stream
 	began := time.Now()
 	for second, tries := range []uint8{0, 2, 3, 4, 4, 4, 4, 5, 5, 5} {
-		s.judge(&unix.TCPInfo{Retransmits: tries, Last_ack_recv: uint32(60+second) * 1000}, began.Add(time.Duration(second)*time.Second))
+		s.judge(&syscall.TCPInfo{Retransmits: tries, Last_ack_recv: uint32(60+second) * 1000}, began.Add(time.Duration(second)*time.Second))
 		if (s.err != nil) != (second > 8) {
 			t.Errorf("after %d s: %v", second, s.err)
 		}

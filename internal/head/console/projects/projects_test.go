@@ -83,9 +83,6 @@ func TestEachTemplateFindsPi(t *testing.T) {
 	for _, template := range templates {
 		t.Run(template.Name, func(t *testing.T) {
 			m := newMember(t)
-			if _, err := carried.Open("carried/_sys"); template.Name == "go" && err != nil {
-				sshtest.Lacks(t, "scripts/carry-sys has not been run")
-			}
 			m.post(200, "", fmt.Sprintf(`{"name": "first", "template": %q}`, template.Name))
 			if o := m.build("first"); !o.OK || o.problems != nil {
 				t.Fatalf("%+v", o)
