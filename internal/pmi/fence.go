@@ -3,6 +3,7 @@ package pmi
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 )
 
 const (
@@ -91,11 +92,29 @@ func (s *Server) fence(m *member, answer func(error)) {
 		answer(errFenced)
 		return
 	}
-	defer s.mu.Unlock()
 	if s.fenced[m] = answer; len(s.fenced) == len(s.ranks) {
 		part := s.store.fresh
 		s.busy, s.store.fresh = true, nil
 		go s.exchange(part)
+	}
+	s.mu.Unlock()
+	s.checkFence()
+}
+
+// checkFence ends a job in which a rank waits for one of this node that has ended in good
+// order. The launcher can tell any other wait that is for ever.
+func (s *Server) checkFence() {
+	s.mu.Lock()
+	var waiter *member
+	departed := s.departed
+	if departed != nil && s.fenced[departed] == nil {
+		for waiter = range s.fenced {
+			break
+		}
+	}
+	s.mu.Unlock()
+	if waiter != nil {
+		s.expel(waiter, fmt.Sprintf("waits for rank %d, which has ended", departed.rank))
 	}
 }
 

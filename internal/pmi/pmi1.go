@@ -56,7 +56,7 @@ func (c *pmi1Client) answer(line string) string {
 	case "get":
 		return c.get(field(line, "key"))
 	case "put":
-		return c.put(field(line, "key"), field(line, "value"))
+		return c.put(entry(line))
 	case "barrier_in":
 		if field(line, "group") != "" {
 			return refusal("barrier_out", "not supported")
@@ -103,7 +103,7 @@ func (s *Server) maxValue() int {
 func (c *pmi1Client) get(key string) string {
 	value, ok := c.lookUp(key)
 	if key == "PMI_process_mapping" {
-		// Without it, MPICH exchanges host names instead.
+		// Without it, MPICH exchanges host names instead. It cannot parse the empty value that RFC 13 asks for.
 		value = c.mapping()
 		ok = len(value) < c.maxValue()
 	}
@@ -153,6 +153,12 @@ func refusal(command, why string) string {
 
 // field finds a key's value as it was written. A backslash protects the next character.
 func field(line, key string) string {
+	value, _ := cutField(line, key)
+	return value
+}
+
+// cutField also returns what follows the value.
+func cutField(line, key string) (value, rest string) {
 	for line != "" {
 		end := 0
 		for ; end < len(line) && line[end] != ' '; end++ {
@@ -161,11 +167,21 @@ func field(line, key string) string {
 			}
 		}
 		if name, value, _ := strings.Cut(line[:end], "="); name == key {
-			return value
+			return value, line[end:]
 		}
 		line = line[min(end+1, len(line)):]
 	}
-	return ""
+	return "", ""
+}
+
+// entry reads a put. MPICH protects the blanks in a value, but by Flux's RFC 13 a value
+// that follows its key runs to the end of the line.
+func entry(line string) (key, value string) {
+	key, afterKey := cutField(line, "key")
+	if value, rest := cutField(afterKey, "value"); value+rest != "" {
+		return key, value + rest
+	}
+	return key, field(line, "value")
 }
 
 func unescape(value string) string {

@@ -178,7 +178,7 @@ func TestEveryPMI1RequestIsAnswered(t *testing.T) {
 }
 
 func TestExitedTellsHowFarARankCame(t *testing.T) {
-	g := newRig(t, 0, 0, 0, 0)
+	g := newRig(t, 0, 0, 1, 0)
 	g.talker(0)
 	g.talker(1).asks(hello, "rc=0")
 	done, aborted := g.talker(2), g.talker(3)
@@ -187,11 +187,34 @@ func TestExitedTellsHowFarARankCame(t *testing.T) {
 	// Its socket stays open, as when a child holds it.
 	fmt.Fprintln(aborted, hello+"\ncmd=barrier_in\n"+`cmd=abort exitcode=7 message=out\ of\ \\luck`)
 	for rank, want := range []Stage{Outside, Initialized, Finalized, Initialized} {
-		same(t, g.servers[0].Exited(rank), want)
+		same(t, g.server(rank).Exited(rank), want)
 	}
 	same(t, len(g.aborts), 1)
 	same(t, <-g.aborts, `3 7 out of \luck`)
 	same(t, fmt.Sprint(g.joined), "[1 2 3]")
+}
+
+func TestAValueRunsToTheEndOfItsLine(t *testing.T) {
+	k := newRig(t, 0).talker(0)
+	for put, want := range map[string]string{"key=k value=a b\tc=d": "a b\tc=d", "key=k  value= a": " a", "value=a key=k": "a"} {
+		k.asks("cmd=put kvsname=x "+put, "rc=0")
+		k.asks("cmd=get kvsname=x key=k", " value="+want+"\n")
+	}
+}
+
+func TestWaitingForANeighbourThatHasEnded(t *testing.T) {
+	for _, waitsFirst := range []bool{true, false} {
+		g := newRig(t, 0, 0)
+		waiter := g.talker(0)
+		g.talker(1).asks("cmd=finalize", "finalize_ack")
+		if waitsFirst {
+			waiter.asks("cmd=barrier_in\ncmd=get_appnum", "appnum")
+		}
+		if g.servers[0].Exited(1); !waitsFirst {
+			fmt.Fprintln(waiter, "cmd=barrier_in")
+		}
+		same(t, <-g.aborts, "0 1 waits for rank 1, which has ended")
+	}
 }
 
 func TestInputIsBounded(t *testing.T) {

@@ -102,12 +102,13 @@ func committedKey(rank, scope int) string {
 	return strconv.Itoa(rank) + "\n" + strconv.Itoa(scope)
 }
 
-// commit keeps a rank's keys and values unread. Each commit repeats the earlier ones.
+// commit keeps a rank's keys and values unread. Up to PMIx 6.1 a commit repeats the earlier
+// ones, and later it has only what changed. Of two values for a key, a client takes the last.
 func (c *pmixClient) commit(r *reader) status {
 	for len(r.data) > 0 {
 		scope := r.one().bigEndian(1)
 		r.one().take(1) // the kind of buffer
-		data, save := r.blob(), c.keep
+		data, save := string(r.blob()), c.keep
 		if scope == remoteScope {
 			save = c.publish
 		} else if scope != localScope {
@@ -116,9 +117,13 @@ func (c *pmixClient) commit(r *reader) status {
 		if r.bad {
 			return badParameter
 		}
-		if save(committedKey(c.rank, int(scope)), string(data)) != nil {
+		if earlier := c.committed[scope]; !strings.HasPrefix(data, earlier) {
+			data = earlier + data
+		}
+		if save(committedKey(c.rank, int(scope)), data) != nil {
 			return outOfResource
 		}
+		c.committed[scope] = data
 	}
 	return success
 }

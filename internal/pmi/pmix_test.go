@@ -102,6 +102,21 @@ func TestPMIxDataKeepsItsScope(t *testing.T) {
 	}
 }
 
+func TestCommitsAddUpWhetherTheyRepeatOrNot(t *testing.T) {
+	g := newRig(t, 0)
+	commits := func(c caller, data, want string) {
+		t.Helper()
+		c.send(c.request(cmdCommit).one().raw([]byte{localScope}).one().raw([]byte{plainBuffers}).blob([]byte(data))).gets(success)
+		got, _ := g.servers[0].lookUp(committedKey(0, localScope))
+		same(t, got, want)
+	}
+	c := g.caller(0, "v41")
+	commits(c, "a", "a")
+	commits(c, "ab", "ab")
+	commits(c, "c", "abc")
+	commits(g.caller(0, "v41"), "the next program's", "the next program's")
+}
+
 func TestPMIxRefusesWhatItCannotDo(t *testing.T) {
 	g := newRig(t, 0, 0, 0)
 	c := g.caller(0, "v41")

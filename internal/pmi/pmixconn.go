@@ -30,8 +30,9 @@ var errOversize = fmt.Errorf("sent a PMIx request of over %d bytes", maxRequest)
 type pmixClient struct {
 	*Server
 	*member
-	conn  net.Conn
-	fixed bool // see writer
+	conn      net.Conn
+	fixed     bool                    // see writer
+	committed [remoteScope + 1]string // by scope
 }
 
 func (s *Server) acceptPMIx() {

@@ -30,10 +30,11 @@ type Server struct {
 	cancel   context.CancelFunc
 	readers  sync.WaitGroup
 
-	mu     sync.Mutex
-	store  store
-	fenced map[*member]func(error) // who waits in the next fence, and how to answer
-	busy   bool                    // the launcher has the fence
+	mu       sync.Mutex
+	store    store
+	fenced   map[*member]func(error) // who waits in the next fence, and how to answer
+	busy     bool                    // the launcher has the fence
+	departed *member                 // a rank that exited after MPI_Finalize
 }
 
 // A member is a rank on this node.
@@ -126,8 +127,12 @@ func (s *Server) Exited(rank int) Stage {
 		_ = socket.SetWriteDeadline(time.Now())
 		<-drained
 	}
+	defer s.checkFence()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if m.stage == Finalized {
+		s.departed = m
+	}
 	return m.stage
 }
 
