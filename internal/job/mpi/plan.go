@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/huddle-hpc/huddle/internal/pmi"
 	"github.com/huddle-hpc/huddle/internal/service/ranks"
 )
 
@@ -38,6 +39,7 @@ func (job Job) plan(members []string) (plan ranks.Plan, shares [][]int, err erro
 	for _, name := range members {
 		indexOf[name] = unused
 	}
+	places := make([]pmi.Rank, len(job.Ranks))
 	for id, rank := range job.Ranks {
 		node, isMember := indexOf[rank.Node]
 		if !isMember || rank.Program < 0 || rank.Program >= len(job.Programs) {
@@ -50,10 +52,8 @@ func (job Job) plan(members []string) (plan ranks.Plan, shares [][]int, err erro
 		if shares[node] = append(shares[node], id); len(shares[node]) > ranks.MaxRanks {
 			return plan, nil, fmt.Errorf("%s: one node runs at most %d ranks", rank.Node, ranks.MaxRanks)
 		}
-		if id == 0 || job.Ranks[id-1] != rank {
-			plan.Ranks = append(plan.Ranks, ranks.Run{Node: node, Program: rank.Program})
-		}
-		plan.Ranks[len(plan.Ranks)-1].Count++
+		places[id] = pmi.Rank{Node: node, Program: rank.Program}
 	}
+	plan.Ranks = ranks.Runs(places)
 	return plan, shares, nil
 }

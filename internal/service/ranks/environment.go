@@ -1,6 +1,7 @@
 package ranks
 
 import (
+	"os"
 	"slices"
 	"strings"
 )
@@ -34,6 +35,9 @@ func matcher(list string) func(name string) bool {
 		})
 	}
 }
+
+// Environment is what a rank would get on this node, for other work that is to get the same.
+func Environment(user, asked []string) []string { return environment(os.Environ(), user, asked).list() }
 
 type variables map[string]string
 

@@ -70,11 +70,39 @@ type Plan struct {
 	Hold        bool
 }
 
-// A Run is some ranks in a row that have the same node and program.
+// A Run is some ranks in a row that have the same program: Count on Node, and as many on
+// each of the More nodes after it. So a regular placement stays short, as every node is sent it.
 type Run struct {
 	Node    int `json:"n,omitempty"`
+	More    int `json:"m,omitempty"`
 	Program int `json:"p,omitempty"`
 	Count   int `json:"c"`
+}
+
+// Runs folds ranks.
+func Runs(ranks []pmi.Rank) (runs []Run) {
+	for len(ranks) > 0 {
+		first, count := ranks[0], 1
+		for count < len(ranks) && ranks[count] == first {
+			count++
+		}
+		ranks = ranks[count:]
+		if last := len(runs) - 1; last >= 0 && runs[last] == (Run{first.Node - runs[last].More - 1, runs[last].More, first.Program, count}) {
+			runs[last].More++
+		} else {
+			runs = append(runs, Run{Node: first.Node, Program: first.Program, Count: count})
+		}
+	}
+	return runs
+}
+
+func unfold(runs []Run) (ranks []pmi.Rank) {
+	for _, run := range runs {
+		for i := range (1 + run.More) * run.Count {
+			ranks = append(ranks, pmi.Rank{Node: run.Node + i/run.Count, Program: run.Program})
+		}
+	}
+	return ranks
 }
 
 // A Program is what some ranks run.

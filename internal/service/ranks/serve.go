@@ -66,13 +66,10 @@ func Serve(stream *link.Stream) error {
 
 // prepare does all that can fail without starting a rank.
 func (s *share) prepare() (r Readiness) {
-	job := pmi.Job{Name: s.plan.Name, Nodes: s.plan.Nodes}
-	for _, run := range s.plan.Ranks {
-		for range run.Count {
-			if run.Node == s.node {
-				s.ranks = append(s.ranks, &rank{id: len(job.Ranks), program: run.Program})
-			}
-			job.Ranks = append(job.Ranks, pmi.Rank{Node: run.Node, Program: run.Program})
+	job := pmi.Job{Name: s.plan.Name, Nodes: s.plan.Nodes, Ranks: unfold(s.plan.Ranks)}
+	for id, place := range job.Ranks {
+		if place.Node == s.node {
+			s.ranks = append(s.ranks, &rank{id: id, program: place.Program})
 		}
 	}
 	s.size, s.commands = len(job.Ranks), map[int]command{}
