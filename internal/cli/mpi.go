@@ -3,9 +3,11 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 	"time"
 
@@ -34,6 +36,11 @@ a missing program, and 3 if a node was unreachable or lost, or the time ran out.
 	cmd.RunE = func(cmd *cobra.Command, words []string) error {
 		if err := m.parse(cmd, words); err != nil {
 			return err
+		}
+		if limit := os.Getenv("MPIEXEC_TIMEOUT"); m.timeout == 0 && !slices.Contains([]string{"", "0", "-1"}, limit) {
+			if err := (*duration)(&m.timeout).Set(limit); err != nil {
+				return fmt.Errorf("MPIEXEC_TIMEOUT: %w", err)
+			}
 		}
 		m.send = m.send && !dryRun
 		return a.launch(cmd.Context(), &m, func(c *cluster.Cluster, job mpi.Job) error {
