@@ -47,8 +47,7 @@ func (r *rank) attach() error {
 		r.order(gdb.Release)
 		return nil
 	}
-	stopped := func() bool { return r.state != Running }
-	if !s.until(s.ctx, stopped) || !s.owned {
+	if !r.awaitStop() || !s.owned {
 		return nil
 	}
 	r.order(gdb.Wake)
@@ -59,12 +58,12 @@ func (r *rank) attach() error {
 		}
 		s.update(func() { r.numbered(record); r.text, r.news, r.isGo = nil, Answer{}, main == "main.main" })
 		_, err = r.call("-exec-continue")
-		s.until(s.ctx, func() bool {
+		r.awaitStop()
+		s.update(func() {
 			if r.state == Stopped && r.stop.Reason == Breakpoint {
 				r.stop.Reason, r.stop.Number = Started, 0
 				r.news.Stop = r.stop
 			}
-			return stopped()
 		})
 		return err
 	}
@@ -73,4 +72,23 @@ func (r *rank) attach() error {
 		r.text, r.news.Text = nil, "There is no symbol main, so this is the program's first instruction.\n"
 	})
 	return nil
+}
+
+// awaitStop is false if the session ends first. With Session.until, every change of any
+// rank would wake all the others.
+func (r *rank) awaitStop() bool {
+	for s := r.session; ; {
+		s.mu.Lock()
+		running := r.state == Running
+		s.mu.Unlock()
+		if !running {
+			return true
+		}
+		select {
+		case <-r.stopped:
+		case <-r.gone:
+		case <-s.ctx.Done():
+			return false
+		}
+	}
 }

@@ -123,8 +123,9 @@ func (s *Session) everywhere(ctx context.Context, work func(*rank) error) error 
 		return nil
 	}})
 	// Work on breakpoints is slow in a large program, but always ends.
+	asked := s.pick(free)
 	s.until(ctx, func() bool {
-		return !slices.ContainsFunc(s.pick(free), func(r *rank) bool { return r.busy && r.active() })
+		return !slices.ContainsFunc(asked, func(r *rank) bool { return r.busy && r.active() })
 	})
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -2,6 +2,7 @@ package debug
 
 import (
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -29,4 +30,21 @@ func TestFold(t *testing.T) {
 			t.Errorf("%q and %q gave %+v", c.a, c.b, got)
 		}
 	}
+}
+
+func FuzzFold(f *testing.F) {
+	f.Add("$1 = 0x7ffc12345678 \"0x7ffc12345678\"\n", "$2 = 0x7ffd00000010 \"0x7ffc12345678\"\n", false)
+	f.Add("0x55550000aaaa <f>: process 12\n", "0x55550000bbbb <f>: process 13\n", true)
+	f.Fuzz(func(t *testing.T, a, b string, hexIsData bool) {
+		folded := fold([]Answer{{Ranks: []int{0}, Text: a}, {Ranks: []int{1}, Text: b}}, hexIsData)
+		if len(folded) == 2 && (a == b || folded[0].Text != a || folded[1].Text != b) {
+			t.Errorf("they were kept apart as %+v", folded)
+		}
+		withoutNumbers := func(text string) string {
+			return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune("*0123456789abcdef", r) }), "")
+		}
+		if want := withoutNumbers(folded[0].Text); len(folded) == 1 && (withoutNumbers(a) != want || withoutNumbers(b) != want) {
+			t.Errorf("they were joined as %q", folded[0].Text)
+		}
+	})
 }

@@ -33,6 +33,7 @@ type rank struct {
 	node    *node
 	turn    sync.Mutex    // one call at a time
 	gone    chan struct{} // closed at a final state
+	stopped chan struct{} // holds a token after a stop
 
 	state   State
 	busy    bool // with a command of the user's

@@ -101,7 +101,7 @@ func begin(ctx context.Context, c *cluster.Cluster, nodes []string, options Opti
 	}
 	s.update(func() {
 		for _, p := range slices.SortedFunc(slices.Values(processes), func(a, b Process) int { return a.Rank - b.Rank }) {
-			r := &rank{Process: p, session: s, node: s.nodes[p.Node], state: Running, busy: true, gone: make(chan struct{})}
+			r := &rank{Process: p, session: s, node: s.nodes[p.Node], state: Running, busy: true, gone: make(chan struct{}), stopped: make(chan struct{}, 1)}
 			s.ranks, r.node.ranks[p.Rank] = append(s.ranks, r), r
 			if r.node.lost != "" {
 				r.lose(r.node.lost)

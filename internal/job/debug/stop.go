@@ -89,6 +89,10 @@ func (r *rank) examine() {
 			r.state, r.halt, r.interrupted, r.depth = Stopped, nil, false, depth
 			r.stop, r.news.Stop = stop, stop
 			r.tell(true)
+			select {
+			case r.stopped <- struct{}{}:
+			default:
+			}
 		})
 	}
 }
