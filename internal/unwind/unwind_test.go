@@ -3,6 +3,7 @@ package unwind
 import (
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 func TestPlainName(t *testing.T) {
@@ -34,4 +35,27 @@ func TestARefusalSaysWhatToChange(t *testing.T) {
 			t.Errorf("%+v: %s", c, got)
 		}
 	}
+}
+
+func FuzzBacktraces(f *testing.F) {
+	f.Add("PID 7 - process\nTID 7:\n#0  0x0000000000001010 A::f(int) const\n    /a/b.c:12:3\nTID 8:\n#0  0x1020\n")
+	f.Add("Thread 2 (Thread 0x7f (LWP 9) \"a\"):\n#0  0x1010 in f (a=...) at /a/b.c:3\n#1  <signal handler called>\n#2  0x2 in ?? () from /l.so\n")
+	f.Fuzz(func(t *testing.T, output string) {
+		for _, tool := range []tool{euStack, gdb} {
+			count := 0
+			for _, thread := range assemble(tool.parse(output, 7), "/a", []Mapping{{"/a", 0x1000, 0x2000}}) {
+				if count += len(thread.Frames); len(thread.Frames) == 0 || len(thread.Frames) > MaxFrames+1 {
+					t.Errorf("%s: a thread of %d frames", tool.name, len(thread.Frames))
+				}
+				for _, f := range thread.Frames { // or the root would take the node for broken
+					if max(len(f.Function), len(f.File)) > MaxText || !utf8.ValidString(f.Function+f.File) || f.Line < 0 || f.Offset >= 0x1000 {
+						t.Errorf("%s: %+v", tool.name, f)
+					}
+				}
+			}
+			if count > strings.Count("\n"+output, "\n#") {
+				t.Errorf("%s: %d frames", tool.name, count)
+			}
+		}
+	})
 }

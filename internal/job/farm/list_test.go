@@ -76,3 +76,27 @@ func TestTheTimeLeft(t *testing.T) {
 		}
 	})
 }
+
+func FuzzList(f *testing.F) {
+	f.Add("\ufeffa\r\n\n# b\nc", "", false)
+	f.Add("1\x00-2\x00", `sh -c 'echo "{.}" $(({} + 1))' \{}`, true)
+	f.Fuzz(func(t *testing.T, text, source string, null bool) {
+		template, err := ParseTemplate(source)
+		if err != nil {
+			template = Template{}
+		}
+		lines, last := strings.Split(text, map[bool]string{false: "\n", true: "\x00"}[null]), 0
+		for task, err := range (List{Text: strings.NewReader(text), Null: null}).tasks(template) {
+			if err != nil {
+				return
+			}
+			if task.Number <= last || task.Text == "" || strings.Contains(task.Text, "\x00") || !strings.Contains(lines[task.Number-1], task.Text) {
+				t.Fatalf("task %d is %q", task.Number, task.Text)
+			}
+			last = task.Number
+			if line := template.command(task).Line; template.source != "" && line != template.script && !isPlain(strings.ReplaceAll(line, " ", "")) {
+				t.Fatalf("the shell would read %q in %q", task.Text, line)
+			}
+		}
+	})
+}

@@ -101,3 +101,24 @@ func TestLogsThatAreRefused(t *testing.T) {
 		refused("/folder", true, want)
 	}
 }
+
+// FuzzLog puts anything between the entries of two farms.
+func FuzzLog(f *testing.F) {
+	f.Add("a\n\xff\na", `{"state":"ok","key":"00"}`+"\n{\x00")
+	f.Fuzz(func(t *testing.T, list, damage string) {
+		for _, err := range (List{Text: strings.NewReader(list)}).tasks(Template{}) {
+			if err != nil {
+				return
+			}
+		}
+		path := t.TempDir() + "/log"
+		resume(t, path, "", list, 1)
+		before, _ := os.ReadFile(path)
+		if err := os.WriteFile(path, append(before, damage...), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if ran, again := resume(t, path, "", list), resume(t, path, "", list); len(ran) > 1 || again != nil {
+			t.Errorf("ran %v, and then %v", ran, again)
+		}
+	})
+}

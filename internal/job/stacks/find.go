@@ -213,8 +213,10 @@ func jobOfIDs(ids []ps.ID, nodes []string, answers []stacks.Found) Job {
 		}
 	}
 	var processes []sighting
-	for i, id := range ids {
-		if p := found[id]; !slices.Contains(ids[:i], id) {
+	seen := map[ps.ID]bool{}
+	for _, id := range ids {
+		if p := found[id]; !seen[id] {
+			seen[id] = true
 			p.PID, p.Program = id.PID, cmp.Or(p.Program, "?")
 			processes = append(processes, sighting{id.Node, p})
 		}

@@ -75,3 +75,26 @@ func TestFold(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkMerge has 10,000 ranks that are 200 calls deep, and part ways in the last 20.
+func BenchmarkMerge(b *testing.B) {
+	stacks := make([]Stack, 10_000)
+	for rank := range stacks {
+		stacks[rank].Rank = rank
+		for depth := range 200 {
+			frame := Frame{Function: "solver::refine", File: "/home/user/solver/src/refine.cpp", Line: depth, Module: "/home/user/solver/build/solver"}
+			if depth < 20 {
+				frame.Line += rank >> depth & 1
+			}
+			stacks[rank].Frames = append(stacks[rank].Frames, frame)
+		}
+	}
+	b.ReportAllocs()
+	for b.Loop() {
+		folded := slices.Clone(stacks)
+		for i := range folded {
+			folded[i].Frames = Fold(folded[i].Frames)
+		}
+		Merge(folded)
+	}
+}
