@@ -33,6 +33,7 @@ func (e *engine) abandon(t *transfer, why error) {
 func (e *engine) unsend(t *transfer) {
 	p := t.peer
 	t.unlist()
+	e.roll.frames.sent--
 	p.spent, p.owed = p.spent+int(t.credit), p.owed+int(t.credit)
 	delete(e.pending, t.id)
 	switch t.kind {

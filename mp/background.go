@@ -18,6 +18,7 @@ func (e *engine) background() {
 		if time.Since(checked) >= checkEvery {
 			checked = time.Now()
 			e.checkLinks()
+			e.checkDeadlock()
 		}
 		for !e.blocked && e.poll(true) && e.spinners == 0 && e.life.Err() == nil {
 			e.pause(false)

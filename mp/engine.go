@@ -55,6 +55,7 @@ type engine struct {
 	comms   uint64 // how many ids this rank has given out
 	helpers
 	waiters
+	roll roll
 
 	failure  error // of the job
 	broken   map[uint64]breakage
@@ -81,6 +82,7 @@ type peer struct {
 	expected map[uint32]*transfer
 	into     *transfer // takes the body that is coming; nil drops it
 	left     int       // bytes of that body
+	coming   kind      // of that frame
 	rest     []byte    // less than a header or an element, from the last read
 
 	returned, handling bool // see returnedFrame

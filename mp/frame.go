@@ -16,6 +16,7 @@ const (
 	putFrame                      // bytes for the window comm, at the offset extra
 	addFrame                      // a number to add there
 	brokenFrame                   // why the collectives of comm fail, from number extra on
+	presentFrame                  // answers a roll call: frames sent (extra) and heard (comm); if tag is 1, all are stuck
 	farewellFrame                 // the last frame; with a body, the job failed because of the rank tag
 	offerFrame                    // a message whose bytes wait with the sender
 	acceptFrame                   // send the bytes of offer id in a data frame
@@ -26,6 +27,7 @@ const (
 	withdrawFrame                 // the sender would like offer id refused
 	getFrame                      // send size bytes of the window comm, from the offset extra
 	nudgeFrame                    // a round at the board has ended
+	rollFrame                     // see deadlock.go
 	creditFrame                   // only returns credit
 	returnedFrame                 // the rank's function has returned; if tag is 1, it has handlers that still run
 

@@ -58,7 +58,7 @@ func (e *engine) parse(p *peer, piece []byte) (rest []byte, ok bool) {
 			if h.size > math.MaxInt || !e.begin(p, &h) {
 				return nil, false
 			}
-			p.left = h.bodySize()
+			p.left, p.coming = h.bodySize(), h.kind
 		}
 		n, t := min(len(piece), p.left), p.into
 		if t != nil && n < p.left && (t.combine != nil || t.held) {
@@ -69,6 +69,9 @@ func (e *engine) parse(p *peer, piece []byte) (rest []byte, ok bool) {
 		}
 		if piece, p.left = piece[n:], p.left-n; p.left > 0 {
 			break
+		}
+		if !p.coming.ofRoll() {
+			e.roll.frames.heard++
 		}
 		if p.into = nil; t != nil {
 			e.filled(t)
@@ -118,7 +121,9 @@ func (e *engine) begin(p *peer, h *header) bool {
 		}
 	case putFrame, getFrame, addFrame:
 		return e.serveWindow(p, h)
-	case brokenFrame, farewellFrame:
+	case rollFrame:
+		e.callRoll()
+	case brokenFrame, presentFrame, farewellFrame:
 		if h.size > maxText {
 			return false
 		}
@@ -149,6 +154,8 @@ func (e *engine) filled(t *transfer) {
 		e.addToWindow(t)
 	case brokenFrame:
 		e.heardBroken(t)
+	case presentFrame:
+		e.heardPresent(t)
 	case farewellFrame:
 		e.heardFarewell(t)
 	}

@@ -89,7 +89,9 @@ func (e *engine) enqueue(t *transfer) {
 	t.stage, t.moved = queued, 0
 	t.credit = uint32(p.owed)
 	p.spent, p.owed = p.spent-p.owed, 0
-	p.out.push(t)
+	if p.out.push(t); !t.kind.ofRoll() {
+		e.roll.frames.sent++
+	}
 	if !p.isStalled {
 		e.flush(p)
 	}

@@ -176,7 +176,10 @@ func newEngine(rank int, cards []wire.Card, port *wire.Port, together *atomic.Ui
 const abandoned = "panicked, or ended its goroutine"
 
 func (e *engine) run(ctx context.Context, program Program) (err error) {
-	ctx, e.cancel = context.WithCancelCause(ctx)
+	endless := ctx.Done() == nil
+	if ctx, e.cancel = context.WithCancelCause(ctx); endless {
+		e.roll.forEver = ctx.Done()
+	}
 	defer e.cancel(errEnded)
 	e.start()
 	cause := &RankError{e.rank, abandoned}
@@ -200,7 +203,7 @@ func (e *engine) run(ctx context.Context, program Program) (err error) {
 func (e *engine) start() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.port.Serve(e.life, e, e.spansNodes(), &e.tasks)
+	e.roll.goroutines = 1 + e.port.Serve(e.life, e, e.spansNodes(), &e.tasks)
 	for rank := range e.cards {
 		if e.Watches(rank) {
 			e.peer(rank)

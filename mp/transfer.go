@@ -37,6 +37,7 @@ type transfer struct {
 	lasting bool   // it goes on after the peer's function has returned
 	patient bool   // its goroutine sleeps at once
 	parked  bool   // its goroutine sleeps
+	endless bool   // and its context cannot end
 	round   uint32 // at the board
 	number  uint64 // of a collective on its Comm
 	arrival uint64 // the place of a message among all that the rank got

@@ -205,6 +205,7 @@ func (e *engine) park(ctx context.Context, t *transfer) {
 	if t.wake == nil {
 		t.wake = make(chan struct{}, 1)
 	}
+	t.endless = ctx.Done() == nil || ctx.Done() == e.roll.forEver
 	t.parked, e.sleepers = true, append(e.sleepers, t)
 	if e.spinners--; e.spinners == 0 {
 		e.active = false

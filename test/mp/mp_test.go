@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/huddle-hpc/huddle/internal/lab"
@@ -65,6 +66,19 @@ func TestStartingAloneAndUnderLaunchers(t *testing.T) {
 	fails(t, "HUDDLE_NETWORK=ib7 huddle mpi -n 2 /mnt/rank sum", "HUDDLE_NETWORK: no address in the network ib7")
 	fails(t, "PMI_FD=5 PMI_RANK=0 PMI_SIZE=2 /mnt/rank sum", "PMI_FD=5 is not the launcher's socket")
 	fails(t, "PMI_FD=5 PMI_RANK=2 PMI_SIZE=2 /mnt/rank sum", "do not describe")
+}
+
+func TestADeadlockIsNamedAndASlowRankIsNot(t *testing.T) {
+	const launch = "huddle mpi -hosts n1:3,n2:2 /mnt/rank "
+	var slow sync.WaitGroup
+	defer slow.Wait()
+	slow.Go(func() { prints(t, launch+"late", "freed", 1) })
+	_, err := cluster.Do("run", "sh", "-c", launch+"stuck")
+	for _, want := range []string{"found a deadlock: rank 0 waits in Barrier", "1 waits to send to rank 3", "2 waits to receive from any rank", "3 waits to receive from rank 2"} {
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
 }
 
 func TestStartingUnderSlurm(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 const (
 	// version changes with anything that ranks send each other.
-	version    = "mp1"
+	version    = "mp2"
 	secretSize = 26 // of rand.Text
 	noAddress  = "-"
 )

@@ -68,14 +68,18 @@ func Listen(card Card, rank int, address netip.Addr) (p *Port, err error) {
 }
 
 // Serve answers calls until ctx ends and the port is closed. Without remote, it closes the TCP port at once.
-func (p *Port) Serve(ctx context.Context, host Host, remote bool, tasks *sync.WaitGroup) {
+// It returns how many goroutines it keeps.
+func (p *Port) Serve(ctx context.Context, host Host, remote bool, tasks *sync.WaitGroup) int {
 	p.host = host
 	tasks.Go(func() { p.accept(ctx, p.local, tasks) })
 	if p.remote != nil && remote {
 		tasks.Go(func() { p.accept(ctx, p.remote, tasks) })
-	} else if p.remote != nil {
+		return 2
+	}
+	if p.remote != nil {
 		p.remote.Close()
 	}
+	return 1
 }
 
 // Close leaves the links open.
