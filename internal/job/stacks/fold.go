@@ -18,7 +18,7 @@ var mpiCall = sync.OnceValue(func() *regexp.Regexp {
 
 // Fold leaves out the frames that would only blur a tree: those that lead to main, and
 // those inside an MPI call, where a rank that waits is somewhere else each time.
-func Fold(frames []Frame) (folded []Frame) {
+func Fold(frames []Frame) []Frame {
 	frames = slices.Clone(frames)
 	if len(frames) > 0 {
 		frames[0].Offset = 0 // it only says which instruction was next
@@ -27,6 +27,7 @@ func Fold(frames []Frame) (folded []Frame) {
 	if main := slices.IndexFunc(frames, func(f Frame) bool { return f.Function == "main" }); main > 0 {
 		frames = frames[main:]
 	}
+	folded := frames[:0] // it never catches up with what is left
 	for len(frames) > 0 {
 		if !entersMPI(frames[0]) {
 			folded, frames = append(folded, frames[0]), frames[1:]
@@ -47,7 +48,7 @@ func Fold(frames []Frame) (folded []Frame) {
 
 // entersMPI goes by name only where the standard reserves it, for an MPI linked statically.
 func entersMPI(f Frame) bool {
-	return stacks.IsMPI(f.Module) || strings.HasPrefix(strings.ToUpper(f.Function), "PMPI_") ||
+	return stacks.IsMPI(f.Module) || strings.EqualFold(f.Function[:min(len(f.Function), len("PMPI_"))], "PMPI_") ||
 		strings.HasPrefix(f.Function, "MPI_") && f.Line == 0
 }
 
