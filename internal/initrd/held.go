@@ -4,9 +4,10 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/huddle-hpc/huddle/internal/service/proc"
 )
 
 const mebibyte = 1 << 20
@@ -14,11 +15,11 @@ const mebibyte = 1 << 20
 // holdImage fetches the image into memory, and has use mount it. The loop device reads
 // those very pages, so they are held once.
 func (p preparer) holdImage(use func(device string) error) error {
-	meminfo, err := os.ReadFile("/proc/meminfo")
+	memory, err := (&proc.Table{Root: "/proc"}).Memory()
 	if err != nil {
 		return err
 	}
-	if err := checkRoom(p.Plan.ImageSize, string(meminfo)); err != nil {
+	if err := checkRoom(p.Plan.ImageSize, int64(memory.Available)); err != nil {
 		return err
 	}
 	fd, err := unix.MemfdCreate("huddle-image", unix.MFD_CLOEXEC)
@@ -38,13 +39,7 @@ func (p preparer) holdImage(use func(device string) error) error {
 }
 
 // checkRoom refuses an image that would leave too little to start the system in it.
-func checkRoom(size int64, meminfo string) error {
-	var free int64
-	_, rest, _ := strings.Cut(meminfo, "MemAvailable:")
-	if _, err := fmt.Sscan(rest, &free); err != nil {
-		return fmt.Errorf("reading /proc/meminfo: %w", err)
-	}
-	free <<= 10
+func checkRoom(size, free int64) error {
 	if needed := size + min(size/4, 64*mebibyte); needed > free {
 		return fmt.Errorf("the image does not fit in memory: holding and starting it takes %d MiB, and %d MiB are free; with `root: shared` the node reads it on demand instead",
 			(needed+mebibyte-1)/mebibyte, free/mebibyte)

@@ -126,10 +126,10 @@ func TestTheCardGetsItsAddress(t *testing.T) {
 }
 
 func TestAnImageThatDoesNotFit(t *testing.T) {
-	const meminfo = "MemTotal: 262144 kB\nMemFree: 9 kB\nMemAvailable:     153600 kB\n"
-	check(t, checkRoom(120*mebibyte, meminfo))
-	wantError(t, checkRoom(124*mebibyte, meminfo), "takes 155 MiB, and 150 MiB are free", "root: shared")
-	wantError(t, checkRoom(5<<30, meminfo), "takes 5184 MiB")
+	const free = 150 * mebibyte
+	check(t, checkRoom(120*mebibyte, free))
+	wantError(t, checkRoom(124*mebibyte, free), "takes 155 MiB, and 150 MiB are free", "root: shared")
+	wantError(t, checkRoom(5<<30, free), "takes 5184 MiB")
 }
 
 func TestTheOverlay(t *testing.T) {

@@ -15,7 +15,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/prometheus/procfs"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/huddle-hpc/huddle/internal/head/board"
@@ -23,6 +22,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/image"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
 	"github.com/huddle-hpc/huddle/internal/head/status"
+	"github.com/huddle-hpc/huddle/internal/service/proc"
 )
 
 // Folder is where a demo keeps its cluster and its image, unless it is given another.
@@ -85,15 +85,11 @@ func (o Options) possible() error {
 	if err := refuseIfServed(paths.In(o.Folder)); err != nil {
 		return err
 	}
-	proc, err := procfs.NewDefaultFS()
+	memory, err := (&proc.Table{Root: "/proc"}).Memory()
 	if err != nil {
 		return err
 	}
-	memory, err := proc.Meminfo()
-	if err != nil {
-		return err
-	}
-	if free := int(*memory.MemAvailable >> 10); o.MemoryMiB < 1 || o.MemoryMiB+translatedMiB > free/o.Guests {
+	if free := int(memory.Available >> 20); o.MemoryMiB < 1 || o.MemoryMiB+translatedMiB > free/o.Guests {
 		return fmt.Errorf("cannot give %d nodes %d MiB each, and QEMU %d more: this machine has %d MiB free", o.Guests, o.MemoryMiB, translatedMiB, free)
 	}
 	return nil

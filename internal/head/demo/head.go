@@ -63,8 +63,10 @@ func (h *Head) replaceSSHDropIns() error {
 
 // Command prepares a program for Start. A name without a slash is looked for among Huddle's first.
 func (h *Head) Command(ctx context.Context, name string, args ...string) *exec.Cmd {
-	own, _ := exec.LookPath(filepath.Join(h.programs, name))
-	cmd := exec.CommandContext(ctx, cmp.Or(own, name), args...)
+	if own, err := exec.LookPath(filepath.Join(h.programs, name)); err == nil && filepath.Base(name) == name {
+		name = own
+	}
+	cmd := exec.CommandContext(ctx, name, args...)
 	cmd.Env = h.Env
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, stopPatience
 	return cmd
