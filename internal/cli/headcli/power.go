@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/huddle-hpc/huddle/cluster"
 	"github.com/huddle-hpc/huddle/internal/cli"
@@ -19,6 +20,20 @@ type powerFlags struct {
 	selection
 	power.Request
 	rolling power.Rolling
+}
+
+// orZero is a flag of a time that may also be none.
+type orZero struct {
+	pflag.Value
+	value *time.Duration
+}
+
+func (z orZero) Set(text string) error {
+	if value, err := time.ParseDuration(text); err != nil || value != 0 {
+		return z.Value.Set(text)
+	}
+	*z.value = 0
+	return nil
 }
 
 func (a *app) powerCommand() *cobra.Command {
@@ -45,7 +60,7 @@ func (a *app) powerAction(action power.Action, short, question string) *cobra.Co
 	if !action.Reads() {
 		f.StringVar((*string)(&p.Netboot), "netboot", "", "make the next start one from the network, with =uefi or =bios in that `MODE`")
 		f.Lookup("netboot").NoOptDefVal = string(power.Usual)
-		f.DurationVar(&p.Stagger, "stagger", p.Stagger, "leave this `TIME` between two nodes")
+		f.Var(orZero{cli.Duration(&p.Stagger), &p.Stagger}, "stagger", "leave this `TIME` between two nodes")
 		a.addYes(cmd, "do not ask before stopping several nodes")
 	}
 	if action == power.Reboot {
@@ -58,7 +73,7 @@ func (a *app) powerAction(action power.Action, short, question string) *cobra.Co
 
 func (a *app) power(ctx context.Context, p *powerFlags, question string, args []string) error {
 	switch {
-	case p.Stagger < 0 || p.Stagger > time.Hour:
+	case p.Stagger > time.Hour:
 		return errors.New("--stagger takes a time from 0 to 1h")
 	case !slices.Contains([]power.Firmware{"", power.Usual, power.UEFI, power.BIOS}, p.Netboot):
 		return errors.New("--netboot takes uefi or bios, or nothing")
