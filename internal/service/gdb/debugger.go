@@ -129,11 +129,15 @@ func (d *debugger) watch() (orphaned bool) {
 }
 
 func (d *debugger) dead() bool {
-	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", d.pid))
-	return len(threads) > 0 && !slices.ContainsFunc(threads, func(path string) bool {
+	lives := func(path string) bool {
 		status, _ := os.ReadFile(path)
 		return !strings.Contains(string(status), "\nState:\tZ")
-	})
+	}
+	if lives(fmt.Sprintf("/proc/%d/status", d.pid)) { // which spares listing the threads
+		return false
+	}
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", d.pid))
+	return len(threads) > 0 && !slices.ContainsFunc(threads, lives)
 }
 
 // obey ignores errors, which mean that gdb or the process has just ended.
