@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -107,13 +108,19 @@ func TestMPINodeCutOff(t *testing.T) {
 
 func TestMPIEndsAllThatRanksStarted(t *testing.T) {
 	eachWay(t, func(t *testing.T, nodes string) {
-		sleep := newSleeper()
-		j := start(t, fmt.Sprintf(`echo $$ >pid; exec huddle mpi -ppn 1 %s sh -c '%s & timeout 999 %[2]s & trap "" TERM; %[2]s'`, nodes, sleep))
-		sleep.await(t, 9)
-		signalRoot(t, "KILL")
-		_ = j.Wait()
-		sleep.await(t, 0)
+		for _, perNode := range []int{1, runtime.NumCPU() + 1} { // a crowd shares a session
+			sleep := newSleeper()
+			j := start(t, fmt.Sprintf(`echo $$ >pid; exec huddle mpi -ppn %d %s sh -c '%s & timeout 999 %[3]s & trap "" TERM; %[3]s'`, perNode, nodes, sleep))
+			sleep.await(t, 9*perNode)
+			signalRoot(t, "KILL")
+			_ = j.Wait()
+			sleep.await(t, 0)
+		}
 	})
+}
+
+func TestMPICrowdSharesASessionOverSSH(t *testing.T) {
+	run(t, 0, fmt.Sprintf(`huddle mpi -w n1 -n %d sh -c 'ps -o sid= -p $$' | sort -u | wc -l`, runtime.NumCPU()+1)).prints("1\n", "")
 }
 
 func TestMPIChecksEveryNodeFirst(t *testing.T) {

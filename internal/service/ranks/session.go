@@ -1,7 +1,9 @@
 package ranks
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"runtime"
 	"sync/atomic"
@@ -19,8 +21,17 @@ var sessionLent atomic.Bool
 // CPUs yield to each other as they wait, and with autogroups a yield reaches no other session.
 // One job has it at a time, so that all in it but the agent's own group is that job's.
 func borrowSession(ranks int) bool {
+	return ranks > runtime.NumCPU() && ownsSession() && sessionLent.CompareAndSwap(false, true)
+}
+
+// ownsSession is true if the agent leads it, or else a login shell that does nothing but wait for the agent.
+func ownsSession() bool {
 	session, _ := unix.Getsid(0)
-	return ranks > runtime.NumCPU() && session == os.Getpid() && sessionLent.CompareAndSwap(false, true)
+	if session != os.Getppid() {
+		return session == os.Getpid()
+	}
+	line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", session))
+	return session == syscall.Getpgrp() && bytes.HasSuffix(line, []byte("\x00-c\x00/bin/sh\x00"))
 }
 
 // sweep ends some ranks and all that they started. In the agent's session it takes all ranks.
@@ -35,7 +46,7 @@ func (s *share) sweep(ranks ...*rank) {
 		}
 	}
 	if wanted && s.inAgentSession {
-		sessions = append(sessions, os.Getpid())
+		sessions = append(sessions, syscall.Getpgrp()) // which is the session's first
 	}
 	if sessions != nil {
 		exec.EndSession(sessions...)
