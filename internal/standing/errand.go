@@ -34,19 +34,21 @@ func (e errand) borrow(ctx context.Context, daemon *link.Link, use func(tree.Con
 	}
 	defer stream.Close(nil)
 	target := e.way.members[e.name].Target
-	granted := make(chan tree.Contact, 1) // closed if it is not
-	go func() {
-		defer close(granted)
+	answered := make(chan struct{})
+	stream.WhenReady(func() { close(answered) })
+	granted := func() (tree.Contact, bool) {
 		var g grant
-		if stream.RecvJSON(kindGrant, &g) == nil && e.way.allows(e.name, g.Through) {
-			// The wait for the daemon is all the login that this command has.
-			contact := tree.Contact{Target: target, Stream: stream, Via: g.Via, Login: time.Since(began)}
-			contact.Target.Silence = g.Silence
-			granted <- contact
+		if stream.RecvJSON(kindGrant, &g) != nil || !e.way.allows(e.name, g.Through) {
+			return tree.Contact{}, false
 		}
-	}()
+		// The wait for the daemon is all the login that this command has.
+		contact := tree.Contact{Target: target, Stream: stream, Via: g.Via, Login: time.Since(began)}
+		contact.Target.Silence = g.Silence
+		return contact, true
+	}
 	select {
-	case contact, ok := <-granted:
+	case <-answered:
+		contact, ok := granted()
 		if ok {
 			use(contact, nil)
 		}
@@ -54,14 +56,14 @@ func (e errand) borrow(ctx context.Context, daemon *link.Link, use func(tree.Con
 	case <-ctx.Done():
 		return false
 	case <-time.After(target.Patience() / 5):
-		e.race(ctx, granted, target.Patience()*4/5, use)
+		e.race(ctx, answered, sync.OnceValues(granted), target.Patience()*4/5, use)
 		return true
 	}
 }
 
 // race logs in while the daemon is late, and uses whichever way opens first. If the
 // login fails, the daemon still has the rest of the time: it may know a password.
-func (e errand) race(ctx context.Context, granted <-chan tree.Contact, rest time.Duration, use func(tree.Contact, error)) {
+func (e errand) race(ctx context.Context, answered <-chan struct{}, granted func() (tree.Contact, bool), rest time.Duration, use func(tree.Contact, error)) {
 	type outcome struct {
 		contact tree.Contact
 		err     error
@@ -82,8 +84,9 @@ func (e errand) race(ctx context.Context, granted <-chan tree.Contact, rest time
 
 	var o outcome
 	select {
-	case contact, ok := <-granted:
-		if o.contact = contact; ok {
+	case <-answered:
+		if contact, ok := granted(); ok {
+			o.contact = contact
 			stop()
 		} else {
 			o = <-own
@@ -92,8 +95,8 @@ func (e errand) race(ctx context.Context, granted <-chan tree.Contact, rest time
 	}
 	if o.err != nil {
 		select {
-		case contact, ok := <-granted:
-			if ok {
+		case <-answered:
+			if contact, ok := granted(); ok {
 				o = outcome{contact: contact}
 			}
 		case <-late:

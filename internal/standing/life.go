@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/hosts/roster"
 	"github.com/huddle-hpc/huddle/internal/stored"
 	"github.com/huddle-hpc/huddle/internal/tree"
@@ -27,6 +28,7 @@ const prune = syscall.SIGUSR2
 // calls ready when it can be reached, with the reason if it could not take over all
 // the nodes of the one before.
 func Serve(ready func(lost error)) error {
+	connect.RelaxTimers()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE, syscall.SIGHUP)
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, retire, prune)
