@@ -57,8 +57,9 @@ func ServePut(stream *link.Stream) error {
 	var end ending
 	if greeting, err := r.prepare(); err != nil {
 		end.Refusal = err.Error()
-	} else if end.Summary, err = r.receive(ctx, greeting); err != nil {
-		if end.Stopped = ctx.Err() != nil; !end.Stopped {
+	} else if end.Summary, err = r.receive(ctx, greeting); err != nil || end.Failures.Count > 0 {
+		// A stop that comes after the last piece may still cost files, which is no failure.
+		if end.Stopped = ctx.Err() != nil; !end.Stopped && err != nil {
 			end.Summary = failedAt(r.destination, err)
 		}
 	}
