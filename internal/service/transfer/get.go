@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/netip"
 	"os"
@@ -24,6 +23,8 @@ const (
 	// maxGetListing holds about a million files.
 	maxGetListing = 64 << 20
 )
+
+var errTooMuch = service.Failure{Err: errors.New("too much for one get, whose limit is about a million files or 2 TiB; get it in parts")}
 
 // A Get is the root's side, for all nodes.
 type Get struct {
@@ -122,6 +123,8 @@ func (c *collector) readListing() (*fileset.Listing, error) {
 			return nil, err
 		case m.Kind == kindListing:
 			encoded = append(encoded, m.Data...)
+		case m.Kind == kindTooMuch:
+			return nil, errTooMuch
 		case m.Kind == kindListed:
 			if err := m.Decode(&c.port); err != nil {
 				return nil, err
@@ -131,7 +134,7 @@ func (c *collector) readListing() (*fileset.Listing, error) {
 			return nil, m.Unexpected()
 		}
 	}
-	return nil, service.Failure{Err: fmt.Errorf("the list of files is over its limit of %d MiB", maxGetListing>>20)}
+	return nil, errTooMuch
 }
 
 // install also counts the files that were given up because the node did not supply them.

@@ -22,15 +22,16 @@ func ServeGet(stream *link.Stream) error {
 	for _, pattern := range start.Sources {
 		paths = append(paths, expand(string(pattern))...)
 	}
+	var encoded []byte
 	source, err := fileset.Scan(stream.Context(), paths)
-	if err != nil {
-		return err
+	if err == nil {
+		encoded, err = source.Encode()
+	}
+	if err != nil || len(encoded) > maxGetListing {
+		return stream.Send(kindTooMuch, nil) // or else the stream has ended
 	}
 	source.Withdraw = func(int) {} // the root notices by itself
-	encoded, err := source.Encode()
-	if err == nil {
-		_, err = stream.Writer(kindListing).Write(encoded)
-	}
+	_, err = stream.Writer(kindListing).Write(encoded)
 	holder, t := swarm.NewHolder(source.Pieces, source, nil), tunnel{stream: stream}
 	network := swarm.NewNetwork(start.Token)
 	defer network.Close()

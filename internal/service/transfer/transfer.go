@@ -47,6 +47,7 @@ const (
 
 	// In a get, from the node.
 	kindListing
+	kindTooMuch
 )
 
 // directSize is the least that travels between the root and a node on a port of its own.
