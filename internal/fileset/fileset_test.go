@@ -432,3 +432,21 @@ func TestNoListingWritesOutsideItsFolder(t *testing.T) {
 		t.Errorf("only %d listings were tried", accepted)
 	}
 }
+
+func BenchmarkHardLinksDeepDown(b *testing.B) {
+	b.Chdir(b.TempDir())
+	folder := "source" + strings.Repeat("/x", 250)
+	check(os.MkdirAll(folder, 0o755))
+	check(os.WriteFile(folder+"/0", nil, 0o644))
+	for i := range 1000 {
+		check(os.Link(folder+"/0", fmt.Sprint(folder, "/", i+1)))
+	}
+	listing := must(fileset.Scan(b.Context(), []string{"source"})).Listing
+	for i := 0; b.Loop(); i++ {
+		in := must(fileset.Install(b.Context(), listing, fileset.Place{Folder: ".", Name: fmt.Sprint(i)}))
+		if tally := in.Finish(); tally.Written != 1001 {
+			b.Fatalf("%+v", tally)
+		}
+		in.Close()
+	}
+}

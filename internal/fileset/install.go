@@ -240,9 +240,11 @@ func (in *Installer) Finish() (tally Tally) {
 func (in *Installer) Close() { unix.Close(in.base) }
 
 func (in *Installer) makeHardLinks() {
+	originals := in.cursor()
+	defer originals.Close()
 	for i, e := range in.entries {
 		if e.kind == kindHardLink && in.statuses[i] != failed {
-			in.settle(i, in.link(i))
+			in.settle(i, in.link(i, originals))
 		}
 	}
 }

@@ -230,14 +230,12 @@ func (in *Installer) sameContent(i int, id stamp) bool {
 }
 
 // link makes a hard link, again and again if another machine replaces the original.
-func (in *Installer) link(i int) error {
+func (in *Installer) link(i int, originals *cursor) error {
 	original := int(in.entries[i].original)
 	if in.statuses[original] != right && in.statuses[original] != made {
 		return errors.New("it is a link to " + in.pathOf(original) + ", which was not copied")
 	}
-	other := in.cursor()
-	defer other.Close()
-	from, fromErr := other.folderOf(original)
+	from, fromErr := originals.folderOf(original)
 	folder, err := in.at.folderOf(i)
 	if err = errors.Join(fromErr, err); err != nil {
 		return err
