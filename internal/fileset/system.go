@@ -26,6 +26,8 @@ func (s system) shared() bool {
 		0x01161970, // GFS2
 		0xaad7aaea, // PanFS
 		0x18031977, // WekaFS
+		0xbeefdead, // StorNext
+		0xa501fcf5, // VxFS
 	}, s)
 }
 
