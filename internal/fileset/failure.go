@@ -6,8 +6,8 @@ import (
 	"sync"
 )
 
-// MaxFailures is how many failures are named. The rest are counted.
-const MaxFailures = 50
+// maxFailures is how many failures are named. The rest are counted.
+const maxFailures = 50
 
 // ErrChanged is the cause given for a file that is written to while it is copied.
 var ErrChanged = errors.New("it changed during the copy")
@@ -24,7 +24,7 @@ type Failures struct {
 // Add appends others, within the bounds.
 func (f *Failures) Add(others Failures) {
 	const longest = 600 // so that a full list fits one message, even if JSON escapes it all
-	for _, each := range others.Named[:min(len(others.Named), MaxFailures-len(f.Named))] {
+	for _, each := range others.Named[:min(len(others.Named), maxFailures-len(f.Named))] {
 		if len(each.Path) > longest {
 			each.Path = "..." + each.Path[len(each.Path)-longest:]
 		}

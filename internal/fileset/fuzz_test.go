@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+
+	"github.com/huddle-hpc/huddle/internal/swarm"
 )
 
 func FuzzAListingStaysInItsFolder(f *testing.F) {
@@ -52,6 +54,23 @@ func FuzzAListingStaysInItsFolder(f *testing.F) {
 		encoded, _ := l.Encode()
 		if again, err := Decode(encoded); err != nil || !reflect.DeepEqual(again, l) {
 			t.Fatalf("encoded again it is %+v, %v", again, err)
+		}
+	})
+}
+
+func FuzzAStampHasAHashForEachPiece(f *testing.F) {
+	sample := stamps{path: "any"}
+	sample.add(stamp{inode: 1, size: 40_000}, make([]swarm.Piece, 2))
+	sample.add(stamp{inode: 2, size: 1}, make([]swarm.Piece, 1))
+	f.Add(sample.added)
+	f.Add(sample.added[:stampSize+len(zeros)])
+	f.Fuzz(func(t *testing.T, records []byte) {
+		var s stamps
+		s.index(records, 0)
+		for _, at := range s.byInode {
+			if each, _ := s.recordAt(at); len(s.find(each)) != pieceCount(int64(each.size))*len(zeros) {
+				t.Fatalf("%+v has %d bytes of hashes", each, len(s.find(each)))
+			}
 		}
 	})
 }

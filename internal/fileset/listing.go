@@ -25,8 +25,8 @@ import (
 )
 
 const (
-	// MaxListing is the size of the largest encoded listing.
-	MaxListing = 512 << 20
+	// maxListing is the size of the largest encoded listing.
+	maxListing = 512 << 20
 	// maxDepth keeps the folders that are open at once within the usual limit on descriptors.
 	maxDepth = 256
 	// filePieces is how many pieces a file has before they grow in size.
@@ -173,7 +173,7 @@ func (l *Listing) Encode() ([]byte, error) {
 			out = append(out, piece.Hash[:]...)
 		}
 	}
-	if len(out) > MaxListing {
+	if len(out) > maxListing {
 		return nil, errTooMuch
 	}
 	return out, nil

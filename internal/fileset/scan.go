@@ -114,7 +114,7 @@ func (w *walker) visit(folder int, path string, e entry) {
 		err = w.describe(&e, &st, folder, path)
 	}
 	w.entries, w.files = append(w.entries, e), append(w.files, sourceFile{stamp: stampOf(&st), maybeLive: mayBeLive(&st)})
-	if w.weight += int64(len(e.name)+len(e.target)+20) + int64(pieceCount(e.size))*int64(len(zeros)); w.weight > MaxListing {
+	if w.weight += int64(len(e.name)+len(e.target)+20) + int64(pieceCount(e.size))*int64(len(zeros)); w.weight > maxListing {
 		w.err = errTooMuch
 	}
 	if err == nil && e.kind == kindFolder {

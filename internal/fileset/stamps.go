@@ -84,18 +84,29 @@ func loadStamps(l *Listing, known systems, paths ...string) *stamps {
 	if !bytes.HasPrefix(data, []byte(stampsHeader)) || crc32.ChecksumIEEE(data[:end]) != binary.LittleEndian.Uint32(data[end:]) {
 		return s
 	}
-	s.old, s.byInode = data[len(stampsHeader):end], make(map[uint64]uint32, len(l.entries))
-	for at := 0; at+stampSize <= len(s.old); {
+	s.index(data[len(stampsHeader):end], len(l.entries))
+	return s
+}
+
+// index takes the records that are whole, of which about so many are expected.
+func (s *stamps) index(records []byte, expected int) {
+	s.old, s.byInode = records, make(map[uint64]uint32, expected)
+	for at := 0; at+stampSize <= len(records); {
 		each, record := s.recordAt(uint32(at))
+		if record == nil {
+			return
+		}
 		s.byInode[each.inode] = uint32(at)
 		at += len(record)
 	}
-	return s
 }
 
 func (s *stamps) recordAt(at uint32) (stamp, []byte) {
 	record, word := s.old[at:], binary.LittleEndian.Uint64
 	each := stamp{word(record), word(record[8:]), word(record[16:]), word(record[24:]), word(record[32:])}
+	if room := uint64(len(record)-stampSize) / uint64(len(zeros)); each.size > room*uint64(pieceSize(int64(each.size))) {
+		return each, nil
+	}
 	return each, record[:stampSize+pieceCount(int64(each.size))*len(zeros)]
 }
 
