@@ -143,7 +143,11 @@ func (a *App) down(ctx context.Context, r *reachFlags) error {
 	for _, set := range selection.Exclude { // -w n1 takes in n1:22, which -x may have named
 		excluded, _ := hosts.Parse(set) // it has been checked, but stdin cannot be read twice
 		spared, _, _ := hosts.Standing(tree, excluded)
-		leaving, staying = slices.DeleteFunc(leaving, func(name string) bool { return slices.Contains(spared, name) }), append(staying, spared...)
+		slices.Sort(spared)
+		leaving, staying = slices.DeleteFunc(leaving, func(name string) bool {
+			_, isSpared := slices.BinarySearch(spared, name)
+			return isSpared
+		}), append(staying, spared...)
 	}
 	absent := fmt.Errorf("%s: not in the standing tree", nodeset.Of(strangers...))
 	switch {

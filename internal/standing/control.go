@@ -17,8 +17,8 @@ import (
 	"github.com/huddle-hpc/huddle/internal/tree"
 )
 
-// DefaultIdle is how long a tree stands after its last command.
-const DefaultIdle = time.Hour
+// defaultIdle is how long a tree stands after its last command.
+const defaultIdle = time.Hour
 
 // A Join says how nodes join the standing tree.
 type Join struct {

@@ -34,7 +34,7 @@ func Serve(ready func(lost error)) error {
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, retire, prune)
 	ctx, end := context.WithCancelCause(context.Background())
 	defer end(nil)
-	d := &daemon{ctx: ctx, began: time.Now(), changed: make(chan struct{}, 1), nodes: map[string]*node{}, idle: DefaultIdle}
+	d := &daemon{ctx: ctx, began: time.Now(), changed: make(chan struct{}, 1), nodes: map[string]*node{}, idle: defaultIdle}
 	d.program, d.shrink = thisProgram(), time.AfterFunc(rest, shrink)
 
 	unlock, err := lockFolder()
