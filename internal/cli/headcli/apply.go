@@ -107,7 +107,7 @@ func (f *applyFlags) decide(ctx context.Context) (*applied.Change, *preview.Prev
 				err = change.Commit()
 			}
 		default:
-			if err = change.Commit(); err != nil && try < commitTries {
+			if err = change.Commit(); try < commitTries && (errors.Is(err, applied.ErrOvertaken) || errors.Is(err, applied.ErrSaved)) {
 				continue
 			}
 		}

@@ -4,6 +4,7 @@
 package applied
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
@@ -50,6 +51,12 @@ func (s Store) Current() (*config.Cluster, error) {
 	return h.load(h.current())
 }
 
+// Pending returns cluster.yaml as it is now, or what is served if that has mistakes.
+func (s Store) Pending(served *config.Cluster) *config.Cluster {
+	c, _ := config.OnDisk(s.Paths.Config).Reload(served)
+	return cmp.Or(c, served)
+}
+
 // Begin is Current for serve: if nothing was ever applied, it applies cluster.yaml.
 func (s Store) Begin() (*config.Cluster, error) {
 	h, err := s.open(true)
@@ -58,10 +65,11 @@ func (s Store) Begin() (*config.Cluster, error) {
 	}
 	defer h.close()
 	if g := h.current(); g != nil {
+		c, err := h.load(g)
 		if len(g.Edits) > g.Seen {
-			s.note(s.catchUp(g, 0))
+			s.note(s.catchUp(g, 0, c))
 		}
-		return h.load(g)
+		return c, err
 	}
 	c, err := config.Load(s.Paths.Config)
 	if err != nil {

@@ -291,3 +291,25 @@ func TestAStoreThatCannotBeTrusted(t *testing.T) {
 	r.write("state/applied/history.json", `{"For`)
 	r.says(failure(r.Begin()), "is damaged")
 }
+
+// BenchmarkEditOfManyRacks gives each of 10,000 nodes in 500 files another machine.
+func BenchmarkEditOfManyRacks(b *testing.B) {
+	s := Store{Paths: paths.In(b.TempDir())}
+	must(0, os.WriteFile(s.Paths.Config, []byte("include: '*.yaml'"), 0o600))
+	for rack := range 500 {
+		text := "nodes:\n"
+		for i := range 20 {
+			text += fmt.Sprintf("  n%d: {overlay: 1g}\n", rack*20+i)
+		}
+		must(0, os.WriteFile(fmt.Sprint(s.Paths.Config, rack, ".yaml"), []byte(text), 0o600))
+	}
+	must(s.Begin())
+	for round := 1; b.Loop(); round++ {
+		must(s.Edit(func(c *config.Cluster) (edits []config.Edit, _ error) {
+			for i, n := range c.Nodes {
+				edits = append(edits, config.SetMAC(n.Name, mac(i+round)))
+			}
+			return edits, nil
+		}))
+	}
+}

@@ -51,6 +51,7 @@ func (s Store) propose(source config.Source, trial nodeset.Set) (*Change, error)
 	if err != nil {
 		return nil, err
 	}
+	h.known = wanted
 	now, next := h.current(), &generation{Parts: []part{{cluster: wanted}}}
 	if now == nil {
 		if trial.Len() > 0 {
@@ -63,7 +64,7 @@ func (s Store) propose(source config.Source, trial nodeset.Set) (*Change, error)
 		return nil, err
 	}
 	if len(now.Edits) > now.Seen {
-		if c.mended, err = mend(wanted.Source, now, 0); err != nil {
+		if c.mended, err = mend(wanted.Source, now, 0, wanted); err != nil {
 			return nil, err
 		}
 		wanted, c.Notes = c.mended.cluster, c.mended.notes
@@ -86,7 +87,7 @@ func (s Store) propose(source config.Source, trial nodeset.Set) (*Change, error)
 }
 
 func samePart(a, b part) bool {
-	return a.Trial == b.Trial && maps.Equal(hashes(a.cluster.Source), hashes(b.cluster.Source))
+	return a.Trial == b.Trial && maps.EqualFunc(a.cluster.Source.Files, b.cluster.Source.Files, bytes.Equal)
 }
 
 // try returns the parts with one more trial. Nodes of earlier ones keep what they have.

@@ -79,7 +79,7 @@ func (s Store) Edit(decide func(*config.Cluster) ([]config.Edit, error)) (*confi
 	if err := h.save(); err != nil {
 		return nil, err
 	}
-	s.note(s.catchUp(g, len(batches)))
+	s.note(s.catchUp(g, len(batches), served))
 	return h.load(g)
 }
 
@@ -121,11 +121,13 @@ func edited(c *config.Cluster, edits []config.Edit) (*config.Cluster, error) {
 }
 
 func record(draft *config.Draft, served *config.Cluster, edits []config.Edit) (batches []batch) {
+	places := map[string]int{}
 	for _, e := range edits {
 		file := draft.Where(e)
-		at := slices.IndexFunc(batches, func(b batch) bool { return b.File == file })
-		if at < 0 {
+		at, known := places[file]
+		if !known {
 			at, batches = len(batches), append(batches, batch{File: file})
+			places[file] = at
 		}
 		batches[at].Edits = append(batches[at].Edits, edit{e, !served.Has(e)})
 	}
@@ -172,10 +174,7 @@ func salvage(batches []batch, do func([]batch) error) (failed []batch, cause err
 // waiting is respected: a node that it gives a MAC is kept for that machine.
 func (s Store) Assign(machines []config.MAC, among nodeset.Set) (names []string, err error) {
 	_, err = s.Edit(func(served *config.Cluster) (edits []config.Edit, _ error) {
-		pending, err := config.Load(s.Paths.Config)
-		if err != nil {
-			pending = served
-		}
+		pending := s.Pending(served)
 		vacant := func(n *config.Node) bool {
 			return n != nil && n.MAC == config.MAC{} && n.Image != "" && (among.Len() == 0 || among.Contains(n.Name))
 		}

@@ -32,7 +32,9 @@ type history struct {
 	Generations []*generation
 
 	main, folder string
-	lock         *os.File
+	// known, if set, need not be loaded again.
+	known *config.Cluster
+	lock  *os.File
 }
 
 // A part is one configuration.
@@ -129,7 +131,7 @@ func (h *history) loadPart(p *part) (err error) {
 			return fmt.Errorf("its copy of %s is damaged", name)
 		}
 	}
-	p.cluster, err = source.Load()
+	p.cluster, err = source.Reload(h.known)
 	return err
 }
 

@@ -50,13 +50,14 @@ func lacking(draft *config.Draft, batches []batch) (lacked []batch) {
 }
 
 // mend works out what the files should be. The last fresh batches of g are new, and no news.
-func mend(source config.Source, g *generation, fresh int) (*mending, error) {
+// likely is what the files may well load as.
+func mend(source config.Source, g *generation, fresh int, likely *config.Cluster) (*mending, error) {
 	draft, err := source.Draft()
 	if err != nil {
 		return nil, err
 	}
 	m := &mending{before: draft.Source, after: draft.Source}
-	m.cluster, _ = m.after.Load() // files with mistakes can still take edits
+	m.cluster, _ = m.after.Reload(likely) // files with mistakes can still take edits
 	old := lacking(draft, g.Edits[g.Seen:len(g.Edits)-fresh])
 	was := draft.States(editsFor(m.cluster, old))
 	failed, cause := salvage(slices.Concat(old, g.Edits[len(g.Edits)-fresh:]), func(batches []batch) error {
@@ -64,7 +65,7 @@ func mend(source config.Source, g *generation, fresh int) (*mending, error) {
 		if err != nil {
 			return err
 		}
-		c, err := next.Load()
+		c, err := next.Reload(g.Parts[0].cluster)
 		if err != nil && m.cluster != nil {
 			return err
 		}
@@ -111,8 +112,8 @@ func unwritten(path string, batches []batch, cause error) string {
 }
 
 // catchUp writes the edits that the files lack, and returns notes. What fails is tried again by the next edit or apply.
-func (s Store) catchUp(g *generation, fresh int) []string {
-	m, err := mend(config.OnDisk(s.Paths.Config), g, fresh)
+func (s Store) catchUp(g *generation, fresh int, likely *config.Cluster) []string {
+	m, err := mend(config.OnDisk(s.Paths.Config), g, fresh, likely)
 	if err == nil {
 		err = m.write()
 	}

@@ -89,7 +89,7 @@ func (s Store) proposeEdit(decide func(*config.Cluster) ([]config.Edit, error), 
 // editFiles works out the user's files with the edits, and refuses to write over what is not applied yet.
 func (c *Change) editFiles(g *generation, served *config.Draft, edits []config.Edit, isStep bool) ([]batch, error) {
 	main := c.store.Paths.Config
-	m, err := mend(config.OnDisk(main), g, 0)
+	m, err := mend(config.OnDisk(main), g, 0, c.Old)
 	if err != nil {
 		return nil, fmt.Errorf("%s cannot take the change until it is mended: %w", main, err)
 	}

@@ -13,7 +13,7 @@ import (
 
 const (
 	mostApplications, mostParameters = 200, 50
-	mostScript, mostValue            = 64 << 10, 4096
+	mostScript                       = 64 << 10
 )
 
 // The types of a parameter.
@@ -67,7 +67,7 @@ type Parameter struct {
 
 var (
 	applicationsShape = named(label, "jupyter: {interactive: jupyter}", record(fields{
-		"title":       one(oneLine),
+		"title":       one(prose),
 		"description": one(anyText),
 		"script":      one(bashScript),
 		"interactive": one(choice(Jupyter, "custom")),
@@ -80,11 +80,11 @@ var (
 		"account":     one(label),
 		"parameters": named(parameterName, "steps: {type: number}", record(fields{
 			"type":     one(choice(Text, Number, Choice, FileName)),
-			"label":    one(oneLine),
-			"help":     one(oneLine),
+			"label":    one(prose),
+			"help":     one(prose),
 			"default":  literal(anyText),
 			"optional": one(boolean),
-			"choices":  lines(oneLine),
+			"choices":  lines(prose),
 			"min":      one(decimal),
 			"max":      one(decimal),
 			"whole":    one(boolean),
@@ -130,8 +130,8 @@ func (n Needs) Amounts() (memoryMiB int, limit time.Duration, err error) {
 // Spell checks a value that is not empty. The error follows the quoted text.
 func (p Parameter) Spell(text string) (string, error) {
 	switch {
-	case len(text) > mostValue:
-		return "", fmt.Errorf("is longer than %d bytes", mostValue)
+	case len(text) > longestText:
+		return "", fmt.Errorf("is longer than %d bytes", longestText)
 	case p.Type == Choice && !slices.Contains(p.Choices, text):
 		return "", errors.New("is not one of the choices" + nearest(text, p.Choices))
 	case p.Type != Number:

@@ -53,3 +53,10 @@ func TestABadApplicationIsRefusedWithItsLine(t *testing.T) {
 		}
 	}
 }
+
+func TestATitleTakesAnyEmoji(t *testing.T) {
+	const title = "\U0001f469\u200d\U0001f52c \U0001f3f4\U000e0067\U000e007f \U0001fadc"
+	if got := mustLoad(t, "applications: {a: {script: x, title: "+title+"}}").Applications[0].Title; got != title {
+		t.Errorf("got %q", got)
+	}
+}

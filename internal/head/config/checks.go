@@ -9,7 +9,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -18,10 +20,12 @@ import (
 // them they keep out whatever could leave its place in a script, a unit, fstab or ssh_config.
 type check func(text string) (string, error)
 
+const longestText = 4096
+
 func matching(pattern, otherwise string) check {
-	whole := regexp.MustCompile(`^(?:` + pattern + `)$`)
+	whole := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:` + pattern + `)$`) }) // or every command would wait for all
 	return func(text string) (string, error) {
-		if len(text) > 4096 || !whole.MatchString(text) {
+		if len(text) > longestText || !whole().MatchString(text) {
 			return "", errors.New(otherwise)
 		}
 		return text, nil
@@ -41,12 +45,38 @@ var (
 	packageName   = matching(`[\w@][\w.+:~=/@^-]*`, "is not a package's name")
 	mountWord     = matching(`[\w/\[][\w./:@=,+~\[\]-]*`, "may hold only letters, digits and . _ - / : @ = , + ~ [ ]")
 	plainPath     = matching(`/[\w./:@+=,-]*`, "must start with /, and hold only letters, digits and . _ - / : @ + = ,")
-	oneLine       = matching(`[^\pC\x{2028}\x{2029}]+`, "must be one line of text, and not empty")
 	argument      = matching(`[^\pC-][^\pC]*`, "must be one line of text that does not start with a dash")
 	kernelWord    = matching(`\w[\w.,:=/@+!*%()\[\]~^-]*`, "may hold only letters, digits and . , : = / @ + ! * % ( ) [ ] ~ ^ _ -")
 	mode          = matching(`(0o?)?[0-7]{3,4}`, "is not a mode in octal, such as 0644")
 	mtu           = number(68, 65520)
 )
+
+func oneLine(text string) (string, error) { return lineOf(text, isHidden) }
+
+// prose is a line for people to read, whose script or emoji may need signs that join others.
+func prose(text string) (string, error) {
+	return lineOf(text, func(r rune) bool {
+		isEmoji := r >= 0x1f000 && r <= 0x1faff || r >= 0xe0020 && r <= 0xe007f // also those newer than Go's tables; the tags of flags
+		return isHidden(r) && !unicode.Is(unicode.Join_Control, r) && !isEmoji
+	})
+}
+
+func isHidden(r rune) bool { return !unicode.IsGraphic(r) }
+
+func lineOf(text string, refused func(rune) bool) (string, error) {
+	switch at := strings.IndexFunc(text, refused); {
+	case text == "" || strings.ContainsFunc(text, isLineBreak):
+		return "", errors.New("must be one line of text, and not empty")
+	case len(text) > longestText:
+		return "", fmt.Errorf("is longer than %d bytes", longestText)
+	case !utf8.ValidString(text):
+		return "", errors.New("is not UTF-8 text")
+	case at >= 0:
+		r, _ := utf8.DecodeRuneInString(text[at:])
+		return "", fmt.Errorf("holds the character %U, which does not print", r)
+	}
+	return text, nil
+}
 
 func roleName(text string) (string, error) {
 	if text == EveryNode {

@@ -51,6 +51,8 @@ type Draft struct {
 	files   []*file
 	members map[*yaml.Node]map[string]int
 	sets    map[*file]nodeset.Set
+	// holders has the files that have a section's entry, such as {"nodes", "n01"}.
+	holders map[[2]string][]*file
 }
 
 // Draft parses the source.
@@ -61,13 +63,31 @@ func (s Source) Draft() (*Draft, error) {
 	} else if l.files[0].root == nil {
 		return nil, fmt.Errorf("%s is empty", s.Main)
 	}
-	return &Draft{Source: l.source, files: l.files, members: map[*yaml.Node]map[string]int{}, sets: map[*file]nodeset.Set{}}, nil
+	d := &Draft{Source: l.source, files: l.files, members: map[*yaml.Node]map[string]int{}, sets: map[*file]nodeset.Set{}, holders: map[[2]string][]*file{}}
+	for _, f := range d.files {
+		for section := range d.keys(f.root) {
+			_, entries := d.member(f.root, section)
+			for name := range d.keys(entries) {
+				d.holders[[2]string{section, name}] = append(d.holders[[2]string{section, name}], f)
+			}
+		}
+	}
+	return d, nil
 }
 
-// member returns a key of a map and its value, or nils.
-func (d *Draft) member(n *yaml.Node, name string) (key, value *yaml.Node) {
+// candidates returns the files that have the entry of a path, or all if none has.
+func (d *Draft) candidates(path []string) []*file {
+	var entry [2]string
+	if copy(entry[:], path) == len(entry) && d.holders[entry] != nil {
+		return d.holders[entry]
+	}
+	return d.files
+}
+
+// keys returns where each key of a map stands in its content.
+func (d *Draft) keys(n *yaml.Node) map[string]int {
 	if n == nil || n.Kind != yaml.MappingNode {
-		return nil, nil
+		return nil
 	}
 	if d.members[n] == nil {
 		d.members[n] = map[string]int{}
@@ -81,7 +101,12 @@ func (d *Draft) member(n *yaml.Node, name string) (key, value *yaml.Node) {
 			d.members[n][text] = i
 		}
 	}
-	if at, ok := d.members[n][name]; ok {
+	return d.members[n]
+}
+
+// member returns a key of a map and its value, or nils.
+func (d *Draft) member(n *yaml.Node, name string) (key, value *yaml.Node) {
+	if at, ok := d.keys(n)[name]; ok {
 		return n.Content[at], n.Content[at+1]
 	}
 	return nil, nil
@@ -118,7 +143,7 @@ func (d *Draft) Where(e Edit) string { return d.home(e).name }
 
 func (d *Draft) home(e Edit) *file {
 	best, most := d.files[0], 0
-	for _, f := range d.files {
+	for _, f := range d.candidates(e.Path) {
 		depth, _ := d.follow(f, e.Path)
 		score := 2 * depth
 		if depth == 1 && len(e.Path) > 1 && e.Path[0] == "nodes" && len(d.files) > 1 {
@@ -154,7 +179,7 @@ func (d *Draft) States(edits []Edit) map[string]string {
 
 // Words returns what the files say under some keys, split at white space.
 func (d *Draft) Words(path ...string) (words []string) {
-	for _, f := range d.files {
+	for _, f := range d.candidates(path) {
 		if depth, n := d.follow(f, path); depth == len(path) {
 			words = append(words, wordsOf(n)...)
 		}
@@ -214,8 +239,11 @@ func (d *Draft) Edit(edits []Edit) (Source, error) {
 			home = d.home(e)
 			wishes[home].take(e)
 		}
-		for _, f := range d.files {
-			if depth, _ := d.follow(f, e.Path); (e.Drop || len(e.Remove) > 0) && f != home && depth == len(e.Path) {
+		if !e.Drop && len(e.Remove) == 0 {
+			continue
+		}
+		for _, f := range d.candidates(e.Path) {
+			if depth, _ := d.follow(f, e.Path); f != home && depth == len(e.Path) {
 				wishes[f].take(Edit{Path: e.Path, Remove: e.Remove, Drop: e.Drop})
 			}
 		}

@@ -8,6 +8,8 @@ import (
 	"strings"
 )
 
+const usualMTU = 1500
+
 // network gives a node its address, interfaces and gateway.
 func (l *loader) network(n *Node) {
 	w, head := n.said, l.cluster.Head
@@ -122,6 +124,12 @@ func (l *loader) interfaces(n *Node, boot Interface) []Interface {
 	}
 	if bootName == "" && n.Image != "" {
 		all = slices.Insert(all, 0, boot)
+	}
+	for _, i := range all {
+		parent := slices.IndexFunc(all, func(p Interface) bool { return p.Name == i.Parent || i.Parent == "" && p.Boot })
+		if i.Kind == VLAN && n.Image != "" && i.MTU > cmp.Or(all[parent].MTU, usualMTU) { // the kernel would leave it at its parent's
+			l.fail(where(i), "%s has the mtu %d, so %s needs at least that", i.Name, i.MTU, cmp.Or(all[parent].Name, "the boot network"))
+		}
 	}
 	order := []Kind{Ethernet, InfiniBand, Bond, VLAN}
 	slices.SortStableFunc(all, func(a, b Interface) int { return slices.Index(order, a.Kind) - slices.Index(order, b.Kind) })

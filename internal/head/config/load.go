@@ -15,10 +15,11 @@ import (
 type loader struct {
 	reader
 	mistakes
-	files   []*file
-	top     view
-	values  int
-	overrun bool
+	files    []*file
+	included map[string]bool
+	top      view
+	values   int
+	overrun  bool
 
 	cluster  *Cluster
 	boot     *Network
@@ -33,7 +34,8 @@ type loader struct {
 }
 
 func newLoader(s Source) *loader {
-	return &loader{reader: reader{source: s.clone()}, removals: map[*value]bool{}, claims: map[any]claim{}, parsed: map[string]bool{}}
+	return &loader{reader: reader{source: s.clone()}, removals: map[*value]bool{}, claims: map[any]claim{},
+		included: map[string]bool{}, parsed: map[string]bool{}}
 }
 
 // Load reads cluster.yaml and all that it names. What is wrong in them comes back as Mistakes.
@@ -54,6 +56,16 @@ func (s Source) Load() (*Cluster, error) {
 	}
 	l.cluster.makeIndex()
 	return l.cluster, nil
+}
+
+// Reload is Load, but returns any of known that was read from the same bytes. Those may be nil.
+func (s Source) Reload(known ...*Cluster) (*Cluster, error) {
+	for _, c := range known {
+		if c != nil && c.base == nil && s.holds(c.Source) {
+			return c, nil
+		}
+	}
+	return s.Load()
 }
 
 func (l *loader) version() {

@@ -231,6 +231,7 @@ func BenchmarkLoad(b *testing.B) {
 		source := manyNodes(count)
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			for b.Loop() {
+				trees.Clear()
 				if _, err := source.Load(); err != nil {
 					b.Fatal(err)
 				}
@@ -243,5 +244,20 @@ func TestANodeWithItsOwnSystemShowsOnlyWhatItGets(t *testing.T) {
 	c := mustLoad(t, base+"defaults: {mounts: {/a: {source: x}}, disks: {/dev/a: {type: swap}}}\nnodes: {n1: {image: none}}")
 	if values := c.Node("n1").Values(); len(values) != 1 {
 		t.Error(values)
+	}
+}
+
+func TestAClusterIsReusedOnlyForTheSameFiles(t *testing.T) {
+	for name, isSame := range map[string]bool{"unnamed": true, "cluster.yaml": false, "racks/a.yaml": false, "racks/b.yaml": false, "motd": false} {
+		path := write(t, "include: racks/*.yaml\ndefaults: {files: {/a: {source: motd}}}", "racks/a.yaml", "nodes: {n1: {}}", "motd", "x")
+		old, err := Load(path)
+		if err != nil {
+			t.Fatal(err)
+		} else if err := os.WriteFile(old.Source.Path(name), []byte("name: other"), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		if c, err := OnDisk(path).Reload(nil, old); err != nil || (c == old) != isSame {
+			t.Errorf("after writing %s: reused %t, %v", name, c == old, err)
+		}
 	}
 }

@@ -2,12 +2,16 @@ package config
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"io"
 	"regexp"
+	"runtime"
 	"sort"
 	"strings"
+	"sync"
 	"unicode/utf8"
+	"weak"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -58,7 +62,28 @@ func (v *value) items() []*value {
 	return v.inner
 }
 
-func decode(data []byte) (root *yaml.Node, err error) {
+// trees has a weak pointer to each parsed text, under its hash. One edit reads a file at
+// several stages, and serve has parsed most of what it is asked to read.
+var trees sync.Map
+
+// decode returns a tree that others may share, and so must not be changed.
+func decode(data []byte) (*yaml.Node, error) {
+	sum := sha256.Sum256(data)
+	if known, ok := trees.Load(sum); ok {
+		if root := known.(weak.Pointer[yaml.Node]).Value(); root != nil {
+			return root, nil
+		}
+	}
+	root, err := soleDocument(data)
+	if root != nil {
+		entry := weak.Make(root)
+		trees.Store(sum, entry)
+		runtime.AddCleanup(root, func(sum [sha256.Size]byte) { trees.CompareAndDelete(sum, entry) }, sum)
+	}
+	return root, err
+}
+
+func soleDocument(data []byte) (root *yaml.Node, err error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	for {
 		var document yaml.Node
@@ -110,7 +135,7 @@ const needsSpace = "the colon after a key needs a plain space after it"
 func explain(data []byte, err error) (line int, cause string) {
 	starts := append(lineStarts(data), len(data))
 	line = 1 + sort.Search(len(starts)-2, func(i int) bool {
-		_, early := decode(data[:starts[i+1]])
+		_, early := soleDocument(data[:starts[i+1]])
 		return early != nil && early.Error() == err.Error()
 	})
 	text := string(data[starts[line-1]:starts[line]])
@@ -134,13 +159,17 @@ func explain(data []byte, err error) (line int, cause string) {
 	return line, cause
 }
 
-var lineBreak = regexp.MustCompile("\r\n|[\n\r\u0085\u2028\u2029]")
+func isLineBreak(r rune) bool {
+	return r == '\n' || r == '\r' || r == '\u0085' || r == '\u2028' || r == '\u2029'
+}
 
 // lineStarts counts lines as the parser does.
 func lineStarts(data []byte) []int {
 	starts := []int{len(data) - len(bytes.TrimPrefix(data, []byte(byteOrder)))}
-	for _, found := range lineBreak.FindAllIndex(data, -1) {
-		starts = append(starts, found[1])
+	for at, r := range string(data) {
+		if isLineBreak(r) && !bytes.HasPrefix(data[at:], []byte("\r\n")) {
+			starts = append(starts, at+utf8.RuneLen(r))
+		}
 	}
 	return starts
 }

@@ -171,6 +171,7 @@ func (l *loader) queue(name string, w view) Queue {
 
 // slurmNodes reads a list of node sets, or with the prefix @ one of roles.
 func (l *loader) slurmNodes(w view, key, prefix string) (all nodeset.Set) {
+	hasQueues := l.top.get("queues").last() != nil
 	for _, item := range l.get(w, key).items(func(*value, bool) {}) {
 		set, err := l.cluster.union([]string{prefix + item.text})
 		if err != nil {
@@ -181,7 +182,7 @@ func (l *loader) slurmNodes(w view, key, prefix string) (all nodeset.Set) {
 			if image := l.cluster.Images[l.cluster.Node(name).Image]; image != nil && image.Minimal {
 				l.fail(item, "%s has the minimal image, which cannot run Slurm", name)
 			} else if image != nil {
-				image.Slurm = l.top.get("queues").last() != nil
+				image.Slurm = hasQueues
 			}
 		}
 		all = all.Union(set)

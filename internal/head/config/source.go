@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -60,9 +61,7 @@ func (s Source) Documents() (Source, error) {
 	if err := l.documents(); len(l.files) == 0 {
 		return Source{}, err
 	}
-	maps.DeleteFunc(l.source.Files, func(name string, _ []byte) bool {
-		return !slices.ContainsFunc(l.files, func(f *file) bool { return f.name == name })
-	})
+	maps.DeleteFunc(l.source.Files, func(name string, _ []byte) bool { return !l.included[name] })
 	return l.source, nil
 }
 
@@ -71,6 +70,22 @@ func (s Source) clone() Source {
 	maps.Copy(c.Files, s.Files)
 	maps.Copy(c.Matches, s.Matches)
 	return c
+}
+
+// holds says whether reading it gives all that another has.
+func (s Source) holds(other Source) bool {
+	r := reader{source: s.clone()}
+	for name, want := range other.Files {
+		if data, err := r.read(name); err != nil || !bytes.Equal(data, want) {
+			return false
+		}
+	}
+	for pattern, want := range other.Matches {
+		if found, err := r.match(pattern); err != nil || !slices.Equal(found, want) {
+			return false
+		}
+	}
+	return s.Main == other.Main && len(other.Files) > 0
 }
 
 // A reader adds to a Source what it reads.
@@ -165,7 +180,7 @@ func (missing) Unwrap() error { return fs.ErrNotExist }
 
 func (l *loader) include(name string, data []byte, chain []string) {
 	f := &file{name: name, order: len(l.files), data: data}
-	l.files = append(l.files, f)
+	l.files, l.included[name] = append(l.files, f), true
 	root := l.parse(f)
 	l.top = append(l.top, root)
 	chain = append(chain, name)
@@ -186,7 +201,7 @@ func (l *loader) include(name string, data []byte, chain []string) {
 					l.fail(item, "the includes form a loop: %s -> %s", strings.Join(chain, " -> "), next)
 				} else if data, err := l.read(next); err != nil {
 					l.fail(item, "cannot include %q: %v", item.text, err)
-				} else if !slices.ContainsFunc(l.files, func(f *file) bool { return f.name == next }) {
+				} else if !l.included[next] {
 					l.include(next, data, chain)
 				}
 			}

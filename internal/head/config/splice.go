@@ -30,8 +30,8 @@ type cut struct {
 
 func (d *Draft) splice(f *file, w *wish) ([]byte, error) {
 	s := &splicer{Draft: d, file: f, starts: append(lineStarts(f.data), len(f.data)), newline: "\n"}
-	if found := lineBreak.Find(f.data); bytes.HasPrefix(found, []byte("\r")) {
-		s.newline = string(found)
+	if end := string(f.data[s.lineEnd(1):s.starts[1]]); strings.HasPrefix(end, "\r") {
+		s.newline = end
 	}
 	s.change(nil, f.root, w, false)
 	slices.SortStableFunc(s.cuts, func(a, b cut) int { return a.from - b.from })
@@ -56,7 +56,7 @@ func (s *splicer) put(from, to int, text string) { s.cuts = append(s.cuts, cut{f
 
 // line returns the text of a line, counted from 1, without its end.
 func (s *splicer) line(number int) string {
-	return strings.TrimRight(string(s.file.data[s.starts[number-1]:s.starts[number]]), "\r\n")
+	return strings.TrimRightFunc(string(s.file.data[s.starts[number-1]:s.starts[number]]), isLineBreak)
 }
 
 func (s *splicer) lineEnd(number int) int { return s.starts[number-1] + len(s.line(number)) }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 const (
@@ -36,7 +37,6 @@ type User struct {
 
 var (
 	loginPattern = matching(`[a-z_]([a-z0-9_.-]{0,30}[a-z0-9_])?`, "must be at most 32 small letters, digits and inner . _ -, and start with a letter")
-	fullName     = matching(`([^\pC\x{2028}\x{2029}:]|[\x{200c}\x{200d}]){1,200}`, "must be one line of at most 200 characters, with no colon")
 
 	usersShape = named(userName, "ann: {uid: 10000}", record(fields{
 		"uid":       one(idNumber(FirstUID)),
@@ -51,6 +51,13 @@ var (
 	}))
 	userGroupsShape = named(groupName, "physics: {gid: 20000}", record(fields{"gid": one(idNumber(FirstUID))}))
 )
+
+func fullName(text string) (string, error) {
+	if strings.Contains(text, ":") || strings.ContainsFunc(text, isLineBreak) || utf8.RuneCountInString(text) > 200 {
+		return "", errors.New("must be one line of at most 200 characters, with no colon")
+	}
+	return prose(text)
+}
 
 func groupName(text string) (string, error) {
 	if text == "none" {

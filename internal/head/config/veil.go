@@ -3,7 +3,6 @@ package config
 import (
 	"bytes"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -103,28 +102,35 @@ func (v *Veil) Hide(data []byte) (string, error) {
 		}
 	})
 	slices.SortFunc(s.cuts, func(a, b cut) int { return a.from - b.from })
+	used := map[string]bool{}
+	for _, mark := range veilMark.FindAll(data, -1) {
+		used[string(mark)] = true
+	}
 	var out strings.Builder
 	at := 0
 	for _, c := range slices.Compact(s.cuts) {
 		out.Write(data[at:c.from])
-		out.WriteString(lineText.ReplaceAllStringFunc(string(data[c.from:c.to]), func(secret string) string { return v.mark(secret, data) }))
+		out.WriteString(lineText.ReplaceAllStringFunc(string(data[c.from:c.to]), func(secret string) string { return v.mark(secret, used) }))
 		at = c.to
 	}
-	return comment.ReplaceAllStringFunc(out.String()+string(data[at:]), func(text string) string { return v.hideComment(text, data) }), nil
+	return v.hideComments(out.String()+string(data[at:]), used), nil
 }
 
-// hideComment is for secrets that were commented out. Short ones cannot be told from other words.
-func (v *Veil) hideComment(text string, data []byte) string {
+// hideComments is for secrets that were commented out. Short ones cannot be told from other words.
+func (v *Veil) hideComments(text string, used map[string]bool) string {
 	const shortest = 8
-	if found := webhookIn.FindStringSubmatch(text); found != nil {
-		v.mark(found[1], data)
-	}
-	for _, secret := range slices.Backward(slices.Sorted(maps.Keys(v.marks))) { // each before its own beginnings
-		if len(secret) >= shortest {
-			text = strings.ReplaceAll(text, secret, v.marks[secret])
+	for _, text := range comment.FindAllString(text, -1) {
+		if found := webhookIn.FindStringSubmatch(text); found != nil {
+			v.mark(found[1], used)
 		}
 	}
-	return text
+	var pairs []string
+	for _, secret := range slices.Backward(names(v.marks)) { // each before its own beginnings
+		if len(secret) >= shortest {
+			pairs = append(pairs, secret, v.marks[secret])
+		}
+	}
+	return comment.ReplaceAllStringFunc(text, strings.NewReplacer(pairs...).Replace)
 }
 
 // extent returns where a scalar's text stands, in whichever style.
@@ -145,9 +151,10 @@ func (s *splicer) extent(n *yaml.Node) cut {
 	return cut{from: from, to: to}
 }
 
-func (v *Veil) mark(secret string, data []byte) string {
+// mark passes over those that the text has by itself.
+func (v *Veil) mark(secret string, used map[string]bool) string {
 	for number := len(v.secrets) + 1; v.marks[secret] == ""; number++ {
-		if mark := fmt.Sprintf("(hidden-%d)", number); v.secrets[mark] == "" && !bytes.Contains(data, []byte(mark)) {
+		if mark := fmt.Sprintf("(hidden-%d)", number); v.secrets[mark] == "" && !used[mark] {
 			v.marks[secret], v.secrets[mark] = mark, secret
 		}
 	}

@@ -26,12 +26,12 @@ func (t *Table) Import(store applied.Store) (map[string]Outcome, error) {
 	outcomes := map[string]Outcome{}
 	decided := false
 	_, err := store.Edit(func(c *config.Cluster) (edits []config.Edit, _ error) {
-		pending, _ := config.Load(store.Paths.Config) // only for a hint
+		pending := store.Pending(c)
 		for _, r := range t.rows {
 			node := r.cells[name]
 			n, more := c.Node(node), r.edits(c.Node(node))
 			switch edits, outcomes[node] = append(edits, more...), Updated; {
-			case n == nil && pending != nil && pending.Node(node) != nil:
+			case n == nil && pending.Node(node) != nil:
 				t.fail(r.line, "%s is in cluster.yaml but not applied: run huddle-head apply first", node)
 			case r.cells[role] != "" && !slices.Contains(c.Roles, r.cells[role]):
 				t.fail(r.line, "there is no role %.40q; the applied roles are [%s]", r.cells[role], strings.Join(c.Roles, ", "))

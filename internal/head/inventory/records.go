@@ -42,13 +42,19 @@ func Records(file string, r io.Reader, fallback rune) ([]Record, error) {
 	return records, nil
 }
 
+var (
+	quoteOrComment  = regexp.MustCompile(`"[^"]*"|(?m:^#.*)`)
+	comment         = regexp.MustCompile(`(?m)^#.*`)
+	spaceAfterQuote = regexp.MustCompile(`(?m)" +(,|;|$)`)
+)
+
 // split takes the separator that gives the most cells, or else the one given.
 func split(text string, separator rune) (records []Record, _ error) {
 	if strings.HasPrefix(text, "sep=") { // Excel's hint
 		text = "#" + text
 	}
 	most := 0
-	bare := regexp.MustCompile(`"[^"]*"|(?m:^#.*)`).ReplaceAllString(text, "")
+	bare := quoteOrComment.ReplaceAllString(text, "")
 	for _, sign := range ",;\t|" {
 		lines := 0
 		for line := range strings.Lines(bare) {
@@ -61,8 +67,8 @@ func split(text string, separator rune) (records []Record, _ error) {
 		}
 	}
 	// A comment may hold a lone quote, and a header may be written as a comment.
-	text = regexp.MustCompile(`(?m)^#.*`).ReplaceAllStringFunc(text, func(line string) string { return strings.ReplaceAll(line, `"`, "") })
-	reader := csv.NewReader(strings.NewReader(regexp.MustCompile(`(?m)" +(,|;|$)`).ReplaceAllString(text, `"$1`)))
+	text = comment.ReplaceAllStringFunc(text, func(line string) string { return strings.ReplaceAll(line, `"`, "") })
+	reader := csv.NewReader(strings.NewReader(spaceAfterQuote.ReplaceAllString(text, `"$1`)))
 	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = separator, -1, separator != '\t'
 	for {
 		cells, err := reader.Read()

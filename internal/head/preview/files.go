@@ -44,6 +44,13 @@ type fileChanges struct {
 	ways          map[string]*fileWay
 	order         []*fileWay
 	compared      int
+	latest        map[string]comparison // by path
+}
+
+type comparison struct {
+	starts [2]*byte
+	size   int
+	equal  bool
 }
 
 // A fileWay is for nodes whose files are the same byte for byte.
@@ -65,7 +72,7 @@ func (c *fileChanges) compare(n *config.Node, had, given bundle.Bundle) (needs n
 		if len(given) > 0 && (old.Path == "" || old.Path == given[0].Path) {
 			next, given = given[0], given[1:]
 		}
-		if !isSame(old, next) || old.Then != next.Then || old.Secret != next.Secret {
+		if !c.isSame(old, next) || old.Then != next.Then || old.Secret != next.Secret {
 			needs = max(needs, needFor(c.add(n, old, next).reboot))
 		}
 	}
@@ -73,8 +80,24 @@ func (c *fileChanges) compare(n *config.Node, had, given bundle.Bundle) (needs n
 }
 
 // isSame says whether a node that has the one has the other.
-func isSame(a, b bundle.File) bool {
-	return a.Path == b.Path && a.Link == b.Link && a.Mode == b.Mode && a.Owner == b.Owner && a.Group == b.Group && bytes.Equal(a.Data, b.Data)
+func (c *fileChanges) isSame(a, b bundle.File) bool {
+	return a.Path == b.Path && a.Link == b.Link && a.Mode == b.Mode && a.Owner == b.Owner && a.Group == b.Group && c.sameData(a, b)
+}
+
+// sameData reads what nodes share only once, since files such as /etc/hosts grow with their number.
+func (c *fileChanges) sameData(a, b bundle.File) bool {
+	const small = 1024
+	if len(a.Data) != len(b.Data) || len(a.Data) < small {
+		return bytes.Equal(a.Data, b.Data)
+	}
+	pair := [2]*byte{&a.Data[0], &b.Data[0]}
+	if c.latest == nil {
+		c.latest = map[string]comparison{}
+	}
+	if last := c.latest[a.Path]; last.starts != pair || last.size != len(a.Data) {
+		c.latest[a.Path] = comparison{pair, len(a.Data), bytes.Equal(a.Data, b.Data)}
+	}
+	return c.latest[a.Path].equal
 }
 
 func (c *fileChanges) add(n *config.Node, old, next bundle.File) *fileWay {
@@ -111,7 +134,7 @@ func (c *fileChanges) describe(n *config.Node, old, next bundle.File) *fileWay {
 		note("owner", ownerOf(old), ownerOf(next))
 		note("secret", old.Secret, next.Secret)
 		note("then", old.Then, next.Then)
-		if isSame(old, next) {
+		if c.isSame(old, next) {
 			f.Then, reboot = "", false
 		}
 	}

@@ -67,6 +67,9 @@ func Of(old, next *config.Cluster, k *keys.Keys, images image.Store) (*Preview, 
 			added, p.Concerned = append(added, n.Name), append(p.Concerned, n.Name)
 			continue
 		}
+		if was == n {
+			continue
+		}
 		had, _ := before(was) // if that fails, it was given none
 		needs := max(values.compareNodes(was, n), files.compare(n, had, given))
 		if needs >= needsUpdate {

@@ -71,3 +71,20 @@ func TestWhatIsToldIsBounded(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkOneFileOnManyNodes(b *testing.B) {
+	load := func(motd string) *config.Cluster {
+		c, err := config.Source{Main: "/c", Files: map[string][]byte{"c": []byte(`{head: {interface: a, address: 10.0.0.1/16}, images: {a: {debian: a}},
+ nodes: {"n[1-20000]": {address: 10.0.1.1, files: {/etc/motd: {content: ` + motd + "}}}}}")}}.Load()
+		if err != nil {
+			b.Fatal(err)
+		}
+		return c
+	}
+	old, next, images := load("one"), load("two"), image.Store{Paths: paths.In(b.TempDir())}
+	for b.Loop() {
+		if p, err := Of(old, next, &keys.Keys{}, images); err != nil || len(p.Files) != 1 {
+			b.Fatal(p, err)
+		}
+	}
+}

@@ -66,6 +66,7 @@ func Add(ctx context.Context, store applied.Store, requests []Request, o Options
 	}
 	a := &adder{Options: o, groups: map[string]int{}}
 	_, err := store.Edit(func(c *config.Cluster) (_ []config.Edit, err error) {
+		a.pending = store.Pending(c)
 		if a.head, err = survey(store.Paths, c); err != nil {
 			return nil, err
 		} else if err := a.prepare(ctx, requests); err != nil {
@@ -153,8 +154,7 @@ func (a *adder) prepare(ctx context.Context, requests []Request) error {
 	} else if _, err := exec.LookPath(tool("useradd")); a.onHead && err != nil {
 		return errors.New("the head has no useradd: install Debian's passwd, or Rocky's shadow-utils")
 	}
-	pending, _ := config.Load(a.paths.Config) // a broken file has nothing waiting
-	a.pending, a.taken, a.next, a.asked = cmp.Or(pending, a.cluster), map[int]bool{}, firstID, firstID
+	a.taken, a.next, a.asked = map[int]bool{}, firstID, firstID
 	for _, c := range []*config.Cluster{a.cluster, a.pending} {
 		for _, u := range c.Users {
 			a.taken[u.UID], a.taken[u.GID] = true, true
