@@ -280,3 +280,40 @@ func TestTheRecord(t *testing.T) {
 		}
 	}
 }
+
+// FuzzUpdates takes lines of PATH, or PATH>LINK, with ! between updates. Whatever fails in
+// them, nothing outside the system changes, and a last update with no files restores it.
+func FuzzUpdates(f *testing.F) {
+	for _, seed := range []string{"a/a\nb/c/c!b>a\nc/b", "c>..\nl/a!l>b\nl/b"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, script string) {
+		const signs = "abcl./>!\n"
+		script = strings.Map(func(r rune) rune {
+			if strings.ContainsRune(signs, r) {
+				return r
+			}
+			return rune(signs[int(r)%len(signs)])
+		}, script[:min(len(script), 60)])
+		outer := image(t, map[string]string{"/a": "outside", "/root/a/a": "image", "/root/l": "->a"})
+		before := survey(t, outer)
+		for step := range strings.SplitSeq(script+"!", "!") {
+			files := map[string]File{}
+			for line := range strings.FieldsSeq(step) {
+				path, link, _ := strings.Cut(line, ">")
+				files[path] = File{Path: "/" + path, Link: link, Mode: 0o644}
+			}
+			var b Bundle
+			for _, path := range slices.Sorted(maps.Keys(files)) {
+				if !slices.ContainsFunc(b, func(f File) bool { return strings.HasPrefix("/"+path, f.Path+"/") }) { // as cluster.yaml refuses
+					b = append(b, files[path])
+				}
+			}
+			update(t, outer+"/root", b...)
+		}
+		check(t, os.RemoveAll(outer+"/root/var"))
+		if after := survey(t, outer); !maps.Equal(after, before) {
+			t.Errorf("%q left %v", script, after)
+		}
+	})
+}

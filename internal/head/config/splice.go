@@ -42,10 +42,34 @@ func (d *Draft) splice(f *file, w *wish) ([]byte, error) {
 		at = max(at, c.to)
 	}
 	out = append(out, f.data[at:]...)
-	if _, err := decode(out); err != nil {
+	if root, err := decode(out); err != nil || !s.keepsRest(f.root, root, w) {
 		s.refuse(f.root, "is laid out in an unusual way")
 	}
 	return out, s.err
+}
+
+// keepsRest says that only what was wished for differs. Lines that are indented less than they
+// should be pass the parser, and could have had new ones put among them.
+func (s *splicer) keepsRest(old, next *yaml.Node, w *wish) bool {
+	if old == nil || old.Kind != yaml.MappingNode || w.inner == nil {
+		return true
+	}
+	for _, keys := range []map[string]int{s.keys(old), s.keys(next)} {
+		for name := range keys {
+			_, was := s.member(old, name)
+			_, now := s.member(next, name)
+			if inner := w.inner[name]; inner == nil && !sameTree(was, now) || inner != nil && !s.keepsRest(was, now, inner) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// sameTree lets a block of text that ended the file gain the end of its last line.
+func sameTree(old, next *yaml.Node) bool {
+	return old != nil && next != nil && old.Kind == next.Kind && (old.Value == next.Value || old.Value+"\n" == next.Value) &&
+		slices.EqualFunc(old.Content, next.Content, sameTree)
 }
 
 func (s *splicer) refuse(n *yaml.Node, why string) {
@@ -279,6 +303,9 @@ func (s *splicer) changeList(n *yaml.Node, w *wish) {
 	lastKept := -1
 	gone := make([]bool, len(n.Content))
 	for i, item := range n.Content {
+		if s.end(item); item.Kind == yaml.AliasNode { // end refuses what spans lines
+			s.refuse(item, "is an alias")
+		}
 		words := wordsOf(item)
 		kept := without(words, w.Remove...)
 		if gone[i] = len(kept) == 0 && len(words) > 0; !gone[i] {
@@ -290,7 +317,9 @@ func (s *splicer) changeList(n *yaml.Node, w *wish) {
 	}
 	if n.Style&yaml.FlowStyle == 0 {
 		for i, item := range n.Content {
-			if gone[i] {
+			if !strings.HasPrefix(strings.TrimSpace(s.line(item.Line)), "- ") {
+				s.refuse(item, "is not on the line of its dash")
+			} else if gone[i] {
 				s.put(s.lineEnd(item.Line-1), s.lineEnd(item.Line), "")
 			}
 		}
