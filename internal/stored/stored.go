@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"syscall"
 	"time"
 
@@ -30,8 +31,13 @@ func Read(path string, known int, into any) error {
 	} else if err != nil {
 		return err
 	}
+	return Decode(path, text, known, into)
+}
+
+// Decode is Read for a file's text.
+func Decode(path string, text []byte, known int, into any) error {
 	var head struct{ Format int }
-	if err = json.Unmarshal(text, &head); head.Format > known {
+	if err := json.Unmarshal(text, &head); head.Format > known {
 		return fmt.Errorf("%s has format %d, from a newer Huddle; this one reads format %d", path, head.Format, known)
 	} else if err != nil || head.Format < 1 || json.Unmarshal(text, into) != nil {
 		return fmt.Errorf("%s %w", path, ErrDamaged)
@@ -45,7 +51,7 @@ func Write(path string, content any) error {
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(path, text, 0o600)
+	return renameio.WriteFile(path, text, 0o600, renameio.WithTempDir(filepath.Dir(path)))
 }
 
 // TryLock makes a file if need be, and holds it until it is closed. It takes a folder too.

@@ -287,7 +287,7 @@ func TestAStoreThatCannotBeTrusted(t *testing.T) {
 	r.write("state/applied/"+hash([]byte("one")), "on")
 	r.says(failure(r.Current()), "apply starts afresh from cluster.yaml: its copy of motd is damaged")
 	r.write("state/applied/history.json", `{"Format": 2, "Generations": 7}`)
-	r.says(failure(r.Begin()), "newer huddle-head")
+	r.says(failure(r.Begin()), "newer Huddle")
 	r.write("state/applied/history.json", `{"For`)
 	r.says(failure(r.Begin()), "is damaged")
 }

@@ -2,7 +2,6 @@ package applied
 
 import (
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,6 +13,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/stored"
 	"github.com/huddle-hpc/huddle/nodeset"
 )
 
@@ -100,18 +100,11 @@ func (h *history) close() { h.lock.Close() }
 
 func (h *history) read() error {
 	path := filepath.Join(h.folder, historyFile)
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
+	err := stored.Read(path, format, h)
+	if errors.Is(err, stored.ErrDamaged) || err == nil && h.Revision > 0 && (h.current() == nil || len(h.current().Parts) == 0) {
+		return fmt.Errorf("%s %w; remove its folder, and apply starts afresh from cluster.yaml", path, stored.ErrDamaged)
 	}
-	if err = json.Unmarshal(data, h); h.Format > format {
-		return fmt.Errorf("%s has format %d, from a newer huddle-head; this one reads %d", path, h.Format, format)
-	} else if err != nil || h.current() == nil || len(h.current().Parts) == 0 {
-		return fmt.Errorf("%s is damaged; remove its folder, and apply starts afresh from cluster.yaml", path)
-	}
-	return nil
+	return err
 }
 
 func (h *history) current() *generation {
@@ -158,12 +151,9 @@ func (h *history) save() error {
 			}
 		}
 	}
-	data, err := json.Marshal(h)
-	if err != nil {
+	if err := h.lock.Sync(); err != nil {
 		return err
-	} else if err := h.lock.Sync(); err != nil {
-		return err
-	} else if err := h.write(historyFile, data); err != nil {
+	} else if err := stored.Write(filepath.Join(h.folder, historyFile), h); err != nil {
 		return err
 	} else if err := h.lock.Sync(); err != nil {
 		return err
@@ -186,13 +176,9 @@ func (h *history) savePart(p *part) error {
 	for name, sum := range p.Hashes {
 		if _, err := os.Stat(filepath.Join(h.folder, sum)); err == nil {
 			continue
-		} else if err := h.write(sum, source.Files[name]); err != nil {
+		} else if err := renameio.WriteFile(filepath.Join(h.folder, sum), source.Files[name], 0o600, renameio.WithTempDir(h.folder)); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func (h *history) write(name string, data []byte) error {
-	return renameio.WriteFile(filepath.Join(h.folder, name), data, 0o600, renameio.WithTempDir(h.folder))
 }

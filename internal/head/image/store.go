@@ -10,7 +10,6 @@
 package image
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -21,8 +20,6 @@ import (
 	"slices"
 	"strconv"
 	"time"
-
-	"github.com/google/renameio/v2"
 
 	"github.com/huddle-hpc/huddle/internal/head/paths"
 	"github.com/huddle-hpc/huddle/internal/stored"
@@ -129,11 +126,7 @@ func (s Store) index(name string) (*index, error) {
 }
 
 func (x *index) save() error {
-	data, err := json.MarshalIndent(x, "", "  ")
-	if err == nil {
-		err = renameio.WriteFile(filepath.Join(x.dir, indexFile), data, 0o600, renameio.WithTempDir(x.dir))
-	}
-	if err != nil {
+	if err := stored.Write(filepath.Join(x.dir, indexFile), x); err != nil {
 		return err
 	}
 	return flush(x.dir)

@@ -2,7 +2,6 @@ package packages
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"io/fs"
@@ -92,10 +91,7 @@ func (s *shelf) add(names []string, f file, content io.Reader) error {
 	return pending.CloseAtomicallyReplace()
 }
 
-func (s *shelf) save() error {
-	content, _ := json.Marshal(s)
-	return renameio.WriteFile(s.path(shelfIndex), content, 0o600, renameio.WithTempDir(s.dir.Name()))
-}
+func (s *shelf) save() error { return stored.Write(s.path(shelfIndex), s) }
 
 // keepOnly drops the files of packages that the image does not have.
 func (s *shelf) keepOnly(image List) error {

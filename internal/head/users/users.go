@@ -8,8 +8,6 @@ package users
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"os"
 
 	"github.com/huddle-hpc/huddle/internal/head/applied"
@@ -19,11 +17,11 @@ import (
 	"github.com/huddle-hpc/huddle/internal/stored"
 )
 
-const ledgerName = "users.json"
+const ledgerName, ledgerFormat = "users.json", 1
 
 // A ledger is what the head remembers beside cluster.yaml.
 type ledger struct {
-	Version int
+	Format int
 	accounts.Made
 	// Given has the name that each uid or gid last had.
 	Given map[int]string
@@ -34,14 +32,8 @@ type ledger struct {
 }
 
 func readLedger(p paths.Paths) (*ledger, error) {
-	l := &ledger{Version: 1, Given: map[int]string{}, Furnished: map[string]string{}, path: p.InState(ledgerName)}
-	text, err := os.ReadFile(l.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return l, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return l, accounts.Unmarshal(l.path, text, l)
+	l := &ledger{Format: ledgerFormat, Given: map[int]string{}, Furnished: map[string]string{}, path: p.InState(ledgerName)}
+	return l, stored.Read(l.path, ledgerFormat, l)
 }
 
 func (l *ledger) save() error { return stored.Write(l.path, l) }

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/huddle-hpc/huddle/internal/bundle"
+	"github.com/huddle-hpc/huddle/internal/stored"
 )
 
 const (
@@ -30,7 +31,7 @@ const (
 )
 
 type record struct {
-	Version int
+	Format int
 	Made
 }
 
@@ -38,14 +39,14 @@ type record struct {
 // files that it changed. One that was never given a roster is not touched.
 func Merge(ctx context.Context, root string) (changed []string, failures []error) {
 	given, givenErr := read(root, Path)
-	stored, storedErr := read(root, recordPath)
-	if given == nil && stored == nil { // also for an agent that is not root's
+	recorded, recordErr := read(root, recordPath)
+	if given == nil && recorded == nil { // also for an agent that is not root's
 		return nil, nil
 	}
 	roster, err := decode(given)
 	m := merger{root: root}
-	if err = cmp.Or(givenErr, storedErr, err); err == nil && stored != nil {
-		err = Unmarshal(recordPath, stored, &m.record)
+	if err = cmp.Or(givenErr, recordErr, err); err == nil && recorded != nil {
+		err = stored.Decode(recordPath, recorded, format, &m.record)
 	}
 	if err == nil {
 		failures, err = m.merge(ctx, roster)
@@ -65,13 +66,23 @@ type merger struct {
 // unrestricted are the shells for which sh can stand in without giving more.
 var unrestricted = []string{"bash", "csh", "dash", "fish", "ksh", "tcsh", "zsh"}
 
-func (m *merger) merge(ctx context.Context, r Roster) (conflicts []error, _ error) {
-	for i, u := range r.Users {
-		if path, err := securejoin.SecureJoin(m.root, u.Shell); err == nil && slices.Contains(unrestricted, filepath.Base(u.Shell)) {
-			if _, err := os.Stat(path); err != nil { // sshd lets nobody in whose shell is missing
-				r.Users[i].Shell = "/bin/sh"
-			}
+// shellFor returns what stands in for a shell that is missing, since sshd would let nobody in.
+func (m *merger) shellFor(wanted string) string {
+	if path, err := securejoin.SecureJoin(m.root, wanted); err == nil && slices.Contains(unrestricted, filepath.Base(wanted)) {
+		if _, err := os.Stat(path); err != nil {
+			return "/bin/sh"
 		}
+	}
+	return wanted
+}
+
+func (m *merger) merge(ctx context.Context, r Roster) (conflicts []error, _ error) {
+	shells := map[string]string{}
+	for i, u := range r.Users {
+		if shells[u.Shell] == "" {
+			shells[u.Shell] = m.shellFor(u.Shell)
+		}
+		r.Users[i].Shell = shells[u.Shell]
 	}
 	plan, err := NewPlan(ctx, m.root, m.record.Made, r)
 	if err == nil && !plan.IsEmpty() {
@@ -113,7 +124,7 @@ func (m *merger) change(ctx context.Context, r Roster) (*Plan, error) {
 }
 
 func (m *merger) save(made Made) error {
-	text, _ := json.Marshal(record{version, made}) // it has nothing that JSON cannot hold
+	text, _ := json.Marshal(record{format, made}) // it has nothing that JSON cannot hold
 	_, err := rewrite(m.root, recordPath, func(string) string { return string(text) })
 	return err
 }

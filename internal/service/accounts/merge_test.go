@@ -111,7 +111,7 @@ func TestWhatIsSomebodyElsesStaysTheirs(t *testing.T) {
 	} {
 		n := newNode(t, system)
 		if want == "has format 2" {
-			sshtest.WriteTo(t, n.root+recordPath, `{"Version": 2, "Users": []}`)
+			sshtest.WriteTo(t, n.root+recordPath, `{"Format": 2, "Users": []}`)
 		}
 		if _, failures := n.merge(r); !strings.Contains(failures, want) || !maps.Equal(n.files(), system) {
 			t.Errorf("want %q, got %s and %q", want, failures, n.files())

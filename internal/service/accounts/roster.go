@@ -9,6 +9,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+
+	"github.com/huddle-hpc/huddle/internal/stored"
 )
 
 const (
@@ -17,14 +19,14 @@ const (
 	// HostsPath is read by every user's ssh without being told, and hardly any site uses it.
 	HostsPath = "/etc/ssh/ssh_known_hosts2"
 
-	version = 1
+	format = 1
 )
 
 // A Roster is what a machine is to have.
 type Roster struct {
-	Version int     `json:"version,omitempty"`
-	Groups  []Group `json:"groups,omitempty"`
-	Users   []User  `json:"users,omitempty"`
+	Format int     `json:"format,omitempty"`
+	Groups []Group `json:"groups,omitempty"`
+	Users  []User  `json:"users,omitempty"`
 	// Hosts are lines of known_hosts.
 	Hosts []string `json:"hosts,omitempty"`
 }
@@ -49,7 +51,7 @@ type User struct {
 
 // Encode writes a roster of one item on each line, so that a diff shows who changed.
 func (r Roster) Encode() []byte {
-	parts := []Roster{{Version: version}}
+	parts := []Roster{{Format: format}}
 	for i := range r.Groups {
 		parts = append(parts, Roster{Groups: r.Groups[i : i+1]})
 	}
@@ -67,23 +69,16 @@ func (r Roster) Encode() []byte {
 }
 
 func decode(text []byte) (r Roster, _ error) {
-	for line := range bytes.Lines(text) {
+	first, rest, _ := bytes.Cut(text, []byte("\n"))
+	if err := stored.Decode(Path, first, format, &r); err != nil && text != nil {
+		return r, err
+	}
+	for line := range bytes.Lines(rest) {
 		var part Roster
-		if err := Unmarshal(Path, line, &part); err != nil {
-			return r, err
+		if json.Unmarshal(line, &part) != nil {
+			return r, fmt.Errorf("%s %w", Path, stored.ErrDamaged)
 		}
 		r.Groups, r.Users, r.Hosts = append(r.Groups, part.Groups...), append(r.Users, part.Users...), append(r.Hosts, part.Hosts...)
 	}
 	return r, nil
-}
-
-// Unmarshal reads JSON from a file of that name, unless its Version is a later one than 1.
-func Unmarshal(name string, text []byte, into any) error {
-	var head struct{ Version int }
-	if _ = json.Unmarshal(text, &head); head.Version > version {
-		return fmt.Errorf("%s has format %d, and this version of Huddle knows only %d", name, head.Version, version)
-	} else if err := json.Unmarshal(text, into); err != nil {
-		return fmt.Errorf("%s is damaged: %w", name, err)
-	}
-	return nil
 }
