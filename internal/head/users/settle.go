@@ -130,6 +130,7 @@ func change(ctx context.Context, c accounts.Changes) (failures []error) {
 	fields := func(u accounts.User) []string {
 		return []string{"--comment", u.FullName, "--home", u.Home, "--shell", u.Shell, u.Name}
 	}
+	rangeIsFull := false
 	for _, u := range c.AddUsers {
 		id := strconv.Itoa(u.UID)
 		group := []string{"--gid", strconv.Itoa(u.GID)}
@@ -139,7 +140,7 @@ func change(ctx context.Context, c accounts.Changes) (failures []error) {
 		// No password matches *. With useradd's own !, sshd without PAM refuses keys too.
 		args := slices.Concat([]string{"--uid", id, "--password", "*", "--create-home", "--key", "UMASK=077"}, group, fields(u))
 		// The usual range has room for 9,155 users. Numbers beyond it may be a directory's, so later users go without.
-		if run(noSubordinateUIDs, "useradd", args...) {
+		if rangeIsFull = rangeIsFull || run(noSubordinateUIDs, "useradd", args...); rangeIsFull {
 			run(0, "useradd", append([]string{"--key", "SUB_UID_COUNT=0", "--key", "SUB_GID_COUNT=0"}, args...)...)
 		}
 	}
@@ -147,9 +148,36 @@ func change(ctx context.Context, c accounts.Changes) (failures []error) {
 		run(0, "usermod", append([]string{"--gid", strconv.Itoa(u.GID)}, fields(u)...)...)
 	}
 	for _, group := range slices.Sorted(maps.Keys(c.Members)) {
-		run(0, "gpasswd", "--members", strings.Join(c.Members[group], ","), group)
+		var has []string
+		if row := left.ByName[group]; row != nil {
+			has = row.Members
+		}
+		for _, options := range membership(has, c.Members[group]) {
+			run(0, "gpasswd", append(options, group)...)
+		}
 	}
 	return failures
+}
+
+// longestArgument is Linux's limit for one, with its NUL.
+const longestArgument = 128 << 10
+
+// membership returns the options of each gpasswd that it takes to give a group its members.
+func membership(has, wants []string) (steps [][]string) {
+	if list := strings.Join(wants, ","); len(list) < longestArgument {
+		return [][]string{{"--members", list}}
+	}
+	differ := func(option string, these, those []string) {
+		those = slices.Sorted(slices.Values(those))
+		for _, name := range these {
+			if _, found := slices.BinarySearch(those, name); !found {
+				steps = append(steps, []string{option, name})
+			}
+		}
+	}
+	differ("--delete", has, wants)
+	differ("--add", wants, has)
+	return steps
 }
 
 // tool finds a program also for a root whose PATH lacks sbin, as after su.
