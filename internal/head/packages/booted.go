@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/huddle-hpc/huddle/cluster"
+	"github.com/huddle-hpc/huddle/internal/head/batch"
 	"github.com/huddle-hpc/huddle/internal/head/board"
 	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/image"
@@ -74,6 +75,9 @@ func (v *visit) noteGiven(p paths.Paths, described *config.Cluster, family image
 		return err
 	}
 	renderer := render.New(described, k)
+	if err := batch.Attach(renderer, p, k); err != nil {
+		return err
+	}
 	for _, n := range v.nodes {
 		if n.State != "" {
 			continue

@@ -80,7 +80,7 @@ distrust() {
 add() {
 	case $manager in
 	apt) refresh "$@" && mkdir -p "$work/partial/partial" && distrust "$@" && online --no-remove install "$@" ;;
-	dnf) dnf -y --best install "$@" ;; # which else leaves an older version as it is
+	dnf) dnf -y install --best "$@" ;; # which else leaves an older version as it is
 	esac
 }
 
@@ -94,7 +94,7 @@ add_and_keep() {
 		done
 		;;
 	dnf)
-		dnf -y --best --setopt=cachedir="$work" --setopt=keepcache=1 --setopt=install_weak_deps=0 install "$@" >&2 || exit
+		dnf -y --setopt=cachedir="$work" --setopt=keepcache=1 --setopt=install_weak_deps=0 install --best "$@" >&2 || exit
 		for file in "$work"/*/packages/*.rpm; do
 			[ ! -e "$file" ] || echo "file $(rpm -qp --qf '%{NAME} %{EVR}' "$file") $(($(rpm -qp --qf '%{LONGSIZE}' "$file") / 1024)) $file"
 		done
@@ -124,7 +124,7 @@ remove() {
 	alone "$@" || exit
 	case $manager in
 	apt) offline -o APT::Get::AutomaticRemove=false remove "$@" ;;
-	dnf) dnf -y --disablerepo='*' --noautoremove remove "$@" ;;
+	dnf) dnf -y --disablerepo='*' --setopt=clean_requirements_on_remove=0 remove "$@" ;;
 	esac
 }
 
@@ -132,7 +132,7 @@ remove() {
 want() {
 	case $manager in
 	apt) apt-mark manual "$@" ;;
-	dnf) dnf -y --disablerepo='*' mark install "$@" ;;
+	dnf) dnf -y --disablerepo='*' mark install "$@" || dnf -y --disablerepo='*' mark user "$@" ;; # dnf 4, or 5
 	esac >&2
 }
 
@@ -175,8 +175,9 @@ restore() {
 # half-way, as by a lost connection, leaves a broken system.
 detached() {
 	log=$(mktemp) && exec 3<"$log" 4>"$log" && rm "$log" || exit
-	work=$work given=$given setsid -w sh -c "$script"'
-		keeping "$@"' sh "$@" </dev/null >&4 2>&4 3<&- 4>&-
+	printf %s "$given" | work=$work setsid -w sh -c "$script"'
+		given=$(cat) # it may be too long for the environment
+		keeping "$@" </dev/null' sh "$@" >&4 2>&4 3<&- 4>&-
 	status=$?
 	tail -c 16384 <&3 >&2
 	installed && return $status
