@@ -60,6 +60,11 @@ func (r *Renderer) Files(n *config.Node, family image.Family) (bundle.Bundle, er
 			return nil, fmt.Errorf("the minimal image cannot set up services or disks: give %s services: none and disks: none", n.Name)
 		}
 		all = s.systemFiles(n, family)
+		for _, f := range all {
+			if name, _, _ := strings.Cut(strings.TrimPrefix(f.Path, unitFolder), "/"); len(name) > longestUnit {
+				return nil, fmt.Errorf("%s has a mount or disk whose path is too long for systemd, which takes %d bytes for the name %s", n.Name, longestUnit, name)
+			}
+		}
 	}
 	all.accounts(s, family)
 	if r.More != nil {

@@ -102,6 +102,9 @@ func TestWhatCannotWorkIsRefused(t *testing.T) {
 		_, err := r.Files(r.Cluster.Nodes[0], image.Minimal)
 		has(t, fmt.Sprint(err), want)
 	}
+	r := f.load(oneNode("disks: {/dev/" + strings.Repeat("a-", 50) + ": {type: swap}}"))
+	_, err := r.Files(r.Cluster.Nodes[0], image.Debian)
+	has(t, fmt.Sprint(err), "too long for systemd")
 }
 
 func TestPartsThatAreOffAreNotUsed(t *testing.T) {

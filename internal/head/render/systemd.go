@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	unitFolder = "/etc/systemd/system/"
-	reload     = "systemctl daemon-reload"
+	unitFolder  = "/etc/systemd/system/"
+	longestUnit = 255
+	reload      = "systemctl daemon-reload"
 )
 
 // restart leaves alone a service that the image lacks.
