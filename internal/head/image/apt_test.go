@@ -57,3 +57,15 @@ func TestFirmwareComesWithTheDefaultKernelOrOnRequest(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyWhatNoClusterHasIsDropped(t *testing.T) {
+	for path, dropped := range map[string]bool{
+		"kernel/sound/core/snd.ko": true, "kernel/drivers/net/wireless/ath/ath.ko": true, "/usr/lib/firmware/rtw89/a.bin": true, "/lib/firmware/rt73.bin": true,
+		"kernel/drivers/gpu/drm/ast/ast.ko": false, "kernel/drivers/infiniband/hw/hfi1/hfi1.ko": false, "kernel/drivers/staging/qlge/qlge.ko": false,
+		"updates/sound/a.ko": false, "/lib/firmware/rtl_nic/rtl8168h-2.fw": false, "/lib/firmware/intel/ice/ddp/ice.pkg": false, "/lib/firmware/hfi1_pcie.fw": false,
+	} {
+		if got := desktopModules.MatchString(path) || desktopFirmware.MatchString(path); got != dropped {
+			t.Errorf("%s: dropped is %t", path, got)
+		}
+	}
+}

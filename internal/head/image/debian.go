@@ -62,6 +62,11 @@ func (t *Tree) buildDebian(ctx context.Context, spec *config.Image) error {
 		`--essential-hook=chroot "$1" sh -c '`+noInitramfs+`'`); err != nil {
 		return err
 	}
+	if spec.Kernel == "" {
+		if err := t.dropDesktopHardware(ctx, spec); err != nil {
+			return err
+		}
+	}
 	// Nobody reads what was installed before dpkg could leave it out.
 	return t.remove(t.glob("usr/share/man/*/*", "usr/share/info/*", "usr/share/locale/*/LC_MESSAGES/*.mo", "usr/share/doc/*/*.gz")...)
 }

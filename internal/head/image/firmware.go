@@ -1,6 +1,9 @@
 package image
 
 import (
+	"context"
+	"errors"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -24,6 +27,32 @@ func defaultFirmware(spec *config.Image, release string) []string {
 		return nil
 	}
 	return cardFirmware
+}
+
+var (
+	// desktopModules are for sound, cameras and television, radios, telephone lines, cars, instruments, games and touch screens.
+	desktopModules = regexp.MustCompile(`^kernel/(sound|` +
+		`drivers/(media|soundwire|bluetooth|nfc|gnss|isdn|atm|comedi|firewire|pcmcia|input/(joystick|gameport|tablet|touchscreen)|` +
+		`staging/(media|r8188eu|rtl\w+|vt665\d|wlan-ng)|net/(wireless|wwan|ieee802154|hamradio|can))|` +
+		`net/(wireless|mac80211|batman-adv|bluetooth|nfc|ieee802154|mac802154|6lowpan|ax25|netrom|rose|phonet|atm|can))/`)
+	// desktopFirmware shares its packages with cardFirmware. Screens work without that of i915 and nouveau.
+	desktopFirmware = regexp.MustCompile(`^(/usr)?/lib/firmware/(i915/|nvidia/|mediatek/|mt7|rt\d|rtl_bt/|rtlwifi/|rtw8|RTL8192|brcm/|wfx/|agere_|` +
+		`dvb-|v4l-|as102_|go7007/|s2250|ueagle-atm/|intel/(ipu|irci|vpu|vsc|ish))`)
+)
+
+// dropDesktopHardware takes out of Debian's usual kernel and firmware what no cluster has, since nodes hold all of it in RAM.
+func (t *Tree) dropDesktopHardware(ctx context.Context, spec *config.Image) (err error) {
+	for _, name := range cardFirmware {
+		if name = strings.TrimSuffix(strings.TrimPrefix(name, "?exact-name("), ")"); slices.Contains(spec.Packages, name) {
+			continue
+		}
+		for file := range strings.SplitSeq(t.text("var/lib/dpkg/info/"+name+".list"), "\n") {
+			if info, _ := t.Stat(file); desktopFirmware.MatchString(file) && (info == nil || !info.IsDir()) { // folders are shared with other packages
+				err = errors.Join(err, t.remove(file))
+			}
+		}
+	}
+	return errors.Join(err, t.keepModules(ctx, t.newestKernel(), func(_, path string) bool { return !desktopModules.MatchString(path) }))
 }
 
 // componentsFor asks no more of a mirror than the packages need, since it may have only main.

@@ -2,12 +2,17 @@ package image
 
 import (
 	"bufio"
+	"context"
+	"errors"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/huddle-hpc/huddle/internal/kmod"
 )
 
 // kernelFiles are where the families keep the kernel of a release.
@@ -62,6 +67,32 @@ func (t *Tree) restoreKernel(v *Version) error {
 		name = kernelFiles(v.Release)[1]
 	}
 	return t.write(name, string(kernel), 0o644)
+}
+
+func (t *Tree) depmod(ctx context.Context, release string) error {
+	return t.run("depmod", t.Command(ctx, "depmod", release))
+}
+
+// keepModules removes all but those that are wanted, and what they need.
+func (t *Tree) keepModules(ctx context.Context, release string, isWanted func(name, path string) bool) error {
+	folder := "lib/modules/" + release
+	index, err := kmod.Read(func(name string) ([]byte, error) { return fs.ReadFile(t, path.Join(folder, name)) })
+	if err != nil {
+		return err
+	}
+	var wanted []string
+	for name, module := range index.Modules {
+		if isWanted(name, module.Path) {
+			wanted = append(wanted, name)
+		}
+	}
+	kept := index.Only(wanted...).Modules
+	for name, module := range index.Modules {
+		if kept[name] == nil {
+			err = errors.Join(err, t.remove(path.Join(folder, module.Path)))
+		}
+	}
+	return errors.Join(err, t.depmod(ctx, release))
 }
 
 // compressor returns mksquashfs's options for the best one that a kernel can read.

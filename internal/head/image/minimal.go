@@ -3,14 +3,12 @@ package image
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/huddle-hpc/huddle/internal/head/config"
-	"github.com/huddle-hpc/huddle/internal/kmod"
 )
 
 // boardModules are for what cluster.yaml can ask of a node. The initrd has loaded the card's driver by then.
@@ -37,15 +35,14 @@ func (t *Tree) buildMinimal(ctx context.Context, spec *config.Image, drivers str
 	if release == "" {
 		return errors.New(kernelPackage(spec, Minimal, t.arch) + " holds no kernel")
 	}
-	depmod := func() error { return t.run("depmod", t.Command(ctx, "depmod", release)) }
-	if err := depmod(); err != nil {
+	if err := t.depmod(ctx, release); err != nil {
 		return err
 	}
 	if err := t.packDrivers(drivers, release); err != nil {
 		return err
 	}
 	modules := "lib/modules/" + release
-	if err := errors.Join(t.dropModules(modules), depmod()); err != nil {
+	if err := t.keepModules(ctx, release, func(name, _ string) bool { return slices.Contains(strings.Fields(boardModules), name) }); err != nil {
 		return err
 	}
 	applets, err := t.output("busybox", t.Command(ctx, "busybox", "--list-full"))
@@ -79,20 +76,6 @@ func (t *Tree) mergeUsr() (err error) {
 	for _, name := range []string{"bin", "sbin", "lib", "lib64"} {
 		if t.has("usr/" + name) {
 			err = errors.Join(err, t.link(name, "usr/"+name))
-		}
-	}
-	return err
-}
-
-func (t *Tree) dropModules(folder string) error {
-	index, err := kmod.Read(func(name string) ([]byte, error) { return fs.ReadFile(t, path.Join(folder, name)) })
-	if err != nil {
-		return err
-	}
-	kept := index.Order(strings.Fields(boardModules)...)
-	for name, module := range index.Modules {
-		if !slices.Contains(kept, name) {
-			err = errors.Join(err, t.remove(path.Join(folder, module.Path)))
 		}
 	}
 	return err
