@@ -317,3 +317,17 @@ func FuzzUpdates(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkCompareManyFilesOfAnOwner(b *testing.B) {
+	root, files := b.TempDir(), Bundle{}
+	sshtest.WriteTo(b, root+passwdFile, strings.Repeat("user:x:1000:1000::/home/user:/bin/sh\n", 20_000)+"last:x:7:7:::\n")
+	for i := range 2000 {
+		files = append(files, File{Path: fmt.Sprintf("/opt/%04d", i), Owner: "last"})
+	}
+	for b.Loop() {
+		system, err := Open(root)
+		check(b, err)
+		system.Compare(new(Lister).List(files))
+		system.Close()
+	}
+}

@@ -37,6 +37,9 @@ func (s *System) number(list, name string, ours int) (int, error) {
 	if id, err := strconv.ParseUint(name, 10, 32); err == nil {
 		return int(id), nil
 	}
+	if id, known := s.numbers[list][name]; known {
+		return id, nil
+	}
 	var text []byte
 	_ = s.at(list, nil, func(p place) error { // without the list, the name is not in it
 		return p.inspect(func(_ shape, content io.Reader) (err error) {
@@ -46,7 +49,11 @@ func (s *System) number(list, name string, ours int) (int, error) {
 	})
 	for line := range strings.Lines(string(text)) {
 		if fields := strings.Split(strings.TrimSpace(line), ":"); len(fields) > 2 && fields[0] == name {
-			return strconv.Atoi(fields[2])
+			id, err := strconv.Atoi(fields[2])
+			if err == nil {
+				s.numbers[list][name] = id
+			}
+			return id, err
 		}
 	}
 	return 0, fmt.Errorf("there is no %s in the node's %s", name, list)

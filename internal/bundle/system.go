@@ -61,11 +61,14 @@ type System struct {
 	lock   *os.File
 	record record
 	saved  []byte
+	// numbers has the names that were found in passwdFile and in groupFile.
+	numbers map[string]map[string]int
 }
 
 // Open reads the record of the system at root. It writes nothing.
 func Open(root string) (*System, error) {
 	s := &System{root: root, record: record{Version: recordVersion, Files: map[string]*state{}}}
+	s.numbers = map[string]map[string]int{passwdFile: {}, groupFile: {}}
 	err := s.openStore(nil)
 	if err == nil {
 		err = place{s.store, recordName}.inspect(func(_ shape, content io.Reader) error { return s.read(content) })

@@ -159,6 +159,7 @@ func (s *System) put(e Entry, data []byte) error {
 	made := func(folder string) { s.record.Folders = append(s.record.Folders, folder) }
 	if err = s.at(e.Path, made, func(p place) error { return p.write(want, bytes.NewReader(data)) }); err == nil {
 		s.record.Files[e.Path].Installed = e.identity()
+		clear(s.numbers[e.Path])
 	}
 	return err
 }
@@ -175,6 +176,7 @@ func (s *System) take(path string) error {
 	if err != nil && !isAbsent(err) {
 		return err
 	}
+	clear(s.numbers[path])
 	*known = state{AtBoot: known.AtBoot, Reboot: known.Reboot, Gone: known.Gone, Due: known.Gone != "", Untaken: known.Due}
 	s.record.tidy(path)
 	return nil

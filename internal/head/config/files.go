@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 	"io/fs"
 	"path"
 	"slices"
@@ -111,6 +112,17 @@ func (l *loader) file(name string, w view) File {
 
 // specialModes are those of 01000, 02000 and 04000.
 var specialModes = []fs.FileMode{fs.ModeSticky, fs.ModeSetgid, fs.ModeSetuid}
+
+// Octal spells a mode as the file does.
+func Octal(mode fs.FileMode) string {
+	bits := uint32(mode.Perm())
+	for i, special := range specialModes {
+		if mode&special != 0 {
+			bits |= 0o1000 << i
+		}
+	}
+	return fmt.Sprintf("%04o", bits)
+}
 
 // named reads a source or a template.
 func (l *loader) named(v *value) []byte {

@@ -133,14 +133,8 @@ func (f File) values(s section) {
 	} else {
 		s.addFrom("content", fmt.Sprintf("(%d bytes)", len(f.Data)), said)
 	}
-	bits := uint64(f.Mode.Perm())
-	for i, special := range specialModes {
-		if f.Mode&special != 0 {
-			bits |= 0o1000 << i
-		}
-	}
 	if f.Link == "" {
-		addValue(s, "mode", fmt.Sprintf("%04o", bits))
+		addValue(s, "mode", Octal(f.Mode))
 	}
 	addValue(s, "owner", f.Owner)
 	addValue(s, "group", f.Group)

@@ -70,8 +70,9 @@ type visit struct {
 func eachMember(n *yaml.Node, name string, seen map[visit]bool, take func(parent, key string, value *yaml.Node)) {
 	if n == nil || seen[visit{n, name}] {
 		return
+	} else if n.Anchor != "" { // no other is reached twice
+		seen[visit{n, name}] = true
 	}
-	seen[visit{n, name}] = true
 	eachMember(n.Alias, name, seen, take)
 	for i, inner := range n.Content {
 		if n.Kind != yaml.MappingNode || i%2 == 1 && n.Content[i-1].Value == "<<" {

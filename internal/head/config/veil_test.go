@@ -31,3 +31,18 @@ func TestAVeilHidesSecretsHoweverTheyAreWritten(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkVeil is the console's first reading of a file that is served.
+func BenchmarkVeil(b *testing.B) {
+	source := manyNodes(2000)
+	served, err := source.Load()
+	if err != nil {
+		b.Fatal(err)
+	}
+	for b.Loop() {
+		seen, _ := source.Documents()
+		if _, err := NewVeil(seen, served.Source).Hide(seen.Files["cluster.yaml"]); err != nil {
+			b.Fatal(err)
+		}
+	}
+}

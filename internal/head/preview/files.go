@@ -41,7 +41,7 @@ type File struct {
 
 type fileChanges struct {
 	before, after bundle.Lister
-	ways          map[string]*fileWay
+	ways          map[[2]identity]*fileWay
 	order         []*fileWay
 	compared      int
 	latest        map[string]comparison // by path
@@ -100,12 +100,23 @@ func (c *fileChanges) sameData(a, b bundle.File) bool {
 	return c.latest[a.Path].equal
 }
 
+// An identity is all of a file, with a hash for its content.
+type identity struct {
+	path, hash, link, owner, group, then, gone string
+	mode                                       fs.FileMode
+	secret, reboot                             bool
+}
+
+func identify(l *bundle.Lister, f bundle.File) identity {
+	return identity{f.Path, l.List(bundle.Bundle{f})[0].Hash, f.Link, f.Owner, f.Group, f.Then, f.Gone, f.Mode, f.Secret, f.Reboot}
+}
+
 func (c *fileChanges) add(n *config.Node, old, next bundle.File) *fileWay {
-	key := fmt.Sprintf("%#v %#v", c.before.List(bundle.Bundle{old}), c.after.List(bundle.Bundle{next}))
+	key := [2]identity{identify(&c.before, old), identify(&c.after, next)}
 	w := c.ways[key]
 	if w == nil {
 		if w = c.describe(n, old, next); c.ways == nil {
-			c.ways = map[string]*fileWay{}
+			c.ways = map[[2]identity]*fileWay{}
 		}
 		c.ways[key], c.order = w, append(c.order, w)
 	}
@@ -126,11 +137,11 @@ func (c *fileChanges) describe(n *config.Node, old, next bundle.File) *fileWay {
 	case old.Path == "":
 		f.Change = "added"
 		if f.Notes = []string{"link to " + clip(next.Link)}; next.Link == "" {
-			f.Notes = []string{fmt.Sprintf("mode %s, owner %s", octal(next.Mode), ownerOf(next))}
+			f.Notes = []string{fmt.Sprintf("mode %s, owner %s", config.Octal(next.Mode), ownerOf(next))}
 		}
 	default:
 		note("link", old.Link, next.Link)
-		note("mode", octal(old.Mode), octal(next.Mode))
+		note("mode", config.Octal(old.Mode), config.Octal(next.Mode))
 		note("owner", ownerOf(old), ownerOf(next))
 		note("secret", old.Secret, next.Secret)
 		note("then", old.Then, next.Then)
@@ -230,13 +241,3 @@ func clip(text string) string {
 func isText(data []byte) bool { return utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 }
 
 func ownerOf(f bundle.File) string { return cmp.Or(f.Owner, "root") + ":" + cmp.Or(f.Group, "root") }
-
-func octal(mode fs.FileMode) string {
-	bits := mode.Perm()
-	for i, special := range []fs.FileMode{fs.ModeSticky, fs.ModeSetgid, fs.ModeSetuid} {
-		if mode&special != 0 {
-			bits |= 0o1000 << i
-		}
-	}
-	return fmt.Sprintf("%04o", uint32(bits))
-}
