@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"internal/link", "internal/connect", "internal/spool", "internal/swarm", "nodeset"},
 	{"internal/bundle", "internal/kmod", "internal/private", "internal/stored", "internal/address", "internal/pmi", "internal/slurm", "internal/cores", "internal/unwind"},
 	{"internal/lab", "internal/browser", "internal/sshtest", "internal/layers"},
-	{"internal/await", "internal/passwd", "internal/words", "internal/yamlfile"},
+	{"internal/await", "internal/passwd", "internal/words", "internal/yamlfile", "internal/textdiff"},
 }
 
 func place(t *testing.T, path string) (layer int, folder string) {

@@ -10,9 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
-
 	"github.com/huddle-hpc/huddle/internal/spool"
+	"github.com/huddle-hpc/huddle/internal/textdiff"
 )
 
 // maxDiff is the largest output that is compared line by line, in memory.
@@ -43,7 +42,7 @@ func writeDifferences(out *bufio.Writer, groups []*group) error {
 		if err := cmp.Or(beforeErr, afterErr); err != nil {
 			return err
 		}
-		out.WriteString(udiff.Unified(title, odd.title(), before.String(), after.String()))
+		out.WriteString(textdiff.Unified(title, odd.title(), before.String(), after.String()))
 	}
 	return nil
 }

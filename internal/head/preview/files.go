@@ -9,10 +9,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/aymanbagabas/go-udiff"
-
 	"github.com/huddle-hpc/huddle/internal/bundle"
 	"github.com/huddle-hpc/huddle/internal/head/config"
+	"github.com/huddle-hpc/huddle/internal/textdiff"
 )
 
 const (
@@ -160,7 +159,7 @@ func (c *fileChanges) describe(n *config.Node, old, next bundle.File) *fileWay {
 		f.Notes = append(f.Notes, tooMuch)
 	default:
 		c.compared += size
-		_, diff, _ = strings.Cut(udiff.Unified("", "", string(old.Data), string(next.Data)), "\n@@")
+		_, diff, _ = strings.Cut(textdiff.Unified("", "", string(old.Data), string(next.Data)), "\n@@")
 		diff = "@@" + diff
 	}
 	marked := diff

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/aymanbagabas/go-udiff"
 	"pgregory.net/rapid"
 
 	"github.com/huddle-hpc/huddle/internal/bundle"
@@ -14,6 +13,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/image"
 	"github.com/huddle-hpc/huddle/internal/head/keys"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
+	"github.com/huddle-hpc/huddle/internal/textdiff"
 	"github.com/huddle-hpc/huddle/nodeset"
 )
 
@@ -27,7 +27,7 @@ func TestAFoldedDiffIsTrueForEachOfItsNodes(t *testing.T) {
 			old, next := strings.ReplaceAll(before, "OWN", name), strings.ReplaceAll(after, "OWN", name)
 			changes.compare(&config.Node{Name: name}, bundle.Bundle{{Path: "/f", Data: []byte(old)}}, bundle.Bundle{{Path: "/f", Data: []byte(next)}})
 			if old != next {
-				untold[name] = strings.SplitN(udiff.Unified("a", "b", old, next), "\n", 3)[2]
+				untold[name] = strings.SplitN(textdiff.Unified("a", "b", old, next), "\n", 3)[2]
 			}
 		}
 		for _, f := range changes.list() {

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
-
 	"github.com/huddle-hpc/huddle/cluster"
 	"github.com/huddle-hpc/huddle/internal/head/applied"
 	"github.com/huddle-hpc/huddle/internal/head/config"
@@ -19,6 +17,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/fleet"
 	"github.com/huddle-hpc/huddle/internal/head/rollout"
 	"github.com/huddle-hpc/huddle/internal/slurm"
+	"github.com/huddle-hpc/huddle/internal/textdiff"
 	"github.com/huddle-hpc/huddle/nodeset"
 )
 
@@ -43,7 +42,7 @@ func diffs(before, after config.Source) (all []Diff, _ error) {
 		if err = cmp.Or(oldErr, err); err != nil {
 			return nil, fmt.Errorf("in %s, %w", name, err)
 		}
-		_, hunks, _ := strings.Cut(udiff.Unified("", "", old, next), "\n@@")
+		_, hunks, _ := strings.Cut(textdiff.Unified("", "", old, next), "\n@@")
 		all = append(all, Diff{name, "@@" + hunks})
 	}
 	return all, nil
