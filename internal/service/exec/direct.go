@@ -13,10 +13,6 @@ import (
 	"github.com/huddle-hpc/huddle/internal/tree"
 )
 
-// slowShell is the start-up time from which a command waits for its guard, since the
-// guard's shell would be as slow and leave it unwatched for that long.
-const slowShell = 250 * time.Millisecond
-
 // A direct execution has no agent: the ssh server runs the command.
 type direct struct {
 	contact tree.Contact
@@ -56,21 +52,15 @@ func startDirectly(ctx context.Context, contact tree.Contact, command Command, f
 
 // prepare does all that comes before the command is let go.
 func (d *direct) prepare() error {
-	d.guard = reserveGuard(d.ctx, d.contact, d.flow)
-	early := time.AfterFunc(slowShell, func() { d.guard.launch(guardShell) })
+	d.guard = newGuard(d.ctx, d.contact, d.flow)
 	d.copying.Go(func() { d.errErr = d.prelude.copyStderr(d.command.Stderr, d.shell.Stderr()) })
 	d.prelude.readPid(d.shell.Stdout())
-	quick := early.Stop()
 	if d.prelude.pid == 0 {
 		_, err := d.shell.Wait()
 		d.copying.Wait()
 		return err
 	}
-	if !quick {
-		d.guard.launch(guardShell)
-		d.guard.keep(d.prelude.pid, 0)
-		<-d.guard.armed
-	}
+	d.guard.watch(d.prelude.pid)
 	return nil
 }
 
@@ -88,7 +78,6 @@ func (d *direct) wait() (ending, error) {
 		return d.prelude.refusal(exit, d.command.Stdout, d.command.Stderr), err
 	}
 	letGo(d.shell)
-	d.guard.keep(d.prelude.pid, guardDelay)
 	go d.feed()
 	d.copying.Go(func() { d.outErr = connect.Pump(d.command.Stdout, d.shell.Stdout()) })
 	copied := make(chan struct{})

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"context"
 	_ "embed"
+	"errors"
 	"fmt"
 	"io"
 	"math"
-	"sync"
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
@@ -25,7 +25,13 @@ const (
 
 	// guardDelay spares short commands the cost of a guard.
 	guardDelay = 100 * time.Millisecond
+	// slowShell is the start-up time from which a command waits for its guard, since the
+	// guard's shell would be as slow and leave it unwatched for that long.
+	slowShell = 250 * time.Millisecond
 )
+
+// The two verdicts on a command.
+var errTripped, errDismissed = errors.New("tripped"), errors.New("dismissed")
 
 // A guard is a second shell on the node, which ends the command when the root
 // says so or falls silent. sshd does neither, and refuses signals on root logins.
@@ -33,126 +39,115 @@ type guard struct {
 	ctx     context.Context // its end closes the guard, which then ends the command
 	contact tree.Contact
 	flow    *Flow
-	start   func(line string) connect.Process // nil if no session could be reserved
 
-	launching sync.Once
-	login     connect.Direct
-	shell     connect.Process
+	// The pid of the command's shell is taken from one of these, by how soon it comes.
+	quick, slow chan int
+	armed       chan struct{} // also closes if it never will be
 
-	decision sync.Once
-	decided  chan struct{}
-	tripped  bool
+	undecided context.Context // ends with a verdict, or with ctx
+	decide    context.CancelCauseFunc
 
-	keeping     sync.Once
-	armed, done chan struct{} // armed also closes if it never will be
-	stopped     bool
-	err         error
+	done    chan struct{} // closed once the rest is set
+	stopped bool
+	err     error
 }
 
-// reserveGuard opens the guard's channel now, since later the server's answer might
-// be stuck behind the command's output.
-func reserveGuard(ctx context.Context, contact tree.Contact, flow *Flow) *guard {
+// newGuard is called as the command's shell starts. It opens the guard's channel at once,
+// since later the server's answer might be stuck behind the command's output.
+func newGuard(ctx context.Context, contact tree.Contact, flow *Flow) *guard {
 	g := &guard{
-		ctx: ctx, contact: contact, flow: flow, login: contact.Direct,
-		decided: make(chan struct{}), armed: make(chan struct{}), done: make(chan struct{}),
+		ctx: ctx, contact: contact, flow: flow,
+		quick: make(chan int), slow: make(chan int), armed: make(chan struct{}), done: make(chan struct{}),
 	}
-	g.start, _ = contact.Direct.Reserve(ctx) // without it, launch logs in again
+	g.undecided, g.decide = context.WithCancelCause(ctx)
+	reserved, _ := contact.Direct.Reserve(ctx) // without it, launch logs in again
+	go func() {
+		defer close(g.done)
+		g.stopped, g.err = g.keep(reserved)
+	}()
 	return g
 }
 
-// launch starts the guard's shell, unless that was done before.
-func (g *guard) launch(line string) {
-	g.launching.Do(func() {
-		if g.start == nil { // the server allows one session a connection
-			if g.login, g.err = g.contact.Relogin(g.ctx); g.err == nil {
-				context.AfterFunc(g.ctx, g.login.Close)
-				g.start, g.err = g.login.Reserve(g.ctx)
-			}
-		}
-		if g.err == nil {
-			g.shell = g.start(line)
-			context.AfterFunc(g.ctx, g.shell.Close)
-		}
-	})
-}
-
-func (g *guard) decide(trip bool) {
-	g.decision.Do(func() {
-		g.tripped = trip
-		close(g.decided)
-	})
+// watch names the command's shell, and returns when the command may be let go.
+func (g *guard) watch(pid int) {
+	select {
+	case g.quick <- pid:
+	case g.slow <- pid:
+		<-g.armed
+	case <-g.ctx.Done():
+	}
 }
 
 // trip ends the command, unless it has ended already.
-func (g *guard) trip() { g.decide(true) }
+func (g *guard) trip() { g.decide(errTripped) }
 
 // dismiss is called once the command has exited, and tells whether it was made to.
 func (g *guard) dismiss() (stopped bool, err error) {
-	g.decide(false)
+	g.decide(errDismissed)
 	<-g.done
 	return g.stopped, g.err
 }
 
+func (g *guard) dismissed() bool { return errors.Is(context.Cause(g.undecided), errDismissed) }
+
 func (g *guard) undecidedFor(pause time.Duration) bool {
 	select {
-	case <-g.decided:
-	case <-g.ctx.Done():
+	case <-g.undecided.Done():
+		return false
 	case <-time.After(pause):
 		return true
 	}
-	return false
 }
 
-func (g *guard) dismissed() bool {
+// keep is the guard's whole life.
+func (g *guard) keep(reserved func(line string) connect.Process) (stopped bool, err error) {
+	pid, line := 0, guardShell
 	select {
-	case <-g.decided:
-		return !g.tripped
-	default:
-		return false
+	case pid = <-g.quick:
+		if g.undecidedFor(guardDelay); g.dismissed() {
+			return false, nil
+		}
+		line = fmt.Sprintf(lateGuard, pid)
+	case <-time.After(slowShell):
+	case <-g.ctx.Done():
+		return false, context.Cause(g.ctx)
 	}
-}
-
-// keep begins to guard the shell with that pid after a delay, unless it has begun.
-func (g *guard) keep(pid int, delay time.Duration) {
-	g.keeping.Do(func() {
-		go func() {
-			defer close(g.done)
-			if g.undecidedFor(delay); g.dismissed() {
-				return
-			}
-			if g.launch(fmt.Sprintf(lateGuard, pid)); g.err == nil {
-				g.stopped, g.err = g.converse(pid)
-				return
-			}
-			close(g.armed)
-			if g.undecidedFor(math.MaxInt64); g.dismissed() {
-				g.err = nil
-			}
-		}()
-	})
-}
-
-// hurry matters when a guard is tripped while the reader is stalled: its script may be
-// waiting for the server's leave to send, behind unread output. A round trip takes all
-// that output in, so it is the last resort.
-func (g *guard) hurry() {
-	for g.undecidedFor(math.MaxInt64); !g.dismissed() && g.ctx.Err() == nil; {
-		before := g.flow.written.Load()
+	login, shell, err := g.launch(reserved, line)
+	if pid == 0 {
 		select {
-		case <-g.armed:
-			return
-		case <-time.After(5 * tick):
-		}
-		if g.flow.writing.Load() > 0 && g.flow.written.Load() == before {
-			_ = g.login.RoundTrip(g.ctx)
-			return
+		case pid = <-g.slow:
+		case <-g.ctx.Done():
+			return false, context.Cause(g.ctx)
 		}
 	}
+	if err == nil {
+		return g.converse(login, shell, pid)
+	}
+	close(g.armed)
+	if <-g.undecided.Done(); g.dismissed() { // it was not needed after all
+		return false, nil
+	}
+	return false, err
 }
 
-func (g *guard) converse(pid int) (stopped bool, err error) {
+func (g *guard) launch(start func(line string) connect.Process, line string) (login connect.Direct, shell connect.Process, err error) {
+	if login = g.contact.Direct; start == nil { // the server allows one session a connection
+		if login, err = g.contact.Relogin(g.ctx); err != nil {
+			return nil, nil, err
+		}
+		context.AfterFunc(g.ctx, login.Close)
+		if start, err = login.Reserve(g.ctx); err != nil {
+			return nil, nil, err
+		}
+	}
+	shell = start(line)
+	context.AfterFunc(g.ctx, shell.Close)
+	return login, shell, nil
+}
+
+// converse sends the script, then heartbeats, and at last the verdict.
+func (g *guard) converse(login connect.Direct, shell connect.Process, pid int) (stopped bool, err error) {
 	began, silence := time.Now(), g.contact.Target.Silence
-	login, shell := g.login, g.shell
 	lastWords := make(chan []byte, 1)
 	go func() { _ = connect.Pump(io.Discard, shell.Stderr()) }()
 	go func() {
@@ -162,7 +157,7 @@ func (g *guard) converse(pid int) (stopped bool, err error) {
 		_, said, _ := skipNoise(in)
 		lastWords <- said
 	}()
-	go g.hurry()
+	context.AfterFunc(g.undecided, func() { g.hurry(login) })
 	// A failed write needs no answer: the guard then acts by itself.
 	say := func(line string) { _, _ = io.WriteString(shell.Stdin(), line+"\n") }
 	say(fmt.Sprintf("\n{ g_shell=%d g_silence=%.0f\n%s}", pid, math.Ceil(silence.Seconds()), guardScript))
@@ -173,20 +168,38 @@ func (g *guard) converse(pid int) (stopped bool, err error) {
 	switch {
 	case g.ctx.Err() != nil:
 		return false, context.Cause(g.ctx)
-	case g.tripped:
-		say("stop")
-	default:
+	case g.dismissed():
 		say("dismiss")
-	}
-	if !g.tripped && time.Since(began) < silence {
-		// It cannot have fired, so its shell, which may be slow to start, need not
-		// answer. The server must have the line, though, before we log out.
-		_ = login.RoundTrip(g.ctx)
-		return false, nil
+		if time.Since(began) < silence {
+			// It cannot have fired, so its shell, which may be slow to start, need not
+			// answer. The server must have the line, though, before we log out.
+			_ = login.RoundTrip(g.ctx)
+			return false, nil
+		}
+	default:
+		say("stop")
 	}
 	said := <-lastWords
 	if bytes.Contains(said, []byte("huddle-guard-fired")) {
 		return false, fmt.Errorf("the node heard nothing from here for %v and ended the command", silence)
 	}
-	return g.tripped && !bytes.Contains(said, []byte("huddle-guard-late")), context.Cause(g.ctx)
+	return !g.dismissed() && !bytes.Contains(said, []byte("huddle-guard-late")), context.Cause(g.ctx)
+}
+
+// hurry matters when a guard is tripped while the reader is stalled: its script may be
+// waiting for the server's leave to send, behind unread output. A round trip takes all
+// that output in, so it is the last resort.
+func (g *guard) hurry(login connect.Direct) {
+	for !g.dismissed() && g.ctx.Err() == nil {
+		before := g.flow.written.Load()
+		select {
+		case <-g.armed:
+			return
+		case <-time.After(5 * tick):
+		}
+		if g.flow.writing.Load() > 0 && g.flow.written.Load() == before {
+			_ = login.RoundTrip(g.ctx)
+			return
+		}
+	}
 }
