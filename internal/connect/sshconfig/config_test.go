@@ -269,3 +269,14 @@ func TestLargeConfigIsIndexed(t *testing.T) {
 		t.Errorf("one host looks at %d blocks", looked)
 	}
 }
+
+func TestTokensInJumpHostsStandForTheNode(t *testing.T) {
+	file := sshtest.Write(t, "Host n1", "User ann", "HostName n1.lan", "ProxyJump %r@outer-%n,%r-%p@gw.%h:2", "Host n2", "ProxyJump %z")
+	inner := resolved(t, file, n1).Jump
+	if got := fmt.Sprint(inner.User, "@", inner.Name, " ", inner.Jump.User, "@", inner.Jump.Name); got != "ann-22@gw.n1.lan ann@outer-n1" {
+		t.Errorf("got %s", got)
+	}
+	config, _ := Load(connect.Origin{}, file, nil)
+	_, err := config.Resolve(t.Context(), Destination{Host: "n2"})
+	wantError(t, err, file+`:6: unknown token "%z"`)
+}

@@ -59,7 +59,8 @@ type Host struct {
 }
 
 var defaultIdentities = []string{
-	"~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.ssh/id_ecdsa_sk", "~/.ssh/id_ed25519", "~/.ssh/id_ed25519_sk", "~/.ssh/id_dsa",
+	"~/.ssh/id_rsa", "~/.ssh/id_ecdsa", "~/.ssh/id_ecdsa_sk", "~/.ssh/id_ed25519", "~/.ssh/id_ed25519_sk",
+	"~/.ssh/id_mldsa44_ed25519", "~/.ssh/id_dsa",
 }
 
 func (r *resolution) host(settings []string) *Host {

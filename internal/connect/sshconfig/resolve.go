@@ -132,7 +132,16 @@ func (r *resolution) jump(ctx context.Context, hops int) (*Host, error) {
 	if hops == maxDepth {
 		return nil, at(chain.place, errors.New("ProxyJump goes round in a loop; give the jump host itself ProxyJump none"))
 	}
-	last, _ := parseHop(chain.values[len(chain.values)-1])
+	// Tokens stand for the node, in every hop.
+	text, err := expand(strings.Join(chain.values, ","), r.token, nil)
+	if err != nil {
+		return nil, at(chain.place, err)
+	}
+	chain.values = strings.Split(text, ",")
+	last, err := parseHop(chain.values[len(chain.values)-1])
+	if err != nil {
+		return nil, at(chain.place, err)
+	}
 	if chain.values = chain.values[:len(chain.values)-1]; len(chain.values) == 0 {
 		return r.resolve(ctx, last, nil, nil, hops+1)
 	}

@@ -46,8 +46,8 @@ type authenticator interface {
 	refused(tooManyTries bool) error
 }
 
-// errDropped is how a busy sshd turns a connection away.
-var errDropped = errors.New("the server keeps hanging up before its greeting (see MaxStartups in its sshd_config)")
+// errDropped is how sshd turns a connection away, when it is busy or after failed logins from the same address.
+var errDropped = errors.New("the server keeps hanging up before its greeting (it is busy, or shuns this address after failed logins; see MaxStartups and PerSourcePenalties in its sshd_config)")
 
 // login tries until it succeeds, fails for good or the context ends.
 func (p *plan) login(ctx context.Context, dial dialer, auth authenticator) (*login, error) {
