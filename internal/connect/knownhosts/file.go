@@ -1,11 +1,13 @@
 package knownhosts
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha1"
 	"encoding/base64"
 	"fmt"
+	"hash"
 	"os"
 	"path/filepath"
 	"slices"
@@ -46,10 +48,33 @@ type index struct {
 }
 
 type entry struct {
-	patterns     []string
+	patterns   []string
+	hashed     *hashedName // in place of patterns
+	keyType    string
+	encodedKey string // parsed only when the name matches
+}
+
+// A hashedName may be tried for each of thousands of nodes, so it keeps its keyed hash.
+type hashedName struct {
 	salt, digest []byte
-	keyType      string
-	encodedKey   string // parsed only when the name matches
+
+	mu      sync.Mutex
+	mac     hash.Hash
+	scratch []byte
+}
+
+func (h *hashedName) is(name string) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.mac == nil {
+		h.mac = hmac.New(sha1.New, h.salt)
+	} else {
+		h.mac.Reset()
+	}
+	h.scratch = append(h.scratch[:0], name...)
+	h.mac.Write(h.scratch)
+	h.scratch = h.mac.Sum(h.scratch[:0])
+	return bytes.Equal(h.scratch, h.digest)
 }
 
 // refresh reads the file if it has changed. One that cannot be read is empty, as for ssh.
@@ -94,10 +119,11 @@ func (f *file) add(line string) {
 }
 
 func (x *index) add(hosts string, e *entry) {
-	if hash, isHashed := strings.CutPrefix(hosts, hashPrefix); isHashed {
-		salt, digest, _ := strings.Cut(hash, "|")
-		e.salt, _ = b64.DecodeString(salt)
-		e.digest, _ = b64.DecodeString(digest)
+	if encoded, isHashed := strings.CutPrefix(hosts, hashPrefix); isHashed {
+		salt, digest, _ := strings.Cut(encoded, "|")
+		e.hashed = new(hashedName)
+		e.hashed.salt, _ = b64.DecodeString(salt)
+		e.hashed.digest, _ = b64.DecodeString(digest)
 		x.hashed = append(x.hashed, e)
 		return
 	}
@@ -147,8 +173,8 @@ func (x *index) searchHashed(fits func(*entry) bool) bool {
 }
 
 func (e *entry) covers(name string) bool {
-	if e.patterns == nil {
-		return hmac.Equal(hashName(e.salt, name), e.digest)
+	if e.hashed != nil {
+		return e.hashed.is(name)
 	}
 	return wildcard.MatchList(e.patterns, name)
 }

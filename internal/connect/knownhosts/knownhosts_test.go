@@ -111,3 +111,51 @@ func TestRecordedKeysAreReadableBySSH(t *testing.T) {
 		}
 	}
 }
+
+func BenchmarkHashedNamesInNoOrder(b *testing.B) {
+	const nodes = 5000
+	var s Store
+	path, i := cluster(b, nodes, true), 0
+	for b.Loop() {
+		i = (i + 1237) % nodes
+		r := lookup(b, &s, path, fmt.Sprint("n", i))
+		preferred := r.Algorithms()[0]
+		if _, err := r.Check(numberedKey(b, i)); err != nil || preferred != ssh.KeyAlgoED25519 {
+			b.Fatal(err)
+		}
+	}
+}
+
+func FuzzFile(f *testing.F) {
+	line := func(n int) string { return " " + string(ssh.MarshalAuthorizedKey(numberedKey(f, n))) }
+	f.Add("n?,!n2"+line(1)+"@revoked *"+line(2), "n1")
+	f.Add("|1|AAAA|AAAA"+line(1)+"@cert-authority [n1]:22"+line(3)+"n1 ssh-rsa", "n1")
+	path := filepath.Join(f.TempDir(), "known_hosts")
+	host := *lookup(f, new(Store), path, "n1").host
+	f.Fuzz(func(t *testing.T, text, name string) {
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		host, key := host, numberedKey(t, 1)
+		if host.HostName = strings.ToLower(name); name == "" || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' || strings.ContainsRune("*?!,#@|", r) }) {
+			return
+		}
+		check := func(policy string) error {
+			host.StrictHostKeyChecking = policy
+			r := new(Store).Lookup(&host)
+			if len(r.Algorithms()) != len(host.HostKeyAlgorithms) {
+				t.Errorf("the algorithms became %q", r.Algorithms())
+			}
+			_, err := r.Check(key)
+			return err
+		}
+		strict := check("yes")
+		if strict == nil && !strings.Contains(text, b64.EncodeToString(key.Marshal())) {
+			t.Error("a key that is not in the file was trusted")
+		}
+		learning := check("accept-new")
+		if want := strict == nil || errors.Is(strict, ErrUnknown); (learning == nil) != want || (check("yes") == nil) != want {
+			t.Errorf("first %v; with accept-new %v; then %v", strict, learning, check("yes"))
+		}
+	})
+}
