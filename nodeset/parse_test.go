@@ -197,5 +197,12 @@ func FuzzParse(f *testing.F) {
 		if again := mustParse(t, set.String()); again.SymmetricDifference(set).Len() != 0 {
 			t.Errorf("%q folds to %q, which is %q", text, set, again)
 		}
+		if set.Len() > 1000 {
+			return
+		}
+		names := slices.Collect(set.All())
+		if len(names) != set.Len() || !set.Contains(names[0]) || nodeset.Of(names...).String() != set.String() {
+			t.Errorf("%q folds to %q, but its %d names to %q", text, set, len(names), nodeset.Of(names...))
+		}
 	})
 }

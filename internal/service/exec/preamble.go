@@ -41,7 +41,9 @@ func (p *prelude) readPid(stdout io.Reader) {
 	in := newScanner(stdout)
 	// A start-up file may have sent stderr, and so its mark, this way too.
 	for err := error(nil); p.pid == 0 && err == nil; {
-		p.pid, p.stdout, err = skipNoise(in)
+		if p.pid, p.stdout, err = skipNoise(in); p.pid < 2 { // to kill, these mean many processes
+			p.pid = 0
+		}
 	}
 }
 
