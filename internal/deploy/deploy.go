@@ -40,6 +40,12 @@ const maxWants = 16
 // marker begins each line that is meant for us.
 const marker = "huddle-deploy"
 
+// askSystem is the first that a node is told. Since Linux 6.1 a shell can learn what uname would
+// say without starting it, unless it has a personality, as under linux32.
+const askSystem = `{ read -r h_mask </proc/self/personality && [ "$h_mask" = 00000000 ] &&
+read -r h_system </proc/sys/kernel/arch && h_system="Linux $h_system"; } 2>/dev/null || h_system=$(uname -sm)
+echo; echo "%s system $h_system"`
+
 // An Agent is a greeted agent: its byte stream is ready for a link.
 type Agent struct {
 	io.Reader
@@ -93,9 +99,7 @@ func (d *dialogue) begin(login connect.Login) (err error) {
 		start, d.dedicated = sole.Dedicate, true
 	}
 	if d.process, err = start(d.ctx, "/bin/sh"); err == nil {
-		// Since Linux 6.1 the shell can tell this without starting a program.
-		d.say(`{ read -r h_system </proc/sys/kernel/arch && h_system="Linux $h_system"; } 2>/dev/null || h_system=$(uname -sm)
-echo; echo "%s system $h_system"`, marker)
+		d.say(askSystem, marker)
 	}
 	return err
 }
