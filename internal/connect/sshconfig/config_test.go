@@ -45,7 +45,8 @@ func TestBadLinesAreNamed(t *testing.T) {
 		"Port": `"Port" needs a value`, "Port 70000": `Port: "70000" is not a port`, "Port 0": `Port: "0" is not a port`,
 		`User "a`: "a quote is not closed", "User a b": `User: takes one value, but "b" follows it`, `User ""`: "User: a value is empty",
 		"BatchMode maybe": `BatchMode: "maybe" is not one of yes, no`, "ConnectTimeout 5x": `ConnectTimeout: "5x" is not a time`,
-		"SetEnv A": `SetEnv: "A" is not NAME=VALUE`, "ProxyJump a,,b": `ProxyJump: "" is not a valid host name`,
+		"ConnectTimeout 99999w": `ConnectTimeout: "99999w" is not a time`,
+		"SetEnv A":              `SetEnv: "A" is not NAME=VALUE`, "ProxyJump a,,b": `ProxyJump: "" is not a valid host name`,
 		"ConnectionAttempts 0": `ConnectionAttempts: "0" is not a number`, "Match hots x": `unknown Match test "hots"`,
 		"Match host": `the Match test "host" needs a value`, "Match all host x": `"all" cannot be combined`,
 	} {

@@ -3,6 +3,7 @@ package sshconfig
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -188,7 +189,7 @@ var duration = converted(func(word string) ([]string, error) {
 		after := strings.TrimLeft(rest, "0123456789")
 		n, err := strconv.ParseInt(rest[:len(rest)-len(after)], 10, 32)
 		unit := after[:min(1, len(after))]
-		if err != nil || units[unit] == 0 {
+		if err != nil || units[unit] == 0 || int64(seconds)+n*int64(units[unit]) > math.MaxInt32 {
 			return nil, fmt.Errorf("%q is not a time such as 10 or 1m30s", word)
 		}
 		seconds, rest = seconds+int(n)*units[unit], after[len(unit):]
