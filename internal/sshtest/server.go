@@ -65,7 +65,7 @@ func (s *Server) listen(t testing.TB, lines []string) (listening bool) {
 		"PidFile none", "StrictModes no", "UsePAM no", "UseDNS no", "PermitUserRC no", "LogLevel VERBOSE",
 		"PasswordAuthentication no", "KbdInteractiveAuthentication no",
 	})...)
-	if strings.Contains(Run(t, "sshd", "-T", "-f", config), "persourcepenalties") {
+	if strings.Contains(strings.ToLower(Run(t, "sshd", "-T", "-f", config)), "persourcepenalties") {
 		// A newer sshd would shut loopback out after a few refusals.
 		WriteTo(t, config, "PerSourcePenalties no", Read(t, config))
 	}

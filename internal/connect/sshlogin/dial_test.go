@@ -141,7 +141,7 @@ func TestBusyServerIsTriedAgain(t *testing.T) {
 	t.Parallel()
 	s := sshtest.Start(t, "MaxStartups 2")
 	wantAllReached(t, connector(t, s.ClientConfig(t)), 20)
-	if !strings.Contains(s.Log(), "MaxStartups") {
+	if !strings.Contains(strings.ToLower(s.Log()), "maxstartups") {
 		t.Error("the server turned nobody away")
 	}
 	var dials atomic.Int32
