@@ -70,13 +70,14 @@ func (s Store) open(write bool) (h *history, err error) {
 	how := syscall.LOCK_SH
 	if write {
 		how = syscall.LOCK_EX
-		if err := os.MkdirAll(filepath.Dir(s.Paths.State), 0o755); err != nil {
-			return nil, err
-		} else if err := os.MkdirAll(h.folder, 0o700); err != nil {
-			return nil, err
+		if err = os.MkdirAll(filepath.Dir(s.Paths.State), 0o755); err == nil {
+			err = os.MkdirAll(h.folder, 0o700)
 		}
 	}
-	if h.lock, err = os.Open(h.folder); errors.Is(err, fs.ErrNotExist) && !write {
+	if err == nil {
+		h.lock, err = os.Open(h.folder)
+	}
+	if errors.Is(err, fs.ErrNotExist) && !write {
 		return h, nil
 	} else if errors.Is(err, fs.ErrPermission) {
 		return nil, fmt.Errorf("%w; this takes root", err)
