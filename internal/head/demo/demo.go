@@ -137,13 +137,15 @@ func (d *Demo) boot(ctx context.Context, o Options) error {
 	for i := range d.guests {
 		booting.Go(func() (err error) {
 			node, began := fmt.Sprint("n", i+1), time.Now()
-			ctx, cancel := context.WithTimeoutCause(ctx, bootPatience, fmt.Errorf("%s has not booted in %v", node, bootPatience))
+			console := filepath.Join(o.Folder, node+".console")
+			ctx, cancel := context.WithTimeoutCause(ctx, bootPatience,
+				fmt.Errorf("%s has not booted in %v: see %s, and boot fewer nodes if this machine is busy", node, bootPatience, console))
 			defer cancel()
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
 			if d.guests[i], err = d.PowerOn(Machine{MAC: MAC(i + 1), Arch: runtime.GOARCH, MemoryMiB: o.MemoryMiB,
-				UEFI: o.UEFI, Accelerate: true, Console: filepath.Join(o.Folder, node+".console")}); err != nil {
+				UEFI: o.UEFI, Accelerate: true, Console: console}); err != nil {
 				return err
 			}
 			return d.Await(ctx, node, d.guests[i], began, func(r board.Record) bool {
