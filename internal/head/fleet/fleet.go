@@ -42,6 +42,8 @@ type Fleet struct {
 	Agent string
 	// Local makes the nodes virtual ones on this machine, which are given no files.
 	Local bool
+	// Counted, if set, is told 1 of each login that is made, and -1 when it ends.
+	Counted func(logins int)
 
 	prepared sync.Once
 	reloads  chan chan<- struct{} // with what to close when the fleet has followed

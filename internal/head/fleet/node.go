@@ -105,6 +105,13 @@ func (n *node) conclude(tried attempt, result Result) {
 	n.change(func(now *nodeState) { now.tried, now.latest = tried, result })
 }
 
+func (n *node) setHold(hold *tree.Hold, logins int) {
+	n.change(func(now *nodeState) { now.hold = hold })
+	if n.fleet.Counted != nil {
+		n.fleet.Counted(logins)
+	}
+}
+
 // keep logs in whenever it can, until the node is removed.
 func (n *node) keep(again bool) {
 	hold, atLogin := n.seek(again)
@@ -112,7 +119,7 @@ func (n *node) keep(again bool) {
 		n.fleet.keeping.Done()
 		return
 	}
-	n.change(func(now *nodeState) { now.hold = hold })
+	n.setHold(hold, 1)
 	context.AfterFunc(hold.Context(), n.nudge)
 	u := &updater{node: n, hold: hold, address: atLogin.Address}
 	u.attend()
@@ -130,7 +137,7 @@ func (u *updater) attend() {
 			r.Stage, r.Trouble = board.Lost, cause.Error()
 		}
 	})
-	u.change(func(now *nodeState) { now.hold = nil })
+	u.setHold(nil, -1)
 	u.hold.Release()
 	go u.keep(true)
 }

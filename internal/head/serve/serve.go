@@ -60,6 +60,7 @@ type server struct {
 	slurm  *batch.Keeper
 	desk   *discovery.Desk
 
+	garbage collector
 	monitor *monitor.Monitor
 	alarms  *alarm.Keeper
 	console *console.Console // nil if there is none
@@ -156,7 +157,8 @@ func (s *server) lock() (*os.File, error) {
 func (s *server) cluster() *config.Cluster { return s.served.Load().Cluster }
 
 func (s *server) assemble() {
-	s.fleet = &fleet.Fleet{Paths: s.Paths, Served: s.served.Load, Images: s.images, Board: s.board, Local: s.Demo}
+	s.fleet = &fleet.Fleet{Paths: s.Paths, Served: s.served.Load, Images: s.images, Board: s.board, Local: s.Demo,
+		Counted: func(logins int) { s.garbage.adjust(len(s.cluster().Nodes), logins) }}
 	s.monitor = &monitor.Monitor{Paths: s.Paths, Served: s.cluster, Board: s.board, Open: s.fleet.Open, Log: s.Log}
 	s.admit = &admit.Server{Served: s.served.Load, Images: s.images, Keys: s.keys, Board: s.board}
 	s.slurm = &batch.Keeper{Paths: s.Paths, Keys: s.keys, Board: s.board, Served: s.cluster, Reload: s.refresh, Call: s.fleet.Call, Log: s.Log}
@@ -218,7 +220,7 @@ func (s *server) refresh() error {
 	if err := renderer.WriteHead(s.Paths); err != nil {
 		s.Log("users of the head may not reach the nodes: " + err.Error())
 	}
-	limitGarbage(len(c.Nodes))
+	s.garbage.adjust(len(c.Nodes), 0)
 	if old := s.served.Swap(renderer); old != nil {
 		s.forgetReplaced(old.Cluster, c)
 		s.fleet.Reloaded()
