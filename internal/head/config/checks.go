@@ -14,6 +14,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/huddle-hpc/huddle/internal/yamlfile"
 )
 
 // A check returns a scalar's usual spelling, or an error that follows the quoted text. Between
@@ -65,7 +67,7 @@ func isHidden(r rune) bool { return !unicode.IsGraphic(r) }
 
 func lineOf(text string, refused func(rune) bool) (string, error) {
 	switch at := strings.IndexFunc(text, refused); {
-	case text == "" || strings.ContainsFunc(text, isLineBreak):
+	case text == "" || strings.ContainsFunc(text, yamlfile.IsLineBreak):
 		return "", errors.New("must be one line of text, and not empty")
 	case len(text) > longestText:
 		return "", fmt.Errorf("is longer than %d bytes", longestText)

@@ -7,6 +7,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/huddle-hpc/huddle/internal/yamlfile"
 	"github.com/huddle-hpc/huddle/nodeset"
 )
 
@@ -188,7 +189,7 @@ func (d *Draft) Words(path ...string) (words []string) {
 }
 
 func wordsOf(n *yaml.Node) (texts []string) {
-	if n.Kind == yaml.ScalarNode && !isEmpty(n) {
+	if n.Kind == yaml.ScalarNode && !yamlfile.IsEmpty(n) {
 		return strings.Fields(n.Value)
 	}
 	for _, item := range n.Content {

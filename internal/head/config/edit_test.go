@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/huddle-hpc/huddle/internal/yamlfile"
 )
 
 func change(s Source, edits ...Edit) (Source, error) {
@@ -55,7 +57,7 @@ func TestAnEditLeavesTheRestAlone(t *testing.T) {
 		{packages("c", "a"), "images:\n  a:\n    packages:‹\n      - a # why|›\n      - b # kept‹|\n      - c›\n"},
 	} {
 		for _, saved := range []*strings.Replacer{strings.NewReplacer(), strings.NewReplacer("\n", "\r\n")} {
-			before, after := byteOrder, byteOrder
+			before, after := yamlfile.ByteOrder, yamlfile.ByteOrder
 			for piece := range strings.SplitSeq(saved.Replace(c.text), "›") {
 				same, changed, _ := strings.Cut(piece, "‹")
 				old, next, _ := strings.Cut(changed, "|")

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/huddle-hpc/huddle/internal/yamlfile"
 )
 
 var fuzzSeeds = []string{
@@ -42,7 +44,7 @@ func FuzzLoad(f *testing.F) {
 		c, err := source.Load()
 		if mistakes, _ := errors.AsType[Mistakes](err); err != nil {
 			var line int
-			if _, bad := fmt.Sscanf(mistakes.Error(), "/cluster.yaml:%d:", &line); bad != nil || line < 1 || line > len(lineStarts([]byte(text)))+1 {
+			if _, bad := fmt.Sscanf(mistakes.Error(), "/cluster.yaml:%d:", &line); bad != nil || line < 1 || line > len(yamlfile.LineStarts([]byte(text)))+1 {
 				t.Errorf("no line in %q", err)
 			}
 			return

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/huddle-hpc/huddle/internal/yamlfile"
 )
 
 const base = `head: {interface: eth1, address: 10.0.0.1}
@@ -172,7 +174,7 @@ func inMemory(text string) Source {
 
 func TestAnchorsAndWindows(t *testing.T) {
 	text := base + "x-a: &a {overlay: 1g, services: [x]}\nnodes:\n  n1: {<<: *a, address: 10.0.1.1, overlay: 2g}\n  n2:\n    <<: [*a]\n    address: 10.0.1.2\n"
-	for _, text := range []string{text, byteOrder + strings.ReplaceAll(text, "\n", "\r\n"), "---\n" + text + "---\n"} {
+	for _, text := range []string{text, yamlfile.ByteOrder + strings.ReplaceAll(text, "\n", "\r\n"), "---\n" + text + "---\n"} {
 		has(t, mustLoad(t, text), "n1 overlay=2g", "n2 overlay=1g", "n2 services=x")
 	}
 }

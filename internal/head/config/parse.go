@@ -3,23 +3,18 @@ package config
 import (
 	"bytes"
 	"crypto/sha256"
-	"errors"
-	"io"
-	"regexp"
 	"runtime"
-	"sort"
-	"strings"
 	"sync"
-	"unicode/utf8"
 	"weak"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/huddle-hpc/huddle/internal/yamlfile"
 )
 
 const (
 	mostValues = 1_000_000
 	deepest    = 32
-	byteOrder  = "\ufeff"
 )
 
 // A file is one of YAML.
@@ -74,7 +69,7 @@ func decode(data []byte) (*yaml.Node, error) {
 			return root, nil
 		}
 	}
-	root, err := soleDocument(data)
+	root, err := yamlfile.Decode(data)
 	if root != nil {
 		entry := weak.Make(root)
 		trees.Store(sum, entry)
@@ -82,27 +77,6 @@ func decode(data []byte) (*yaml.Node, error) {
 	}
 	return root, err
 }
-
-func soleDocument(data []byte) (root *yaml.Node, err error) {
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	for {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return root, nil
-		} else if err != nil {
-			return nil, err
-		}
-		switch content := document.Content[0]; {
-		case isEmpty(content):
-		case root != nil:
-			return nil, errors.New("this is a second document; take out the --- above it")
-		default:
-			root = content
-		}
-	}
-}
-
-func isEmpty(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" }
 
 func (l *loader) parse(f *file) *value {
 	nothing := &value{place: place{f, 1}}
@@ -113,65 +87,13 @@ func (l *loader) parse(f *file) *value {
 	var err error
 	if f.root, err = decode(f.data); err != nil {
 		var cause string
-		nothing.line, cause = explain(f.data, err)
+		nothing.line, cause = yamlfile.Explain(f.data, err)
 		l.fail(nothing, "%s", cause)
 	}
 	if f.root == nil {
 		return nothing
 	}
 	return l.expand(f, f.root, 0)
-}
-
-var (
-	parserPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
-	bareBrackets = regexp.MustCompile(`^[^#]*[{\[][^#]*[\w.]\[`)
-	gluedColon   = regexp.MustCompile(`^ *[a-z_]+:[^\s/]`)
-)
-
-const needsSpace = "the colon after a key needs a plain space after it"
-
-// explain finds the first line with which the error appears. The parser's own number is
-// often that of the enclosing block, or missing.
-func explain(data []byte, err error) (line int, cause string) {
-	starts := append(lineStarts(data), len(data))
-	line = 1 + sort.Search(len(starts)-2, func(i int) bool {
-		_, early := soleDocument(data[:starts[i+1]])
-		return early != nil && early.Error() == err.Error()
-	})
-	text := string(data[starts[line-1]:starts[line]])
-	cause = parserPrefix.ReplaceAllString(err.Error(), "")
-	switch indent := text[:len(text)-len(strings.TrimLeft(text, " \t"))]; {
-	case strings.Contains(indent, "\t"):
-		cause = "this line is indented with a tab; YAML takes only spaces"
-	case !utf8.ValidString(text):
-		cause = "this line is not UTF-8 text"
-	case strings.Contains(cause, "mapping values") && line > 1 && gluedColon.Match(data[starts[line-2]:]):
-		line, cause = line-1, needsSpace // the parser took both lines for one text
-	case strings.Contains(cause, "end of stream"):
-		cause = "a quote on this line or above is never closed"
-	case bareBrackets.MatchString(text):
-		cause += `; inside { } or [ ], a set needs quotes, as in "n[1-4]"`
-	case strings.Contains(cause, "expected key"), strings.Contains(cause, "mapping values"):
-		cause += "; check the indentation, and put quotes around text that has a colon"
-	case strings.Contains(cause, "cannot start any token"), strings.Contains(cause, "alphabetic or numeric"):
-		cause += "; text that starts with a sign such as @, % or * needs quotes"
-	}
-	return line, cause
-}
-
-func isLineBreak(r rune) bool {
-	return r == '\n' || r == '\r' || r == '\u0085' || r == '\u2028' || r == '\u2029'
-}
-
-// lineStarts counts lines as the parser does.
-func lineStarts(data []byte) []int {
-	starts := []int{len(data) - len(bytes.TrimPrefix(data, []byte(byteOrder)))}
-	for at, r := range string(data) {
-		if isLineBreak(r) && !bytes.HasPrefix(data[at:], []byte("\r\n")) {
-			starts = append(starts, at+utf8.RuneLen(r))
-		}
-	}
-	return starts
 }
 
 func (l *loader) expand(f *file, n *yaml.Node, depth int) *value {
@@ -183,7 +105,7 @@ func (l *loader) expand(f *file, n *yaml.Node, depth int) *value {
 		l.overrun = true
 	}
 	switch {
-	case l.overrun, isEmpty(n):
+	case l.overrun, yamlfile.IsEmpty(n):
 	case n.Kind == yaml.AliasNode:
 		return l.expand(f, n.Alias, depth+1)
 	case n.Style&yaml.TaggedStyle != 0 && n.Tag != "!!str":

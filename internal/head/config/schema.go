@@ -3,6 +3,8 @@ package config
 import (
 	"maps"
 	"strings"
+
+	"github.com/huddle-hpc/huddle/internal/yamlfile"
 )
 
 // Version is that of the file's format.
@@ -159,8 +161,8 @@ func (l *loader) conform(v *value, s *shape, name string) {
 	case v.kind == empty:
 	case v.kind == scalar && v.text == "none" && !s.literal:
 		v.kind = none
-	case isMap && gluedColon.MatchString(v.text):
-		l.fail(v, "under %s, %s", name, needsSpace)
+	case isMap && yamlfile.HasGluedColon(v.text):
+		l.fail(v, "under %s, %s", name, yamlfile.NeedsSpace)
 	case s.each != nil && v.kind != mapping:
 		l.fail(v, "%s must hold names with their values, one a line, as in %s", name, s.example)
 	case isMap && v.kind != mapping:

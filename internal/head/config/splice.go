@@ -11,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/huddle-hpc/huddle/internal/yamlfile"
 )
 
 // A splicer changes a file's text in place. Printing the parsed tree would lose the layout.
@@ -29,7 +31,7 @@ type cut struct {
 }
 
 func (d *Draft) splice(f *file, w *wish) ([]byte, error) {
-	s := &splicer{Draft: d, file: f, starts: append(lineStarts(f.data), len(f.data)), newline: "\n"}
+	s := &splicer{Draft: d, file: f, starts: append(yamlfile.LineStarts(f.data), len(f.data)), newline: "\n"}
 	if end := string(f.data[s.lineEnd(1):s.starts[1]]); strings.HasPrefix(end, "\r") {
 		s.newline = end
 	}
@@ -80,7 +82,7 @@ func (s *splicer) put(from, to int, text string) { s.cuts = append(s.cuts, cut{f
 
 // line returns the text of a line, counted from 1, without its end.
 func (s *splicer) line(number int) string {
-	return strings.TrimRightFunc(string(s.file.data[s.starts[number-1]:s.starts[number]]), isLineBreak)
+	return strings.TrimRightFunc(string(s.file.data[s.starts[number-1]:s.starts[number]]), yamlfile.IsLineBreak)
 }
 
 func (s *splicer) lineEnd(number int) int { return s.starts[number-1] + len(s.line(number)) }
@@ -170,7 +172,7 @@ func (s *splicer) change(key, n *yaml.Node, w *wish, inFlow bool) {
 	switch {
 	case n.Anchor != "":
 		s.refuse(n, "has the anchor &"+n.Anchor+" and may stand for others")
-	case isEmpty(n) && n.Value == "":
+	case yamlfile.IsEmpty(n) && n.Value == "":
 		s.fill(key, w, inFlow)
 	case n.Kind == yaml.MappingNode && w.inner != nil:
 		s.changeMap(n, w)

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/huddle-hpc/huddle/internal/yamlfile"
 )
 
 const (
@@ -53,7 +55,7 @@ var (
 )
 
 func fullName(text string) (string, error) {
-	if strings.Contains(text, ":") || strings.ContainsFunc(text, isLineBreak) || utf8.RuneCountInString(text) > 200 {
+	if strings.Contains(text, ":") || strings.ContainsFunc(text, yamlfile.IsLineBreak) || utf8.RuneCountInString(text) > 200 {
 		return "", errors.New("must be one line of at most 200 characters, with no colon")
 	}
 	return prose(text)

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/huddle-hpc/huddle/internal/yamlfile"
 )
 
 // HasSecretVars says that vars may be the stuff of secrets. A template can read any node's.
@@ -92,10 +94,10 @@ func eachMember(n *yaml.Node, name string, seen map[visit]bool, take func(parent
 func (v *Veil) Hide(data []byte) (string, error) {
 	root, err := decode(data)
 	if err != nil && (v.vars || secretKey.Match(data) || bytes.Contains(data, []byte("content")) && len(v.paths) > 0) {
-		line, _ := explain(data, err)
+		line, _ := yamlfile.Explain(data, err)
 		return "", fmt.Errorf("line %d is not YAML, so the file's secrets cannot be hidden: mend that line on the head", line)
 	}
-	s := &splicer{file: &file{data: data}, starts: append(lineStarts(data), len(data))}
+	s := &splicer{file: &file{data: data}, starts: append(yamlfile.LineStarts(data), len(data))}
 	eachMember(root, "", map[visit]bool{}, func(parent, key string, n *yaml.Node) {
 		isSecret := key == "webhook" && n.Value != "none" || key == "content" && v.paths[parent] || parent == "vars" && v.vars
 		if isSecret && n.Kind == yaml.ScalarNode && n.Value != "" {

@@ -3,6 +3,8 @@ package config
 import (
 	"strings"
 	"testing"
+
+	"github.com/huddle-hpc/huddle/internal/yamlfile"
 )
 
 func TestAVeilHidesSecretsHoweverTheyAreWritten(t *testing.T) {
@@ -18,7 +20,7 @@ func TestAVeilHidesSecretsHoweverTheyAreWritten(t *testing.T) {
 		"defaults: {files: {/a: {secret: true}}}\nnodes: {n1: {files: {/a: {content: SECRET}}}} # SHOWN",
 		"defaults: {files: {/a: {secret: true, template: a}}, vars: {SHOWN: SECRET}}",
 	} {
-		for _, text := range []string{text, byteOrder + strings.ReplaceAll(text, "\n", "\r\n")} {
+		for _, text := range []string{text, yamlfile.ByteOrder + strings.ReplaceAll(text, "\n", "\r\n")} {
 			veil := NewVeil(inMemory(text))
 			hidden, err := veil.Hide([]byte(text))
 			if err != nil || strings.Contains(hidden, "SECRET") || strings.Count(hidden, "SHOWN") != strings.Count(text, "SHOWN") ||
