@@ -26,7 +26,7 @@ func (r *reader) allocation() (list, error) {
 		if path == "" {
 			continue
 		}
-		r.stdin = nil // UsesStdin knows only the command line
+		r.stdin = nil // it is the command's, unless a flag names it
 		listed, err := r.hostfile(path)
 		if err != nil {
 			return nil, fmt.Errorf("$%s: %w", variable, err)

@@ -30,7 +30,7 @@ func FuzzHostFile(f *testing.F) {
 		var plain strings.Builder
 		names := map[string]bool{}
 		for _, n := range nodes[:min(len(nodes), 100)] {
-			if err := Check(n); err != nil || names[n.Name] || n.Slots() < 0 {
+			if err := checkNode(n); err != nil || names[n.Name] || n.Slots() < 0 {
 				t.Fatalf("got %+v, %v", n, err)
 			}
 			names[n.Name] = true

@@ -1,7 +1,7 @@
 // Package hosts works out which nodes the user means, from -w and -x values,
 // host files, a batch allocation and the site's groups.
 //
-// Nodes come in the order given, each once, and have passed [Check]. There is
+// Nodes come in the order given, each once, with names safe for a shell. There is
 // always at least one and never more than [MaxNodes]. Every error is one line
 // that names the place and the cause. Group files are read, and group commands
 // run, only when a group or a wildcard is named.
@@ -55,18 +55,6 @@ func (s Selection) Nodes() ([]Node, error) {
 		markStanding(nodes, standing)
 	}
 	return nodes, err
-}
-
-// UsesStdin reports whether [Selection.Nodes] reads standard input.
-func (s Selection) UsesStdin() bool {
-	for _, value := range slices.Concat(s.Include, s.Exclude) {
-		for _, term := range terms(value) {
-			if path, _ := fileOf(term); path == stdinPath {
-				return true
-			}
-		}
-	}
-	return slices.Contains(s.Hostfiles, stdinPath)
 }
 
 // Parse returns the nodes of one value in the form of -w. It cannot read stdin.

@@ -152,20 +152,16 @@ func TestSelections(t *testing.T) {
 func TestStdin(t *testing.T) {
 	for _, c := range []struct {
 		Selection
-		uses bool
 		want string
 	}{
-		{w("a,-,b"), true, "a n2*1 n1*1 b"},
-		{w("^-"), true, "n2*1 n1*1"},
-		{Selection{Hostfiles: []string{"-"}}, true, "n2*1 n1*1"},
-		{Selection{Local: 3, Exclude: []string{"-"}}, true, "n3"},
-		{w("-", "-"), true, "error: only once"},
-		{w("a-,n[1-2]"), false, "a- n1 n2"},
+		{w("a,-,b"), "a n2*1 n1*1 b"},
+		{w("^-"), "n2*1 n1*1"},
+		{Selection{Hostfiles: []string{"-"}}, "n2*1 n1*1"},
+		{Selection{Local: 3, Exclude: []string{"-"}}, "n3"},
+		{w("-", "-"), "error: only once"},
+		{w("a-,n[1-2]"), "a- n1 n2"},
 	} {
 		c.Stdin = strings.NewReader("n2 n1\n")
-		if c.UsesStdin() != c.uses {
-			t.Errorf("%+v: UsesStdin is %v", c.Selection, !c.uses)
-		}
 		expect(t, c.Selection, c.want)
 	}
 }
@@ -266,7 +262,7 @@ func TestRead(t *testing.T) {
 }
 
 func TestCheck(t *testing.T) {
-	if err := Check(Node{Host: "a-Z_0.9:+%", User: "first.last@corp"}); err != nil {
+	if err := checkNode(Node{Host: "a-Z_0.9:+%", User: "first.last@corp"}); err != nil {
 		t.Error(err)
 	}
 	bad := []Node{{}, {Host: "."}, {Host: ".."}, {Host: "-n"}, {Host: "a@b"}, {Host: "n", User: "-o"}}
@@ -274,7 +270,7 @@ func TestCheck(t *testing.T) {
 		bad = append(bad, Node{Host: "a" + string(r)}, Node{Host: "n", User: "a" + string(r)})
 	}
 	for _, n := range bad {
-		if Check(n) == nil {
+		if checkNode(n) == nil {
 			t.Errorf("%q as %q passed", n.Host, n.User)
 		}
 	}

@@ -20,9 +20,9 @@ type Node struct {
 	Stands *roster.Plan
 }
 
-// Check reports whether the host and user of n are safe to put in a shell
+// checkNode reports whether the host and user of n are safe to put in a shell
 // line or a file name.
-func Check(n Node) error {
+func checkNode(n Node) error {
 	if n.Host == "" || n.Host == "." || n.Host == ".." {
 		return fmt.Errorf("%q is not a host name", n.Host)
 	}
@@ -32,7 +32,7 @@ func Check(n Node) error {
 	return CheckUser(n.User)
 }
 
-// CheckUser is the part of Check that concerns the user.
+// CheckUser is the part of checkNode that concerns the user.
 func CheckUser(user string) error { return checkWord("user", user, "._-:%+@") }
 
 // checkWord accepts letters, digits and the given punctuation, in a word that
@@ -68,7 +68,7 @@ func nodeOf(name, user string) (Node, error) {
 			return n, fmt.Errorf("%.80q is neither host:port nor an IPv6 address", name)
 		}
 	}
-	return n, Check(n)
+	return n, checkNode(n)
 }
 
 // cutPort cuts at the colon of host:N or [address]:N, but not at one inside an
