@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/huddle-hpc/huddle/internal/passwd"
 )
 
 // An Origin is the working folder and environment that logins are made from. The
@@ -129,8 +130,8 @@ func (o Origin) expandTilde(path string) string {
 		return o.Getenv("HOME") + "/" + rest
 	}
 	if name, isHome := strings.CutPrefix(first, "~"); isHome {
-		if account, err := user.Lookup(name); err == nil {
-			return account.HomeDir + "/" + rest
+		if found, _ := passwd.Find(context.Background(), name); len(found) > 0 {
+			return found[0].Home + "/" + rest
 		}
 	}
 	return path

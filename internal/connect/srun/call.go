@@ -9,8 +9,6 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/huddle-hpc/huddle/internal/connect"
 )
 
@@ -29,7 +27,7 @@ func (c *call) Start(_ context.Context, line string) (connect.Process, error) {
 
 func (c *call) Files() int            { return 1 }
 func (c *call) Stdin() io.WriteCloser { return c.TCPConn }
-func (c *call) Stdout() io.Reader     { return hurried{c.TCPConn} }
+func (c *call) Stdout() io.Reader     { return connect.AckPromptly(c.TCPConn) }
 func (c *call) Stderr() io.Reader     { return strings.NewReader("") } // it is mixed into Stdout
 
 func (c *call) Wait() (connect.Exit, error) {
@@ -42,16 +40,4 @@ func (c *call) Close() {
 		c.TCPConn.Close()
 		close(c.closed)
 	})
-}
-
-// hurried acknowledges at once what it reads. bash cannot turn off Nagle's algorithm,
-// so the node's next short message would otherwise wait 40 ms.
-type hurried struct{ conn *net.TCPConn }
-
-func (h hurried) Read(p []byte) (int, error) {
-	n, err := h.conn.Read(p)
-	if raw, rawErr := h.conn.SyscallConn(); rawErr == nil {
-		_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_QUICKACK, 1) })
-	}
-	return n, err
 }

@@ -51,7 +51,7 @@ func (a address) dialer(limit time.Duration) dialer {
 		conn, err := a.dial(ctx, limit)
 		switch {
 		case err == nil:
-			return newWire(newPromptAcker(conn.(*net.TCPConn)), 1), nil
+			return newWire(connect.AckPromptly(conn.(*net.TCPConn)), 1), nil
 		case ctx.Err() != nil:
 			return nil, fmt.Errorf("%w %w", context.Cause(ctx), connect.ErrConnecting)
 		case errors.Is(err, context.DeadlineExceeded), errors.Is(err, os.ErrDeadlineExceeded):
@@ -94,29 +94,4 @@ func SystemLookup(ctx context.Context, name string) (ips []string) {
 		}
 	}
 	return ips
-}
-
-// A promptAcker acknowledges small reads at once. sshd leaves Nagle's algorithm
-// on, so whenever it writes twice in a row a delayed ACK would cost 40 ms.
-type promptAcker struct {
-	*net.TCPConn
-	raw syscall.RawConn
-}
-
-func newPromptAcker(conn *net.TCPConn) net.Conn {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return conn
-	}
-	return promptAcker{conn, raw}
-}
-
-func (c promptAcker) Read(p []byte) (int, error) {
-	n, err := c.TCPConn.Read(p)
-	if err == nil && n < len(p) {
-		_ = c.raw.Control(func(fd uintptr) { // failing costs only time
-			_ = syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_QUICKACK, 1)
-		})
-	}
-	return n, err
 }
