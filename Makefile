@@ -12,6 +12,7 @@ BOOT_PACKAGES = mmdebstrap squashfs-tools xz-utils ipxe nfs-ganesha nfs-ganesha-
 	qemu-system-x86 qemu-user-static ipxe-qemu ovmf e2fsprogs libcap2-bin ipmitool openipmi dpkg-dev dnf rpm createrepo-c
 SLOW_PACKAGES = $(BOOT_PACKAGES) openssh-client qemu-system-arm qemu-efi-aarch64
 BENCH_PACKAGES = $(TEST_PACKAGES) pdsh taktuk rsync time parallel mpich cpio iperf3
+RACE_TESTS = ./cluster ./mp/... ./internal/pmi ./internal/fileset
 LINTER = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 NFPM = github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 
@@ -44,7 +45,8 @@ test:
 	command -v npm >/dev/null || scripts/install-packages npm
 	$(MAKE) -j2 test-tools test-build
 	scripts/with-lab test scripts/run-tests
-	go test -count=1 -p=1 -vet=off -race ./cluster ./mp/... ./internal/pmi ./internal/fileset
+	go list -race -test -export $(RACE_TESTS) >/dev/null
+	go test -count=1 -p=1 -vet=off -race $(RACE_TESTS)
 # One thread: on two, the race detector's own runtime now and then crashes under testing/synctest.
 	go test -count=1 -p=2 -vet=off -race -cpu=1 -skip=PostalOptimum ./internal/deploy ./internal/link ./internal/spool ./internal/swarm ./internal/tree
 
@@ -52,7 +54,7 @@ test-tools:
 	scripts/install-packages $(TEST_PACKAGES)
 	scripts/install-mpis
 
-# This compiles on all cores, and while the tools download, what the tests would compile one by one.
+# "go list -export" compiles on all cores what "go test -p=1" would compile on one.
 test-build: page
 	CGO_ENABLED=0 go list -trimpath -test -export ./... >/dev/null
 

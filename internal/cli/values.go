@@ -18,16 +18,20 @@ func (d *duration) String() string {
 	if *d == 0 {
 		return ""
 	}
-	return time.Duration(*d).String()
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(time.Duration(*d).String())
 }
 
 func (d *duration) Set(text string) error {
 	value, err := time.ParseDuration(text)
 	if _, notNumber := strconv.ParseFloat(text, 64); notNumber == nil {
 		value, err = time.ParseDuration(text + "s")
+	} else if days, isDays := strings.CutSuffix(text, "d"); isDays { // as in cluster.yaml
+		var count uint64
+		count, err = strconv.ParseUint(days, 10, 16)
+		value = time.Duration(count) * 24 * time.Hour
 	}
 	if err != nil || value <= 0 {
-		return errors.New("expected a time above zero, such as 30s, 5m or 1h")
+		return errors.New("expected a time above zero, such as 30s, 5m, 1h or 2d")
 	}
 	*d = duration(value)
 	return nil

@@ -33,7 +33,7 @@ const enter = `exec unshare --net --pid --mount --kill-child bash -ec '
 	mount -t proc proc tree/proc && mount -t sysfs sysfs tree/sys
 	mkdir -p tree/run/sshd && chroot tree /usr/sbin/sshd
 	until [ -n "$(ss -Hltn sport 22)" ]; do sleep 0.05; done
-	env -i chroot tree /sbin/runuser --login "$AS" --shell /bin/bash -c "set -eo pipefail; $SCRIPT"'`
+	chroot tree /sbin/runuser --login "$AS" --shell /bin/bash -c "set -eo pipefail; $SCRIPT"'`
 
 func TestTheDebianPackages(t *testing.T) {
 	sshtest.NeedRoot(t)

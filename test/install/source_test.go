@@ -19,7 +19,7 @@ func sh(t *testing.T, folder, script string, env ...string) string {
 	cmd.Dir, cmd.Env = folder, append(os.Environ(), env...)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
-		t.Fatalf("%s\n%v: %s", script, err, out[max(0, len(out)-4000):])
+		t.Fatalf("%s\nwith %s\n%v: %s", script, env, err, out[max(0, len(out)-4000):])
 	}
 	return string(out)
 }
