@@ -58,7 +58,8 @@ func TestTheDebianPackages(t *testing.T) {
 		has(t, as(t, "ann", "huddle --version; REAL='-w localhost'"+mainJob), append(mainJobSays, "huddle version 1.2.3 (commit ")...)
 	})
 	t.Run("another architecture", func(t *testing.T) { // byte 4 of a program is its word size
-		has(t, as(t, "ann", `huddle run -w small --connect 'env NODE=%h linux32' 'od -An -tu1 -j4 -N1 /proc/$PPID/exe | xargs'`), "small: 1\n")
+		has(t, as(t, "ann", `rm -rf /tmp/huddle-ann # the agent that is cached there would do
+			huddle run -w small --connect 'env NODE=%h linux32' 'od -An -tu1 -j4 -N1 /proc/$PPID/exe | xargs'`), "small: 1\n")
 	})
 
 	as(t, "root", `apt-get install -y /tmp/huddle-head_*.deb`)
@@ -80,13 +81,13 @@ func TestTheDebianPackages(t *testing.T) {
 	t.Run("the head finds its parts", func(t *testing.T) {
 		foreign := map[string]string{"amd64": "arm64", "arm64": "amd64"}[runtime.GOARCH]
 		out := as(t, "root", `huddle-head init --interface eth1 >/dev/null
-			sed -i -e 's/^images:.*/&\n  other: {arch: `+foreign+`}/' -e 's/^nodes:.*/&\n  other: {image: other, address: 10.42.9.9}/' /etc/huddle/cluster.yaml
+			sed -i -e 's/^images:.*/&\n  other: {minimal: true, arch: `+foreign+`}/' -e 's/^nodes:.*/&\n  other: {image: other, address: 10.42.9.9}/' /etc/huddle/cluster.yaml
 			huddle-head serve &
 			until { exec 3<>/dev/tcp/127.0.0.1/9874; } 2>/dev/null; do kill -0 $!; sleep 0.1; done
 			printf 'GET / HTTP/1.0\r\nHost: localhost:9874\r\n\r\n' >&3; cat <&3
 			huddle-head package list --local 1 'huddle*'
 			kill $!; wait $!`)
-		has(t, out, "HTTP/1.0 200 OK", "main.js", "huddle-head  1.2.3", "/usr/lib/huddle/huddle-init-linux-"+foreign)
+		has(t, out, "HTTP/1.0 200 OK", "main.js", "huddle-head 1.2.3", "/usr/lib/huddle/huddle-init-linux-"+foreign)
 		if strings.Count(out, "nodes need huddle-init") != 1 {
 			t.Errorf("serve should lack only the huddle-init that was not packed:\n%s", out)
 		}
