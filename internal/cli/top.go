@@ -37,7 +37,7 @@ Without a terminal, or with --once or --json, it prints one sample and exits.`,
 	}
 	t.addTo(cmd, a)
 	addOrder(cmd, t.table)
-	cmd.Flags().VarP((*duration)(&t.interval), "interval", "d", "sample at this `TIME` apart (default 2s, or 1s for one sample)")
+	cmd.Flags().VarP((*duration)(&t.interval), "interval", "d", "leave this `TIME` between samples (default 2s, or 1s for one sample)")
 	cmd.Flags().BoolVar(&t.once, "once", false, "print one sample and exit")
 	return cmd
 }

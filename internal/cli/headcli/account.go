@@ -14,7 +14,7 @@ import (
 	"github.com/huddle-hpc/huddle/internal/head/control"
 )
 
-const accountJSON = "print an object for each account"
+const accountJSON = "print a JSON object for each account"
 
 // consoleProcesses are what serve starts for the console.
 func consoleProcesses() []*cobra.Command {
@@ -41,7 +41,7 @@ func (a *app) accountOrder(verb, short string) *cobra.Command {
 	var role, user string
 	cmd := &cobra.Command{Use: verb + " NAME...", Short: short, Args: cobra.MinimumNArgs(1)}
 	if verb == "add" || verb == "change" {
-		cmd.Flags().StringVar(&role, "role", "", "guest, member or admin; a new account's is member")
+		cmd.Flags().StringVar(&role, "role", "", "give this `ROLE`: guest, member or admin; a new account's is member")
 		cmd.Flags().StringVar(&user, "user", "", "work as this system `ACCOUNT`; a member's is its own name")
 	}
 	a.AddJSON(cmd, accountJSON)

@@ -54,7 +54,7 @@ func (a *app) alarmListCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVarP(&all, "all", "a", false, "also show the alarms that have ended")
-	a.AddJSON(cmd, "print an object for each alarm, silence and failure")
+	a.AddJSON(cmd, "print a JSON object for each alarm, silence and failure")
 	return cmd
 }
 
@@ -161,7 +161,7 @@ func (a *app) silenceCommand() *cobra.Command {
 	})
 	cmd.Flags().StringVar(&span, "for", "2h", "end the silence after this `TIME`, such as 30m or 2d")
 	cmd.Flags().StringVar(&reason, "reason", "", "show this `TEXT` with the silence")
-	a.AddJSON(cmd, "print the silence as an object")
+	a.AddJSON(cmd, "print the silence as a JSON object")
 	return cmd
 }
 
@@ -176,7 +176,7 @@ func (a *app) unsilenceCommand() *cobra.Command {
 		}
 		return nil
 	})
-	a.AddJSON(cmd, "print an object for each silence that ends")
+	a.AddJSON(cmd, "print a JSON object for each silence that ends")
 	return cmd
 }
 
@@ -213,6 +213,6 @@ func (a *app) alarmTestCommand() *cobra.Command {
 			return cmp.Or(err, failed)
 		},
 	}
-	a.AddJSON(cmd, "print an object for each action")
+	a.AddJSON(cmd, "print a JSON object for each action")
 	return cmd
 }

@@ -45,7 +45,7 @@ func (a *app) applyCommand() *cobra.Command {
 	flags.StringArrayVar(&f.trial, "try", nil, "give the change to this `SET` alone, such as n[01-02] or @role")
 	flags.BoolVar(&f.undo, "undo", false, "take back the last apply")
 	a.addYes(cmd, "undo without asking")
-	a.AddJSON(cmd, "print an object for the change, and then one for each node")
+	a.AddJSON(cmd, "print a JSON object for the change, and then one for each node")
 	return cmd
 }
 

@@ -46,7 +46,7 @@ func (a *app) discoverCommand() *cobra.Command {
 	nodes.addTo(cmd)
 	cmd.Flags().IntVar(&request.Count, "count", 0, "stop after `N` machines, and not when no name is left")
 	addDeny(cmd, &deny)
-	a.AddJSON(cmd, "print an object for each machine")
+	a.AddJSON(cmd, "print a JSON object for each machine")
 	return cmd
 }
 

@@ -73,7 +73,7 @@ func (a *app) metricsCommand() *cobra.Command {
 	which.addTo(cmd)
 	cmd.Flags().StringVar(&since, "since", "", "chart this much `TIME`, such as 90m, 24h, 7d or 1y: of the nodes named, or else of the whole cluster")
 	cmd.Flags().IntVar(&points, "points", 0, "give each series at most `N` points (default 40, or 500 with --json)")
-	a.AddJSON(cmd, "print an object for each node, or with --since for each series")
+	a.AddJSON(cmd, "print a JSON object for each node, or with --since for each series")
 	return cmd
 }
 

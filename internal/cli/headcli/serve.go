@@ -38,7 +38,7 @@ func (a *app) serveCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&discover, "discover", false, "give every unknown machine that asks to boot the next free name")
 	addDeny(cmd, &deny)
-	a.AddJSON(cmd, "print an object for each line")
+	a.AddJSON(cmd, "print a JSON object for each line")
 	return cmd
 }
 

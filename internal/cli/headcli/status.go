@@ -50,7 +50,7 @@ func (a *app) nodeListCommand() *cobra.Command {
 	}
 	which.addTo(cmd)
 	cmd.Flags().BoolVarP(&long, "long", "l", false, "give each node a line, however many there are")
-	a.AddJSON(cmd, "print an object for each node, and for each unknown machine")
+	a.AddJSON(cmd, "print a JSON object for each node, and for each unknown machine")
 	return cmd
 }
 
@@ -180,6 +180,6 @@ func (a *app) nodeLogCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on to show new lines as they come")
-	a.AddJSON(cmd, "print an object for each line")
+	a.AddJSON(cmd, "print a JSON object for each line")
 	return cmd
 }
