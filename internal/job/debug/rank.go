@@ -138,6 +138,8 @@ func (r *rank) hear(line string) {
 		line = line[at:]
 	}
 	switch record := mi.Parse(line); {
+	case record.Text == "Run till exit from " && bytes.HasPrefix(r.text, []byte("#")):
+		r.text = append([]byte(record.Text), r.text...) // gdb 18 prints the end of this line first
 	case record.Class == "":
 		r.print(record.Text)
 		if record.Broken {
