@@ -30,7 +30,7 @@ func takeIn(t *testing.T, pieces ...[]byte) string {
 	if held > e.credit || len(rest) >= headerSize {
 		t.Errorf("%d bytes are held, and %d left over", held, len(rest))
 	}
-	return fmt.Sprint(window, got, held, e.failure, len(e.broken), p.returned)
+	return fmt.Sprintf("%x %x %d %v %d %t", window, got, held, e.failure, len(e.broken), p.returned)
 }
 
 func FuzzFrames(f *testing.F) {
