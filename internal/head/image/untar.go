@@ -31,9 +31,47 @@ type unpacker struct {
 	files
 	// own is nil unless the archive is a layer. It has what that made, which its whiteouts spare.
 	own map[string]bool
-	// times are set last, since filling a folder changes its own.
+	// times are those of folders, and are set last, since filling a folder changes its own.
 	times  map[string]time.Time
 	buffer []byte
+	latest openFolder
+}
+
+// An openFolder is that of the entry before, if that was a plain file. Finding it takes far longer than writing one.
+type openFolder struct {
+	root *os.Root
+	// given is its name in the archive, and resolved that without links.
+	given, resolved string
+}
+
+func (u *unpacker) closeLatest() {
+	if u.latest.root != nil {
+		u.latest.root.Close()
+	}
+	u.latest = openFolder{}
+}
+
+// addNeighbour writes a new plain file beside the last, which cannot change where any name leads.
+func (u *unpacker) addNeighbour(name string, h *tar.Header, content io.Reader) (done bool, _ error) {
+	base := path.Base(name)
+	if h.Typeflag != tar.TypeReg || path.Dir(name) != u.latest.given || strings.HasPrefix(base, whiteout) {
+		return false, nil
+	} else if _, err := u.latest.root.Lstat(base); !errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if u.own != nil {
+		u.own[path.Join(u.latest.resolved, base)] = true
+	}
+	return true, u.create(base, h, content)
+}
+
+// create makes a file in the latest folder.
+func (u *unpacker) create(base string, h *tar.Header, content io.Reader) error {
+	delete(u.times, path.Join(u.latest.resolved, base))
+	if err := u.fill(u.latest.root, base, os.O_WRONLY|os.O_CREATE|os.O_EXCL, h, content); err != nil {
+		return err
+	}
+	return u.latest.root.Chtimes(base, h.ModTime, h.ModTime)
 }
 
 // untar unpacks an archive, which may be compressed. If diffID is set, it is a container
@@ -45,6 +83,7 @@ func untar(ctx context.Context, into files, packed io.Reader, diffID string) err
 	}
 	defer plain.Close()
 	u := unpacker{files: into, times: map[string]time.Time{}, buffer: make([]byte, len(zeros))}
+	defer u.closeLatest()
 	hash, stream := sha256.New(), &watchedReader{ctx: ctx, from: plain}
 	if diffID != "" {
 		u.own, stream.from = map[string]bool{}, io.TeeReader(plain, hash)
@@ -106,6 +145,11 @@ func (u *unpacker) add(h *tar.Header, content io.Reader) error {
 	if err != nil || name == "." || h.Typeflag == tar.TypeXGlobalHeader {
 		return err
 	}
+	if done, err := u.addNeighbour(name, h, content); done {
+		return err
+	}
+	u.closeLatest()
+	given := path.Dir(name)
 	if name, err = u.place(name); err != nil {
 		return err
 	}
@@ -139,9 +183,15 @@ func (u *unpacker) add(h *tar.Header, content io.Reader) error {
 		if _, err := u.mkdir(name); err != nil {
 			return err
 		}
-		return u.fill(name, os.O_RDONLY, h, content)
+		u.times[name] = h.ModTime
+		return u.fill(u.root, name, os.O_RDONLY, h, content)
 	case tar.TypeReg, tar.TypeGNUSparse, tar.TypeCont:
-		return u.fill(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, h, content)
+		folder, err := u.root.OpenRoot(path.Dir(name))
+		if err != nil {
+			return err
+		}
+		u.latest = openFolder{folder, given, path.Dir(name)}
+		return u.create(path.Base(name), h, content)
 	}
 	return fmt.Errorf("an image cannot hold a file of the type %q", h.Typeflag)
 }
@@ -199,8 +249,8 @@ func (u *unpacker) special(name string, h *tar.Header) error {
 var zeros [64 << 10]byte
 
 // fill gives a file or folder its content and attributes. Zeros become holes.
-func (u *unpacker) fill(name string, flags int, h *tar.Header, content io.Reader) error {
-	file, err := u.root.OpenFile(name, flags, 0o600)
+func (u *unpacker) fill(in *os.Root, name string, flags int, h *tar.Header, content io.Reader) error {
+	file, err := in.OpenFile(name, flags, 0o600)
 	if err != nil {
 		return err
 	}
@@ -223,7 +273,6 @@ func (u *unpacker) fill(name string, flags int, h *tar.Header, content io.Reader
 			}
 		}
 	}
-	u.times[name] = h.ModTime
 	return err
 }
 

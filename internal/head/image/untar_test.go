@@ -103,3 +103,14 @@ func TestArchivesAreWholeOrRefused(t *testing.T) {
 	wantError(t, untar(t.Context(), into, bytes.NewReader(whole), diffID(nil)), "damaged")
 	wantError(t, untar(t.Context(), into, bytes.NewReader(archive(file("a/../../b", ""))), ""), "could lead out")
 }
+
+func BenchmarkUntarManySmallFiles(b *testing.B) {
+	var members []member
+	for i := range 30_000 {
+		members = append(members, file(fmt.Sprintf("usr/lib/python3/dist-packages/p%d/s%d/f%d.py", i/1000, i/20, i), "pass"))
+	}
+	packed := archive(members...)
+	for b.Loop() {
+		check(b, untar(b.Context(), openFiles(b, b.TempDir()), bytes.NewReader(packed), ""))
+	}
+}
