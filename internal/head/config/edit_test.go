@@ -126,7 +126,7 @@ func TestListsInAnyLayout(t *testing.T) {
 func TestAnEditThatWouldChangeAnotherValueIsRefused(t *testing.T) {
 	for _, text := range []string{
 		"images:\n  a:\n    run: 'one\n  two'\n", "images:\n  a:\n    run: |+\n      one\n\n\n",
-		"images:\n  a:\n    packages:\n    - b\n      d\n", "images:\n  a:\n    packages:\n    -\n      a\n", "x-a: &x a\nimages: {a: {packages: [*x]}}",
+		"images:\n  a:\n    packages:\n    - b\n      d\n", "images:\n  a:\n    packages:\n    -\n      a\n", "x-a: &x a\nimages: {a: {packages: [*x]}}", "? ",
 	} {
 		if s, err := change(inMemory(text), packages("c", "a")); err == nil || !strings.Contains(err.Error(), "cannot edit") {
 			t.Errorf("%q became %q: %v", text, s.Files["cluster.yaml"], err)

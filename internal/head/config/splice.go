@@ -50,11 +50,16 @@ func (d *Draft) splice(f *file, w *wish) ([]byte, error) {
 	return out, s.err
 }
 
-// keepsRest says that only what was wished for differs. Lines that are indented less than they
-// should be pass the parser, and could have had new ones put among them.
+// keepsRest says that what was wished for is there, and that nothing else differs.
+// Lines that are indented less than they should be pass the parser, and may have had new ones put among them.
 func (s *splicer) keepsRest(old, next *yaml.Node, w *wish) bool {
 	if old == nil || old.Kind != yaml.MappingNode || w.inner == nil {
 		return true
+	}
+	for name, inner := range w.inner {
+		if key, _ := s.member(next, name); key == nil && !inner.Drop {
+			return false
+		}
 	}
 	for _, keys := range []map[string]int{s.keys(old), s.keys(next)} {
 		for name := range keys {
