@@ -106,8 +106,8 @@ func recorded(line string) (job Detailed, isWhole bool) {
 	run, share := around(run, " ReservationName=")
 	run, _, _ = strings.Cut(run, " WorkDir=")
 	who, name, _ := strings.Cut(who, ") Name=")
-	user, _ := around(value(who, " UserId="), "(")
-	job = Detailed{Listed: Listed{ID: value(who, "JobId="), User: user, Name: name, State: value(run, "JobState="), Queue: value(run, " Partition="),
+	user, uid := around(value(who, " UserId="), "(")
+	job = Detailed{Listed: Listed{ID: value(who, "JobId="), User: user, UID: whole(strings.Trim(uid, "()")), Name: name, State: value(run, "JobState="), Queue: value(run, " Partition="),
 		Start: moment(value(run, " StartTime=")), End: moment(value(run, " EndTime=")), Nodes: given(value(run, " NodeList=")),
 		CPUs: whole(value(run, " ProcCnt=")), Submitted: moment(value(ending, " SubmitTime="))},
 		Limit: value(run, " TimeLimit="), Resources: value(share, " Tres="), Account: given(value(share, " Account="))}
@@ -134,10 +134,10 @@ func asInQueue(limit string) string {
 }
 
 func (c Client) accounted(ctx context.Context, since time.Time) (jobs []Detailed, _ error) {
-	const names = "JobID,JobName,User,Partition,State,NodeList,NCPUS,WorkDir,Submit,Start,End,JobIDRaw,Account,Timelimit,AllocTRES,ExitCode"
+	const names = "JobID,JobName,User,Partition,State,NodeList,NCPUS,WorkDir,Submit,Start,End,JobIDRaw,Account,Timelimit,AllocTRES,ExitCode,UID"
 	cutter := newCutter(strings.Count(names, ",")+1, func(f []string) {
 		state, _, _ := strings.Cut(f[4], " ") // as in CANCELLED by 1000
-		job := Detailed{Listed: Listed{ID: f[0], Name: f[1], User: f[2], Queue: f[3], State: state, Nodes: given(f[5]), CPUs: whole(f[6]),
+		job := Detailed{Listed: Listed{ID: f[0], Name: f[1], User: f[2], UID: whole(f[16]), Queue: f[3], State: state, Nodes: given(f[5]), CPUs: whole(f[6]),
 			Folder: f[7], Submitted: moment(f[8]), Start: moment(f[9]), End: moment(f[10])}, Number: whole(f[11]), Account: f[12], Limit: asInQueue(f[13]), Resources: f[14]}
 		job.setExit(f[15])
 		jobs = append(jobs, job)

@@ -31,9 +31,9 @@ func TestTheHistoryFile(t *testing.T) {
 	var got []string
 	jobs, err := readHistory(written(t, "history", text), moment("2026-01-02T00:00:00"))
 	for _, job := range jobs {
-		got = append(got, fmt.Sprint(job.ID, " ", job.Name, job.Folder, " ", job.Limit, " ", job.Number, job.Code, job.Signal))
+		got = append(got, fmt.Sprint(job.ID, " ", job.User, job.UID, " ", job.Name, job.Folder, " ", job.Limit, " ", job.Number, job.Code, job.Signal))
 	}
-	if got := strings.Join(got, "|"); got != "4_7 a b 1-01:01:00 5 0 9|2 a b 7:00 2 3 0" || err != nil {
+	if got := strings.Join(got, "|"); got != "4_7 ann1 a b 1-01:01:00 5 0 9|2 ann1 a b 7:00 2 3 0" || err != nil {
 		t.Error(got, err)
 	}
 }
@@ -85,7 +85,7 @@ func TestTheHistoryComesFromSacctWhereTheFileIsNotGuarded(t *testing.T) {
 		GuardFile: "the site's own",
 		"sacct": `for a; do case $a in --delimiter=*) end=${a#*=};; esac; done
 printf "%s$end" 4_7 'a|
-b' ann q 'CANCELLED by 1000' 'None assigned' 2 /w 2026-01-01T00:00:00 None 2026-01-02T00:00:00 5 lab 00:07:00 '' 0:15; echo`,
+b' ann q 'CANCELLED by 1000' 'None assigned' 2 /w 2026-01-01T00:00:00 None 2026-01-02T00:00:00 5 lab 00:07:00 '' 0:15 1001; echo`,
 	} {
 		if err := os.WriteFile(filepath.Join(folder, name), []byte("#!/bin/sh\n"+text), 0o700); err != nil {
 			t.Fatal(err)
@@ -96,7 +96,7 @@ b' ann q 'CANCELLED by 1000' 'None assigned' 2 /w 2026-01-01T00:00:00 None 2026-
 	if err != nil || len(jobs) != 1 {
 		t.Fatal(jobs, err)
 	}
-	if j := jobs[0]; j.ID != "4_7" || j.Name != "a|\nb" || j.State != "CANCELLED" || j.Nodes != "" || j.Number != 5 || j.Limit != "7:00" || j.Signal != 15 || !j.Start.IsZero() {
+	if j := jobs[0]; j.ID != "4_7" || j.UID != 1001 || j.Name != "a|\nb" || j.State != "CANCELLED" || j.Nodes != "" || j.Number != 5 || j.Limit != "7:00" || j.Signal != 15 || !j.Start.IsZero() {
 		t.Errorf("%+v", j)
 	}
 }

@@ -16,6 +16,7 @@ type Listed struct {
 	ID    string `json:"id"`
 	Name  string `json:"name"`
 	User  string `json:"user"`
+	UID   int    `json:"-"`
 	Queue string `json:"queue"`
 	// State is such as PENDING or RUNNING, and Reason says why it waits.
 	State     string    `json:"state"`
@@ -76,7 +77,7 @@ func Unended(known []Detailed) (jobs []Listed) {
 func (c Client) Known(ctx context.Context) ([]Detailed, error) { return c.known(ctx) }
 
 const queuedFields = `JobArrayID Name UserName Partition State Reason NodeList NumCPUs WorkDir SubmitTime StartTime EndTime
-	JobID Account TimeLimit tres-alloc exit_code Command STDOUT STDERR BatchHost BatchFlag RestartCnt`
+	JobID Account TimeLimit tres-alloc exit_code Command STDOUT STDERR BatchHost BatchFlag RestartCnt UserID`
 
 func (c Client) known(ctx context.Context, args ...string) (jobs []Detailed, _ error) {
 	names := strings.Fields(queuedFields)
@@ -90,7 +91,7 @@ func (c Client) known(ctx context.Context, args ...string) (jobs []Detailed, _ e
 
 // queued reads a row of queuedFields.
 func queued(f []string) Detailed {
-	job := Detailed{Listed: Listed{ID: f[0], Name: f[1], User: f[2], Queue: f[3], State: f[4], Reason: given(f[5]), Nodes: f[6], CPUs: whole(f[7]),
+	job := Detailed{Listed: Listed{ID: f[0], Name: f[1], User: f[2], UID: whole(f[23]), Queue: f[3], State: f[4], Reason: given(f[5]), Nodes: f[6], CPUs: whole(f[7]),
 		Folder: f[8], Submitted: moment(f[9]), Start: moment(f[10]), End: moment(f[11])},
 		Number: whole(f[12]), Account: given(f[13]), Limit: f[14], Resources: given(f[15])}
 	if job.setExit(f[16]); f[21] == "0" { // salloc's and srun's jobs have no files
