@@ -20,8 +20,8 @@ type allowance struct {
 // The tightest limit is on one account from one address, so that a stranger cannot easily
 // lock its owner out. A class may share an address.
 func allowances(name, from string) []allowance {
-	if address, err := netip.ParseAddr(from); err == nil && address.Is6() {
-		from = netip.PrefixFrom(address, 64).Masked().String() // one machine may have them all
+	if address, err := netip.ParseAddr(from); err == nil {
+		from = api.Network(address).String()
 	}
 	name = hash(Spell(name))
 	return []allowance{{name, from, 5, time.Minute}, {name, "", 50, 20 * time.Second}, {"", from, 100, 2 * time.Second}}

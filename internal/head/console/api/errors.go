@@ -52,6 +52,9 @@ type Failure struct {
 
 // Fail answers with an error.
 func Fail(w http.ResponseWriter, err error) {
+	if Status(err) == http.StatusUnauthorized { // RFC 9110 wants a challenge with it
+		w.Header().Set("WWW-Authenticate", `Bearer realm="huddle"`)
+	}
 	_ = write(w, Status(err), Failure{err.Error()}) // the caller may be gone
 }
 

@@ -60,17 +60,20 @@ func Main() error {
 	}
 	ended := make(chan error, 3)
 	pass := newPasser(s)
-	go func() { ended <- serve(consoleListener, s.Certificate, pass.console()) }()
-	go func() { ended <- serve(appsListener, s.Certificate, pass.apps()) }()
+	connections, requests := newCrowd(s.URL != ""), newCrowd(s.URL != "")
+	for descriptor, handler := range map[uintptr]http.Handler{consoleListener: pass.console(), appsListener: pass.apps()} {
+		go func() { ended <- serve(descriptor, s.Certificate, connections, requests.limitRequests(handler)) }()
+	}
 	go func() { _, err := io.Copy(io.Discard, os.Stdin); ended <- err }()
 	return <-ended
 }
 
-func serve(descriptor uintptr, certificate []byte, handler http.Handler) error {
+func serve(descriptor uintptr, certificate []byte, connections *crowd, handler http.Handler) error {
 	listener, err := net.FileListener(os.NewFile(descriptor, "listener"))
 	if err != nil {
 		return err
 	}
+	listener = limitedListener{listener, connections}
 	server := &http.Server{Handler: handler, ErrorLog: log.New(io.Discard, "", 0),
 		MaxHeaderBytes: 64 << 10, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 	if certificate == nil {
