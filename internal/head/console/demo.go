@@ -27,7 +27,7 @@ func demoUser() systemUser {
 
 // admitDemo returns the secret of a demo's link. Those of earlier demos work no more.
 func (c *Console) admitDemo() (secret string, err error) {
-	caller := api.Caller{Name: demoAccount, Role: api.Admin, User: demoUser().name}
+	caller := api.Caller{Name: demoAccount, Role: api.Admin, User: demoUser().name, UID: os.Getuid()}
 	if _, found := c.accounts.Get(demoAccount); !found {
 		err = c.accounts.Add(accounts.Account{Caller: caller}, func() error { return nil })
 	}

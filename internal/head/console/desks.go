@@ -126,7 +126,7 @@ func (d *desks) loginVariables(u systemUser) []string {
 
 func (d *desks) settings(u systemUser, c *config.Cluster) desk.Settings {
 	huddle, _ := deploy.FindProgram("") // what needs it says so if it is missing
-	return desk.Settings{User: u.name, Home: u.home, Shell: cmp.Or(u.shell, "/bin/sh"), Huddle: huddle,
+	return desk.Settings{Home: u.home, Shell: cmp.Or(u.shell, "/bin/sh"), Huddle: huddle,
 		Slurm: batch.Client(d.console.head.Paths, c), MostUpload: c.Console.MostUpload, Applications: c.Applications,
 		Demo: d.console.head.Demo}
 }

@@ -47,7 +47,7 @@ func (c *Console) guard(route api.Route) api.Handler {
 			return err
 		}
 		handler := route.Handler
-		if route.Role == api.Admin && r.Method != http.MethodGet {
+		if route.Role == api.Admin && r.Method != http.MethodGet && r.Method != http.MethodHead {
 			handler = c.actions.around(handler)
 		}
 		api.While(w, api.As(r, a.Caller, func(string) {}), handler, func(context.Context) bool {

@@ -160,7 +160,7 @@ func (c *Console) obey(order Order, host string, mayLoseAdmin func() error) (don
 				return err
 			}
 		}
-		a.Caller, a.UID = wanted.Caller, wanted.UID
+		a.Caller = wanted.Caller
 		done = listed(*a)
 		return nil
 	})
@@ -192,11 +192,8 @@ func (c *Console) vet(order Order) (a accounts.Account, err error) {
 	case a.Role == api.Member:
 		a.User = cmp.Or(a.User, a.Name)
 	}
-	if a.User != "" {
-		u, err := findUser(a.User)
-		if a.UID = int(u.ids.Uid); err != nil {
-			return a, api.Errorf(http.StatusUnprocessableEntity, "%w", err)
-		}
+	if a.UID, err = uidOf(a.User); err != nil {
+		return a, api.Errorf(http.StatusUnprocessableEntity, "%w", err)
 	}
 	return a, nil
 }

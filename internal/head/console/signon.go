@@ -42,7 +42,7 @@ func (c *Console) vouch(named api.Caller) (accounts.Account, error) {
 	case named.Role == api.Anyone:
 		_ = c.accounts.Remove(named.Name, func(accounts.Account) error { return nil }) // with its tokens, if there is one
 		return a, api.Errorf(http.StatusForbidden, "%.100q is in no group that may use the console", named.Name)
-	case a.Caller == named && time.Since(a.LastSignIn) < time.Hour:
+	case isAsNamed(a, named) && time.Since(a.LastSignIn) < goodFor(a):
 		return a, nil
 	case !known:
 		// A page's first requests come together, so another may have made it.
@@ -50,24 +50,49 @@ func (c *Console) vouch(named api.Caller) (accounts.Account, error) {
 			return a, err
 		}
 	}
+	uid, unknown := uidOf(named.User)
 	err := c.accounts.Change(named.Name, func(now *accounts.Account) error {
 		if !now.Vouched {
 			return errSignIn
-		} else if now.Caller != named {
-			now.Secrets = nil // Ann and ann may be two people
+		} else if !isAsNamed(*now, named) || unknown == nil && now.UID != 0 && now.UID != uid {
+			now.Caller, now.Secrets = named, nil // Ann and ann may be two people
 		}
-		now.Caller, now.LastSignIn = named, time.Now()
+		if now.LastSignIn = time.Now(); unknown == nil {
+			now.UID = uid
+		}
 		return nil
 	})
-	if err != nil && a.Caller != named { // a full disk may keep the time from being noted
+	if err != nil && !isAsNamed(a, named) { // a full disk may keep the time from being noted
 		return a, err
 	}
 	return c.vouchAgain(named)
 }
 
+// isAsNamed leaves out the uid, of which a proxy says nothing.
+func isAsNamed(a accounts.Account, named api.Caller) bool {
+	named.UID = a.UID
+	return a.Caller == named
+}
+
+// goodFor is how long the directory is not asked again about a vouched account.
+func goodFor(a accounts.Account) time.Duration {
+	if a.User != "" && a.UID == 0 {
+		return recheckUser
+	}
+	return time.Hour
+}
+
+func uidOf(user string) (int, error) {
+	if user == "" {
+		return 0, nil
+	}
+	u, err := findUser(user)
+	return int(u.ids.Uid), err
+}
+
 // vouchAgain is for a request that goes on. Its headers are old, so they must not undo a removal or a change of role.
 func (c *Console) vouchAgain(named api.Caller) (accounts.Account, error) {
-	if a, _ := c.accounts.Get(named.Name); a.Vouched && a.Caller == named {
+	if a, _ := c.accounts.Get(named.Name); a.Vouched && isAsNamed(a, named) {
 		return a, nil
 	}
 	return accounts.Account{}, errSignIn

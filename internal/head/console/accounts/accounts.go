@@ -32,8 +32,6 @@ var namePattern = regexp.MustCompile(`^[a-z0-9_][a-z0-9_.@+-]{0,99}$`)
 type Account struct {
 	Format int `json:"format"`
 	api.Caller
-	// UID is that which User had when it was named, so that a later one of that name is not taken for it.
-	UID int `json:"uid,omitempty"`
 	// Vouched is for one that a sign-on proxy made, and keeps up to date.
 	Vouched    bool      `json:"vouched,omitempty"`
 	Password   *Hash     `json:"password,omitempty"`

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"slices"
 )
 
@@ -35,6 +36,15 @@ type Caller struct {
 	Role Role   `json:"role"`
 	// User is the system account under which the caller works, if there is one.
 	User string `json:"user,omitempty"`
+	// UID is that which User had when it was named, and 0 for none. It says what is the caller's,
+	// since a name may be given again, or mean somebody else on a node.
+	UID int `json:"uid,omitempty"`
+}
+
+// Network is what limits count as one client: an address, or in IPv6 the /64, all of which one machine may have.
+func Network(address netip.Addr) netip.Prefix {
+	address = address.Unmap()
+	return netip.PrefixFrom(address, min(address.BitLen(), 64)).Masked()
 }
 
 // A Route is one entry of the API.

@@ -32,7 +32,7 @@ const Command = "console-desk"
 
 // Settings are what serve tells a desk, at its start and whenever they change. The user can read them.
 type Settings struct {
-	User, Home, Shell string
+	Home, Shell string
 	// Huddle is the path of that program.
 	Huddle string
 	Slurm  slurm.Client

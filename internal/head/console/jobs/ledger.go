@@ -28,7 +28,7 @@ type ledger struct {
 	slurm *batch.Watch
 
 	mu      sync.Mutex
-	users   map[string]map[int]entry
+	users   map[int]map[int]entry // by uid, and then by number
 	view    *batch.View
 	hurried time.Time
 	history struct {
@@ -73,10 +73,10 @@ func (l *ledger) look(ctx context.Context) {
 
 func (l *ledger) takeView(view *batch.View) {
 	for _, job := range view.Known {
-		l.of(job.User)[job.Number] = entry{job, view.Time}
+		l.of(job.UID)[job.Number] = entry{job, view.Time}
 	}
 	for _, job := range cmp.Or(l.view, view).Known {
-		if e := l.users[job.User][job.Number]; !job.Ended() && e.seen.Before(view.Time) {
+		if e := l.users[job.UID][job.Number]; !job.Ended() && e.seen.Before(view.Time) {
 			l.history.wanted = true
 		}
 	}
@@ -90,12 +90,12 @@ func (l *ledger) readHistory(since time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, job := range slices.Backward(ended) {
-		switch old, known := l.users[job.User][job.Number]; {
+		switch old, known := l.users[job.UID][job.Number]; {
 		case !known || job.Submitted.After(old.Submitted):
-			l.of(job.User)[job.Number] = entry{Detailed: job}
+			l.of(job.UID)[job.Number] = entry{Detailed: job}
 		case job.Submitted.Equal(old.Submitted) && !old.Ended():
 			job.Folder, job.Script, job.Output, job.Errors = old.Folder, old.Script, old.Output, old.Errors
-			l.of(job.User)[job.Number] = entry{Detailed: job}
+			l.of(job.UID)[job.Number] = entry{Detailed: job}
 		}
 	}
 	l.trim()
@@ -106,7 +106,7 @@ func (l *ledger) readHistory(since time.Time) {
 	h.asked, h.reading, h.err = time.Now(), nil, err
 }
 
-func (l *ledger) of(user string) map[int]entry {
+func (l *ledger) of(user int) map[int]entry {
 	if l.users[user] == nil {
 		l.users[user] = map[int]entry{}
 	}

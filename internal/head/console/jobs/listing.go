@@ -77,8 +77,8 @@ func (l *ledger) listing(r *http.Request, matches func(entry) bool) (Listing, er
 	if err != nil || limit < 0 {
 		return Listing{}, api.Errorf(http.StatusBadRequest, "limit must be a whole number")
 	}
-	user := api.Who(r).User
-	if user == "" {
+	user := api.Who(r).UID
+	if user == 0 {
 		return Listing{}, api.Errorf(http.StatusForbidden, "your account works as no system user, so it has no jobs; an admin can give it one")
 	}
 	l.mu.Lock()

@@ -134,7 +134,7 @@ func (c *clerk) ask(ctx context.Context, id string) (slurm.Detailed, error) {
 // own checks whose the job is, since Slurm shows everybody's and lets an operator cancel them.
 func (c *clerk) own(ctx context.Context, id string) ([]slurm.Detailed, error) {
 	jobs, err := c.Settings().Slurm.Find(ctx, id)
-	if errors.Is(err, slurm.ErrNoJob) || err == nil && jobs[0].User != c.Settings().User {
+	if errors.Is(err, slurm.ErrNoJob) || err == nil && jobs[0].UID != os.Getuid() {
 		return nil, noJob(id)
 	}
 	return jobs, err

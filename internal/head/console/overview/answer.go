@@ -32,14 +32,14 @@ type question struct {
 // A viewer is what decides whose jobs and command lines a caller sees.
 type viewer struct {
 	admin bool
-	user  string
+	uid   int // 0 for none
 }
 
 func viewerOf(r *http.Request) viewer {
 	if who := api.Who(r); who.Role == api.Admin {
 		return viewer{admin: true}
 	} else if who.Role == api.Member {
-		return viewer{user: who.User}
+		return viewer{uid: who.UID}
 	}
 	return viewer{}
 }
@@ -47,7 +47,7 @@ func viewerOf(r *http.Request) viewer {
 // anybody is for an answer that is the same for all.
 func anybody(*http.Request) viewer { return viewer{} }
 
-func (v viewer) sees(owner string) bool { return v.admin || v.user != "" && v.user == owner }
+func (v viewer) sees(owner int) bool { return v.admin || v.uid != 0 && v.uid == owner }
 
 type answerKey struct {
 	path, query string
@@ -72,7 +72,7 @@ func answer(kept *answers, whom func(*http.Request) viewer, build func(question)
 			}
 		}
 		q := question{values, r.PathValue("name"), whom(r)}
-		packed, err := kept.get(answerKey{r.URL.Path, values.Encode(), q.viewer}, func([]byte) ([]byte, error) {
+		packed, err := kept.get(api.Who(r).Name, answerKey{r.URL.Path, values.Encode(), q.viewer}, func([]byte) ([]byte, error) {
 			body, err := build(q)
 			if err != nil {
 				return nil, err

@@ -88,10 +88,12 @@ type Job struct {
 	CPUs   int    `json:"cpus"`
 	// Since is when it started, or if it waits when it was submitted.
 	Since time.Time `json:"since,omitzero"`
+
+	uid int
 }
 
 func jobOf(listed *slurm.Listed) Job {
-	job := Job{ID: listed.ID, Name: listed.Name, User: listed.User, Queue: listed.Queue, State: listed.State, Reason: listed.Reason, CPUs: listed.CPUs, Since: listed.Start}
+	job := Job{ID: listed.ID, Name: listed.Name, User: listed.User, Queue: listed.Queue, State: listed.State, Reason: listed.Reason, CPUs: listed.CPUs, Since: listed.Start, uid: listed.UID}
 	if waits(listed) {
 		job.Since = listed.Submitted
 	}
@@ -101,7 +103,7 @@ func jobOf(listed *slurm.Listed) Job {
 func (v viewer) jobs(all []Job) []Job {
 	shown := append([]Job{}, all...)
 	for i := range shown {
-		if !v.sees(shown[i].User) {
+		if !v.sees(shown[i].uid) {
 			shown[i].Name, shown[i].User = "", ""
 		}
 	}

@@ -19,7 +19,7 @@ func TestSlurmAtAGlance(t *testing.T) {
 			{State: "draining", Queues: []string{"long"}, CPUs: 8, UsedCPUs: 2},
 			{State: "idle*", Queues: []string{"long"}, CPUs: 4}},
 		Jobs: []slurm.Listed{
-			{ID: "1", Name: "thesis", User: "owner", Queue: "short,long", State: "PENDING"},
+			{ID: "1", Name: "thesis", User: "owner", UID: 1000, Queue: "short,long", State: "PENDING"},
 			{ID: "2", Queue: "long", State: "RUNNING", Nodes: "n2", CPUs: 2},
 			{ID: "3", Queue: "short", State: "RUNNING", Nodes: "n[1-2]", CPUs: 3}}}
 	b := batchOf(view)
@@ -29,7 +29,7 @@ func TestSlurmAtAGlance(t *testing.T) {
 	if got := b.Jobs[0].ID + b.Jobs[1].ID + b.Jobs[2].Name + b.Jobs[2].User; got != "32thesisowner" {
 		t.Error(got)
 	}
-	for v, sees := range map[viewer]bool{{}: false, {user: "other"}: false, {user: "owner"}: true, {admin: true}: true} {
+	for v, sees := range map[viewer]bool{{}: false, {uid: 1001}: false, {uid: 1000}: true, {admin: true}: true} {
 		if got := fmt.Sprint(v.jobs(b.Jobs)); strings.Contains(got, "thesis") != sees || strings.Contains(got, "owner") != sees {
 			t.Errorf("%+v sees %s", v, got)
 		}

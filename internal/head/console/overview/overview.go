@@ -25,10 +25,10 @@ type service struct {
 func Routes(h *api.Head) []api.Route {
 	s := &service{
 		Head:    h,
-		surveys: shared[api.None, *survey]{fresh: time.Second, usable: 2 * time.Second, turns: make(chan struct{}, 1)},
-		live:    answers{fresh: time.Second, usable: 3 * time.Second, turns: make(chan struct{}, 4)},
-		charts:  answers{fresh: 5 * time.Second, usable: 10 * time.Second, turns: make(chan struct{}, 2)},
-		tables:  tables{fresh: listEvery, usable: 2 * listEvery, turns: make(chan struct{}, nodesAtOnce)},
+		surveys: shared[api.None, *survey]{fresh: time.Second, usable: 2 * time.Second, mostEach: 1, turns: make(chan struct{}, 1)},
+		live:    answers{fresh: time.Second, usable: 3 * time.Second, mostEach: 32, turns: make(chan struct{}, 4)},
+		charts:  answers{fresh: 5 * time.Second, usable: 10 * time.Second, mostEach: 32, turns: make(chan struct{}, 2)},
+		tables:  tables{fresh: listEvery, usable: 2 * listEvery, mostEach: 64, turns: make(chan struct{}, nodesAtOnce)},
 	}
 	return []api.Route{
 		{Pattern: "GET /api/overview", Role: api.Guest, Handler: answer(&s.live, viewerOf, s.overview)},

@@ -10,11 +10,11 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"os/user"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -184,17 +184,19 @@ func TestBadQuestionsAreRefusedByName(t *testing.T) {
 
 func TestCommandLinesAreForTheirOwnersAndAdmins(t *testing.T) {
 	t.Parallel()
-	me, err := user.Current()
-	check(t, err)
 	child := exec.Command("sh", "-c", "while :; do :; done", "--password=swordfish") // busy, so that it is among those listed
+	owner := os.Getuid()
+	if owner == 0 {
+		owner, child.SysProcAttr = 61000, &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 61000}}
+	}
 	check(t, child.Start())
 	t.Cleanup(func() { _, _ = child.Process.Kill(), child.Wait() })
 	r := newRig(t)
 	for who, sees := range map[api.Caller]bool{
-		{Role: api.Admin}:                     true,
-		{Role: api.Member, User: me.Username}: true,
-		{Role: api.Member, User: "other"}:     false,
-		{Role: api.Member, Name: me.Username}: false,
+		{Role: api.Admin}:              true,
+		{Role: api.Member, UID: owner}: true,
+		{Role: api.Member, User: fmt.Sprint(owner), UID: owner + 1}: false,
+		{Role: api.Member}: false,
 	} {
 		table := await(r, who, "/api/nodes/n1/processes", func(table Processes) bool {
 			return slices.ContainsFunc(table.Processes, func(p Process) bool { return p.PID == child.Process.Pid })
@@ -207,7 +209,7 @@ func TestCommandLinesAreForTheirOwnersAndAdmins(t *testing.T) {
 
 func TestAnAnswerIsPackedOnlyForThoseWhoAsk(t *testing.T) {
 	var built atomic.Int32
-	server := httptest.NewServer(answer(&answers{fresh: time.Hour, usable: time.Hour, turns: make(chan struct{}, 1)}, anybody,
+	server := httptest.NewServer(answer(&answers{fresh: time.Hour, usable: time.Hour, mostEach: 1, turns: make(chan struct{}, 1)}, anybody,
 		func(question) (any, error) { return built.Add(1), nil }))
 	defer server.Close()
 	for _, packed := range []bool{true, false} {

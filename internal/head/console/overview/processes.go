@@ -46,6 +46,8 @@ type Process struct {
 	Resident uint64  `json:"resident"`
 	Age      float64 `json:"age"`
 	Command  string  `json:"command,omitempty"`
+
+	uid int
 }
 
 type table struct {
@@ -61,7 +63,7 @@ func (s *service) processes(r *http.Request) (Processes, error) {
 	if s.Served().Node(node) == nil {
 		return Processes{}, noNode(node)
 	}
-	t, err := s.tables.get(node, func(last table) (table, error) {
+	t, err := s.tables.get(api.Who(r).Name, node, func(last table) (table, error) {
 		if time.Since(last.shown.Time) > recently {
 			return s.list(node, proc.Listing{})
 		}
@@ -69,7 +71,7 @@ func (s *service) processes(r *http.Request) (Processes, error) {
 	})
 	t.shown.Processes = slices.Clone(t.shown.Processes)
 	for i, p := range t.shown.Processes {
-		if !viewer.sees(p.User) {
+		if !viewer.sees(p.uid) {
 			t.shown.Processes[i].Command = ""
 		}
 	}
@@ -96,7 +98,7 @@ func (s *service) list(node string, before proc.Listing) (table, error) {
 	shown := Processes{time.Now(), len(rows), before.Uptime > 0 && before.Space == listing.Space, []Process{}}
 	for _, row := range rows[:min(len(rows), mostBusy+mostLarge)] {
 		shown.Processes = append(shown.Processes, Process{row.PID, cut(row.User, longestName), cut(row.Name, longestName), cut(row.State, longestName),
-			row.Threads, rounded(row.CPU), row.Resident, rounded(row.Age), cut(string(row.Command), longestCommand)})
+			row.Threads, rounded(row.CPU), row.Resident, rounded(row.Age), cut(string(row.Command), longestCommand), int(row.UID)})
 	}
 	for i, p := range listing.Processes {
 		listing.Processes[i] = proc.Process{PID: p.PID, Start: p.Start, CPUTicks: p.CPUTicks}

@@ -13,7 +13,7 @@ import (
 func TestAValueIsMadeOnceForAllAndNeverShownOld(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const takes = 100 * time.Millisecond
-		s := shared[string, int]{fresh: time.Second, usable: 3 * time.Second, turns: make(chan struct{}, 1)}
+		s := shared[string, int]{fresh: time.Second, usable: 3 * time.Second, mostEach: 1, turns: make(chan struct{}, 1)}
 		for _, step := range []struct {
 			after, waits time.Duration
 			want         int
@@ -23,7 +23,7 @@ func TestAValueIsMadeOnceForAllAndNeverShownOld(t *testing.T) {
 			for range 50 {
 				viewers.Go(func() {
 					began := time.Now()
-					got, _ := s.get("key", func(last int) (int, error) { time.Sleep(takes); return last + 1, nil })
+					got, _ := s.get("ann", "key", func(last int) (int, error) { time.Sleep(takes); return last + 1, nil })
 					if got != step.want || time.Since(began) != step.waits {
 						t.Errorf("%+v: %d after %v", step, got, time.Since(began))
 					}
@@ -34,18 +34,37 @@ func TestAValueIsMadeOnceForAllAndNeverShownOld(t *testing.T) {
 	})
 }
 
-func TestTooManyDifferentQuestionsAreRefusedForAWhile(t *testing.T) {
+func TestOneAccountsQuestionsCrowdOutNoOthers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := shared[int, int]{fresh: time.Second, usable: time.Second, turns: make(chan struct{}, 1)}
-		get := func(key int) error { _, err := s.get(key, func(int) (int, error) { return key, nil }); return err }
-		for key := range mostShared {
-			check(t, get(key))
+		s := shared[int, int]{fresh: time.Hour, usable: time.Hour, mostEach: 4, turns: make(chan struct{}, 1)}
+		get := func(account string, key int) (int, error) {
+			return s.get(account, key, func(last int) (int, error) { time.Sleep(time.Second); return last + 1, nil })
 		}
-		if err := get(-1); api.Status(err) != http.StatusTooManyRequests {
-			t.Errorf("one more: %v", err)
+		ask := func(account string, key int) {
+			if _, err := get(account, key); err != nil {
+				t.Errorf("%s asks for %d: %v", account, key, err)
+			}
 		}
-		check(t, get(0))
-		time.Sleep(4 * time.Second)
-		check(t, get(-1))
+		ask("ann", -1)
+		for key := range 2000 {
+			ask("guest", key)
+		}
+		if len(s.entries) != 5 || s.entries[-1] == nil {
+			t.Errorf("%d are kept, and ann's is %v", len(s.entries), s.entries[-1])
+		}
+		var open sync.WaitGroup
+		for key := range s.mostEach {
+			open.Go(func() { ask("guest", key) })
+		}
+		synctest.Wait()
+		if _, err := get("guest", 9); api.Status(err) != http.StatusTooManyRequests {
+			t.Errorf("one more at once: %v", err)
+		}
+		ask("ann", -2)
+		open.Wait()
+		time.Sleep(4 * time.Hour)
+		if ask("guest", 9); len(s.entries) != 1 {
+			t.Errorf("%d are kept for ever", len(s.entries))
+		}
 	})
 }

@@ -56,7 +56,7 @@ type surveyed struct {
 }
 
 func (s *service) survey() (*survey, error) {
-	return s.surveys.get(api.None{}, func(*survey) (*survey, error) { return s.takeSurvey(), nil })
+	return s.surveys.get("", api.None{}, func(*survey) (*survey, error) { return s.takeSurvey(), nil })
 }
 
 func (s *service) takeSurvey() *survey {
