@@ -1,8 +1,8 @@
 import { Undo2 } from "lucide-preact";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { send, withQuery } from "../lib/api";
-import { Kept } from "../lib/kept";
 import { useAction } from "../lib/load";
+import { me } from "../lib/me";
 import { useQuery } from "../lib/router";
 import { Button } from "../ui/controls";
 import { confirm } from "../ui/dialog";
@@ -26,6 +26,11 @@ interface ClusterFile {
 /** An edited text, with the version that it began as. */
 type Draft = Pick<ClusterFile, "text" | "version">;
 
+/** Edits may hold a new secret, so they are never put in the browser's storage. They last until it leaves the console. */
+const drafts = new Map<string, Draft>();
+
+addEventListener("beforeunload", (event) => drafts.size > 0 && event.preventDefault());
+
 export default function FilePage() {
   const [name, setName] = useQuery("name");
   const load = useFresh<ClusterFile>(withQuery("/api/admin/file", { name: name || undefined }), 15000);
@@ -37,8 +42,8 @@ export default function FilePage() {
 }
 
 function Sheet({ file, onChoose }: { file: ClusterFile; onChoose(name: string): void }) {
-  const [kept] = useState(() => new Kept<Draft>("cluster file", file.path));
-  const [draft, setDraft] = useState(() => kept.read());
+  const key = `${me().name} ${file.path}`;
+  const [draft, setDraft] = useState(drafts.get(key));
   const [mistakes, setMistakes] = useState<Mistake[]>([]);
   const view = useRef<Shown>(null);
   const { text, version } = draft ?? file;
@@ -47,8 +52,8 @@ function Sheet({ file, onChoose }: { file: ClusterFile; onChoose(name: string): 
   const change = (next?: string) => {
     const now = next === undefined || next === file.text ? undefined : { text: next, version };
     setDraft(now);
-    if (now) kept.write(now);
-    else kept.forget();
+    if (now) drafts.set(key, now);
+    else drafts.delete(key);
   };
   useEffect(() => {
     if (draft?.text === file.text) change();
