@@ -1,5 +1,6 @@
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { send } from "../lib/api";
+import { useFollowing } from "../lib/follow";
 import { count, moment } from "../lib/format";
 import { type Load, useAction, useLoad } from "../lib/load";
 import { go, useQuery } from "../lib/router";
@@ -65,9 +66,10 @@ const nodeTones: Record<string, Tone> = { ok: "good", later: "warn", cancelled: 
 export const TaskState = ({ task }: { task: Task }) => <Badge tone={taskTones[task.state]}>{task.state}</Badge>;
 
 export function Outcomes({ outcomes }: { outcomes: Outcome[] }) {
+  const [most, setMost] = useState(100); // an error that names its node is alike with no other
   return (
     <ul class="admin-outcomes" aria-label="Outcomes">
-      {outcomes.map(({ nodes, state, text }) => (
+      {outcomes.slice(0, most).map(({ nodes, state, text }) => (
         <li key={nodes}>
           <Badge tone={nodeTones[state] ?? "bad"}>{state}</Badge>
           <span>
@@ -75,22 +77,24 @@ export function Outcomes({ outcomes }: { outcomes: Outcome[] }) {
           </span>
         </li>
       ))}
+      {outcomes.length > most && (
+        <li>
+          <Button small onClick={() => setMost(most * 4)}>
+            Show more
+          </Button>
+          <span class="muted">
+            {count(most)} of {count(outcomes.length)}
+          </span>
+        </li>
+      )}
     </ul>
   );
 }
 
-/** Stays at its end, unless the reader has scrolled away from there. */
 export function LogLines({ label, lines }: { label: string; lines: string[] }) {
-  const element = useRef<HTMLPreElement>(null);
-  const follows = useRef(true);
-  useEffect(() => {
-    if (follows.current && lines.length > 0) element.current?.scrollTo(0, element.current.scrollHeight);
-  }, [lines]);
-  const scrolled = ({ currentTarget: log }: { currentTarget: HTMLElement }) => {
-    follows.current = log.scrollHeight - log.scrollTop - log.clientHeight < 20;
-  };
+  const { box } = useFollowing<HTMLPreElement>(label, lines);
   return (
-    <pre ref={element} class="admin-log" role="log" aria-label={label} onScroll={scrolled}>
+    <pre {...box} class="admin-log">
       {lines.join("\n")}
     </pre>
   );

@@ -1,6 +1,7 @@
 import { ChevronsDown, ChevronsUp, Download } from "lucide-preact";
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { withQuery } from "../lib/api";
+import { useFollowing } from "../lib/follow";
 import { bytes } from "../lib/format";
 import { useLoad } from "../lib/load";
 import { useStore } from "../lib/store";
@@ -22,12 +23,12 @@ export function Output({ id, path, errors, live }: Props) {
   const file = showsErrors ? errors : path;
   const log = useMemo(() => new Log(`/api/my/jobs/${encodeURIComponent(id)}/output`, file), [id, file]);
   const { pieces, last, error } = useStore(log);
-  const box = useRef<HTMLDivElement>(null);
-  const follows = useRef(true);
+  const [from, to, size] = [pieces[0]?.from ?? 0, pieces.at(-1)?.to ?? 0, last?.size ?? 0];
+  const behind = size - to > 3; // fewer bytes are half a character
+  const { box, follows } = useFollowing("Job output", pieces, behind);
   /** The piece that stays in its place while others come and go. */
   const anchor = useRef<{ from: number; top: number }>(undefined);
-  const topOf = (from: number) => box.current?.querySelector(`[data-from="${from}"]`)?.getBoundingClientRect().top;
-  const [from, to, size] = [pieces[0]?.from ?? 0, pieces.at(-1)?.to ?? 0, last?.size ?? 0];
+  const topOf = (from: number) => box.ref.current?.querySelector(`[data-from="${from}"]`)?.getBoundingClientRect().top;
   const inHome = useLoad(last && !last.missing ? withQuery("/api/my/entry", { path: last.path }) : undefined).data !== undefined;
 
   useEffect(() => {
@@ -52,8 +53,7 @@ export function Output({ id, path, errors, live }: Props) {
   }, [log, live]);
   useLayoutEffect(() => {
     const top = anchor.current && topOf(anchor.current.from);
-    if (anchor.current && top !== undefined) box.current?.scrollBy(0, top - anchor.current.top);
-    else if (follows.current) box.current?.scrollTo(0, box.current.scrollHeight);
+    if (anchor.current && top !== undefined) box.ref.current?.scrollBy(0, top - anchor.current.top);
     anchor.current = undefined;
   }, [pieces]);
 
@@ -64,13 +64,12 @@ export function Output({ id, path, errors, live }: Props) {
   };
   const toStart = () => {
     follows.current = false;
-    log.start().then(() => box.current?.scrollTo(0, 0));
+    log.start().then(() => box.ref.current?.scrollTo(0, 0));
   };
   const toEnd = () => {
     follows.current = true;
     log.end();
   };
-  const behind = size - to > 3; // fewer bytes are half a character
   const actions = (
     <>
       {size > 0 && <span class="muted">{bytes(size)}</span>}
@@ -104,19 +103,7 @@ export function Output({ id, path, errors, live }: Props) {
         </p>
       )}
       {last && !last.missing && size === 0 && <p class="muted">{live ? "Nothing is printed yet." : "Nothing was printed."}</p>}
-      <div
-        ref={box}
-        class="jobs-log"
-        role="log"
-        aria-label="Job output"
-        aria-live="off"
-        // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls
-        tabIndex={0}
-        hidden={size === 0}
-        onScroll={({ currentTarget: { scrollHeight, scrollTop, clientHeight } }) => {
-          follows.current = scrollHeight - scrollTop - clientHeight < 24 && (follows.current || !behind);
-        }}
-      >
+      <div {...box} class="jobs-log" hidden={size === 0}>
         {from > 0 && (
           <Button small onClick={() => page(from, log.earlier)}>
             Show earlier ({bytes(from)} more)

@@ -1,8 +1,8 @@
 import { CircleAlert, Eraser, Hammer, Square, TriangleAlert } from "lucide-preact";
-import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Remark } from "../editor/file";
 import { commandKey } from "../editor/keys";
 import { isWithin, shown } from "../files/paths";
+import { useFollowing } from "../lib/follow";
 import { duration, plural, sentence } from "../lib/format";
 import { useStore } from "../lib/store";
 import { Button } from "../ui/controls";
@@ -27,16 +27,12 @@ function verdictOf({ state, target }: Build) {
 
 export function BuildPanel({ builder, root, onOpen }: BuildPanelProps) {
   const build = useStore(builder.last);
-  const log = useRef<HTMLDivElement>(null);
-  const following = useRef(true);
+  const { box, follows } = useFollowing("Build output", build);
+  follows.current ||= build?.lines.length === 0;
   const running = build?.state === "running";
   const problems = build ? problemsOf(build) : [];
   const errors = problems.filter((each) => each.severity === "error");
   const warnings = problems.filter((each) => each.severity === "warning");
-  useLayoutEffect(() => {
-    following.current ||= build?.lines.length === 0;
-    if (following.current) log.current?.scrollTo(0, log.current.scrollHeight);
-  }, [build]);
   if (!build) {
     return (
       <Empty icon={Hammer} title="The compiler's messages show here">
@@ -82,17 +78,7 @@ export function BuildPanel({ builder, root, onOpen }: BuildPanelProps) {
       {build.advice && <Notice tone="bad">{sentence(build.advice)}</Notice>}
       <div class="findings">
         {errors.length + warnings.length > 0 && <ul aria-label="Problems">{[...errors, ...warnings].map(item)}</ul>}
-        <div
-          ref={log}
-          role="log"
-          aria-label="Build output"
-          aria-live="off"
-          // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls
-          tabIndex={0}
-          onScroll={({ currentTarget: box }) => {
-            following.current = box.scrollHeight - box.scrollTop - box.clientHeight < 20;
-          }}
-        >
+        <div {...box}>
           <pre>{build.lines.map((line) => line.output).join("\n")}</pre>
         </div>
       </div>

@@ -1,4 +1,5 @@
-import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { useMemo } from "preact/hooks";
+import { useFollowing } from "../lib/follow";
 import { plural } from "../lib/format";
 import { type Followed, isLive, type Line, type Run } from "./run";
 
@@ -11,36 +12,15 @@ const row = ({ rank, stream, text }: Line, key: number | string) => (
   </div>
 );
 
-/** Shows what the ranks print, and stays at its end unless the user has scrolled up. */
+/** Shows what the ranks print. */
 export function Output({ followed: { run, lines, flooded } }: { followed: Followed<Run> }) {
-  const box = useRef<HTMLDivElement>(null);
-  const atEnd = useRef(true);
   const { count = 0, unfinished = [] } = run?.output ?? {};
   const dropped = count - lines.length;
   const rows = useMemo(() => lines.map((line, i) => row(line, dropped + i)).slice(flooded ? -100 : 0), [lines, dropped, flooded]);
-  const follow = () => atEnd.current && box.current?.scrollTo(0, box.current.scrollHeight);
-  useLayoutEffect(() => {
-    atEnd.current ||= count === 0;
-    follow();
-  });
-  useLayoutEffect(() => {
-    const resized = new ResizeObserver(follow); // also when its tab is chosen
-    if (box.current) resized.observe(box.current);
-    return () => resized.disconnect();
-  }, []);
+  const { box, follows } = useFollowing("Output", run);
+  follows.current ||= count === 0;
   return (
-    <div
-      ref={box}
-      class="rank-output mono"
-      role="log"
-      aria-label="Output"
-      aria-live="off"
-      // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls by keyboard
-      tabIndex={0}
-      onScroll={({ currentTarget: it }) => {
-        atEnd.current = it.scrollHeight - it.scrollTop - it.clientHeight < 24;
-      }}
-    >
+    <div {...box} class="rank-output mono">
       {dropped > 0 && <p class="muted">{plural(dropped, "earlier line")} not kept. To keep all output, submit a job.</p>}
       {rows}
       {unfinished.map((line) => row(line, `${line.rank} ${line.stream}`))}
