@@ -17,7 +17,7 @@ import (
 
 // Routes run in serve.
 func Routes(h *api.Head) []api.Route {
-	l := &ledger{slurm: h.Slurm, users: map[int]map[int]entry{}}
+	l := newLedger(h.Slurm)
 	return []api.Route{
 		{Pattern: "GET /api/jobs/mine", Role: api.Member, Handler: api.Get(l.list)},
 		{Pattern: "GET /api/jobs/{id}", Role: api.Member, Handler: api.Get(l.one)},

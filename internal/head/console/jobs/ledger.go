@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -27,8 +26,10 @@ const (
 type ledger struct {
 	slurm *batch.Watch
 
-	mu      sync.Mutex
-	users   map[int]map[int]entry // by uid, and then by number
+	mu    sync.Mutex
+	users map[int]map[int]*entry // by uid, and then by number
+	// order has the jobs of those who have asked since the last change, sorted.
+	order   map[int][]*entry
 	view    *batch.View
 	hurried time.Time
 	history struct {
@@ -43,6 +44,10 @@ type entry struct {
 	slurm.Detailed
 	// seen is the time of the last view that had it.
 	seen time.Time
+}
+
+func newLedger(watch *batch.Watch) *ledger {
+	return &ledger{slurm: watch, users: map[int]map[int]*entry{}, order: map[int][]*entry{}}
 }
 
 // look brings the ledger up to date, and asks for the history if that is due.
@@ -73,10 +78,10 @@ func (l *ledger) look(ctx context.Context) {
 
 func (l *ledger) takeView(view *batch.View) {
 	for _, job := range view.Known {
-		l.of(job.UID)[job.Number] = entry{job, view.Time}
+		l.of(job.UID)[job.Number] = &entry{job, view.Time}
 	}
 	for _, job := range cmp.Or(l.view, view).Known {
-		if e := l.users[job.UID][job.Number]; !job.Ended() && e.seen.Before(view.Time) {
+		if e := l.users[job.UID][job.Number]; !job.Ended() && e != nil && e.seen.Before(view.Time) {
 			l.history.wanted = true
 		}
 	}
@@ -92,10 +97,10 @@ func (l *ledger) readHistory(since time.Time) {
 	for _, job := range slices.Backward(ended) {
 		switch old, known := l.users[job.UID][job.Number]; {
 		case !known || job.Submitted.After(old.Submitted):
-			l.of(job.UID)[job.Number] = entry{Detailed: job}
+			l.of(job.UID)[job.Number] = &entry{Detailed: job}
 		case job.Submitted.Equal(old.Submitted) && !old.Ended():
 			job.Folder, job.Script, job.Output, job.Errors = old.Folder, old.Script, old.Output, old.Errors
-			l.of(job.UID)[job.Number] = entry{Detailed: job}
+			l.of(job.UID)[job.Number] = &entry{Detailed: job}
 		}
 	}
 	l.trim()
@@ -106,39 +111,53 @@ func (l *ledger) readHistory(since time.Time) {
 	h.asked, h.reading, h.err = time.Now(), nil, err
 }
 
-func (l *ledger) of(user int) map[int]entry {
+func (l *ledger) of(user int) map[int]*entry {
 	if l.users[user] == nil {
-		l.users[user] = map[int]entry{}
+		l.users[user] = map[int]*entry{}
 	}
 	return l.users[user]
 }
 
 // isLive says that the job waited or ran when Slurm last answered.
-func (l *ledger) isLive(e entry) bool { return !e.Ended() && !e.seen.Before(l.view.Time) }
+func (l *ledger) isLive(e *entry) bool { return !e.Ended() && !e.seen.Before(l.view.Time) }
 
-// trim drops the oldest of the jobs that the controller has forgotten.
+// trim follows each change. It drops the oldest of the jobs that the controller has forgotten.
 func (l *ledger) trim() {
+	clear(l.order)
 	for _, jobs := range l.users {
-		if len(jobs) > 2*mostEnded {
-			past := slices.DeleteFunc(l.sorted(jobs), func(e entry) bool { return e.seen.Equal(l.view.Time) })
-			for _, e := range past[min(len(past), mostEnded):] {
+		var past []*entry
+		for _, e := range jobs {
+			if !e.seen.Equal(l.view.Time) {
+				past = append(past, e)
+			}
+		}
+		if len(past) > 2*mostEnded {
+			slices.SortFunc(past, latestFirst)
+			for _, e := range past[mostEnded:] {
 				delete(jobs, e.Number)
 			}
 		}
 	}
 }
 
-// sorted puts the live jobs first, and then the latest.
-func (l *ledger) sorted(jobs map[int]entry) []entry {
-	rank := func(e entry) int {
-		if l.isLive(e) {
-			return 1
+func latestFirst(a, b *entry) int { return cmp.Or(b.Submitted.Compare(a.Submitted), b.Number-a.Number) }
+
+// sorted puts a user's live jobs first, and then the latest.
+func (l *ledger) sorted(user int) []*entry {
+	if l.order[user] == nil {
+		var live, ended []*entry
+		for _, e := range l.users[user] {
+			if l.isLive(e) {
+				live = append(live, e)
+			} else {
+				ended = append(ended, e)
+			}
 		}
-		return 0
+		slices.SortFunc(live, latestFirst)
+		slices.SortFunc(ended, latestFirst)
+		l.order[user] = append(live, ended...)
 	}
-	return slices.SortedFunc(maps.Values(jobs), func(a, b entry) int {
-		return cmp.Or(rank(b)-rank(a), b.Submitted.Compare(a.Submitted), b.Number-a.Number)
-	})
+	return l.order[user]
 }
 
 // catchUp waits for a view that is newer than the call, as one must who has just submitted a job,

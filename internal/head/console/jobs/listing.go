@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
-	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/head/console/api"
@@ -50,7 +50,7 @@ func (l *ledger) list(r *http.Request) (Listing, error) {
 	if r.URL.Query().Has("fresh") {
 		l.catchUp(r.Context())
 	}
-	return l.listing(r, func(entry) bool { return true })
+	return l.listing(r, func(*entry) bool { return true })
 }
 
 // one answers with the job, or with all the tasks of an array.
@@ -59,7 +59,7 @@ func (l *ledger) one(r *http.Request) (Listing, error) {
 	if !slurm.ValidID(id) {
 		return Listing{}, noJob(id)
 	}
-	matches := func(e entry) bool { return e.ID == id || slurm.Family(e.ID) == id }
+	matches := func(e *entry) bool { return strings.HasPrefix(e.ID, id) && (e.ID == id || slurm.Family(e.ID) == id) }
 	l.look(r.Context())
 	found, err := l.listing(r, matches)
 	if err == nil && (len(found.Jobs) == 0 || r.URL.Query().Has("fresh")) {
@@ -72,7 +72,7 @@ func (l *ledger) one(r *http.Request) (Listing, error) {
 	return found, err
 }
 
-func (l *ledger) listing(r *http.Request, matches func(entry) bool) (Listing, error) {
+func (l *ledger) listing(r *http.Request, matches func(*entry) bool) (Listing, error) {
 	limit, err := strconv.Atoi(cmp.Or(r.URL.Query().Get("limit"), strconv.Itoa(usualLimit)))
 	if err != nil || limit < 0 {
 		return Listing{}, api.Errorf(http.StatusBadRequest, "limit must be a whole number")
@@ -99,10 +99,14 @@ func (l *ledger) listing(r *http.Request, matches func(entry) bool) (Listing, er
 	if l.history.err != nil {
 		out.NoHistory = l.history.err.Error()
 	}
-	found := slices.DeleteFunc(l.sorted(l.users[user]), func(e entry) bool { return !matches(e) })
-	for _, e := range found[:min(len(found), limit)] {
-		out.Jobs = append(out.Jobs, describe(e.Detailed, l.isLive(e)))
+	for _, e := range l.sorted(user) {
+		if !matches(e) {
+			continue
+		} else if len(out.Jobs) < limit {
+			out.Jobs = append(out.Jobs, describe(e.Detailed, l.isLive(e)))
+		} else {
+			out.More++
+		}
 	}
-	out.More = len(found) - len(out.Jobs)
 	return out, nil
 }
