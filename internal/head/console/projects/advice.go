@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
+	"strings"
 )
 
 const getGo = "Ask your administrator to unpack the latest from go.dev/dl in /usr/local/go on the head."
@@ -23,9 +25,14 @@ var (
 	noMPI = regexp.MustCompile(`mpif?\.h: No such file|Cannot open module file .mpi(_f08)?\.mod`)
 )
 
+// signs are in every line that those match, and are much quicker to look for.
+var signs = []string{"No such file", "not found", "PATH", "requires", "go version", "go: ", "module file"}
+
 // adviceOn says what to install, if a line of output shows that something is missing.
 func adviceOn(line string) string {
-	if m := notFound.FindStringSubmatch(line); m != nil {
+	if !slices.ContainsFunc(signs, func(sign string) bool { return strings.Contains(line, sign) }) {
+		return ""
+	} else if m := notFound.FindStringSubmatch(line); m != nil {
 		return adviceFor(filepath.Base(m[1] + m[2] + m[3]))
 	} else if oldGo.MatchString(line) {
 		return "This project needs a newer Go. " + getGo

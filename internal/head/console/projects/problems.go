@@ -45,7 +45,8 @@ type finder struct {
 	// fortran is the place of a problem whose text is still to come.
 	fortran []string
 	paths   map[[2]string]string
-	all     []string
+	// named has the project's files by their last names, once one had to be looked for.
+	named map[string][]string
 }
 
 func newFinder(d *desk.Desk, project string) *finder {
@@ -53,6 +54,9 @@ func newFinder(d *desk.Desk, project string) *finder {
 }
 
 func (f *finder) read(line string) *problem {
+	if !strings.Contains(line, ": ") && !strings.HasSuffix(line, ":") { // as with most commands, which the patterns are slow to refuse
+		return nil
+	}
 	if m := entering.FindStringSubmatch(line); m != nil {
 		if m[1] == "Entering" {
 			f.folders = append(f.folders, m[2])
@@ -104,9 +108,13 @@ func (f *finder) locate(file string) string {
 		}
 	}
 	// A recipe changed its folder without a word.
-	if f.all == nil {
+	if f.named == nil {
+		f.named = map[string][]string{}
+		room := 10 * mostSurveyed
 		_ = fs.WalkDir(os.DirFS(f.folders[0]), ".", func(path string, entry fs.DirEntry, _ error) error {
-			if f.all = append(f.all, filepath.Join(f.folders[0], path)); len(f.all) > 10*mostSurveyed {
+			name := filepath.Base(path)
+			f.named[name] = append(f.named[name], filepath.Join(f.folders[0], path))
+			if room--; room < 0 {
 				return fs.SkipAll
 			} else if path != "." && entry.IsDir() && entry.Name()[0] == '.' {
 				return fs.SkipDir
@@ -115,7 +123,7 @@ func (f *finder) locate(file string) string {
 		})
 	}
 	ending := filepath.Join("/", file)
-	if alike := slices.DeleteFunc(slices.Clone(f.all), func(path string) bool { return !strings.HasSuffix(path, ending) }); len(alike) == 1 {
+	if alike := slices.DeleteFunc(slices.Clone(f.named[filepath.Base(file)]), func(path string) bool { return !strings.HasSuffix(path, ending) }); len(alike) == 1 {
 		return alike[0]
 	}
 	return ""
