@@ -2,12 +2,14 @@ package overview
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/huddle-hpc/huddle/internal/head/batch"
 	"github.com/huddle-hpc/huddle/internal/head/board"
+	"github.com/huddle-hpc/huddle/internal/head/monitor/gauges"
 	"github.com/huddle-hpc/huddle/internal/head/status"
 	"github.com/huddle-hpc/huddle/internal/slurm"
 )
@@ -46,5 +48,15 @@ func TestANodeThatSlurmCannotUseIsNotUp(t *testing.T) {
 		if got := n.judge(false); got != want {
 			t.Errorf("%s is %s", state, got)
 		}
+	}
+}
+
+func TestOneNodesAbsurdValueSpoilsNoTotal(t *testing.T) {
+	var nodes []surveyed
+	for _, load := range []float64{2, math.MaxFloat64, math.Inf(1)} {
+		nodes = append(nodes, surveyed{values: gauges.Summarize([]gauges.Gauge{{Name: "load", Value: load}})})
+	}
+	if got := fmt.Sprint(totalsOf(nodes)); got != "[{load  1 2 2 2}]" {
+		t.Error(got)
 	}
 }

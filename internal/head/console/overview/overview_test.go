@@ -37,18 +37,18 @@ var guest = api.Caller{Name: "visitor", Role: api.Guest}
 // A rig has a real monitor and alarms. n1 has a load of 7 and this machine's processes,
 // n2 is logged in to but sends nothing, n3 is lost, n4 boots, and gpu1 was never seen.
 type rig struct {
-	t   *testing.T
+	t   testing.TB
 	mux *http.ServeMux
 }
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t testing.TB) *rig {
 	p := paths.In(t.TempDir())
 	check(t, os.MkdirAll(p.State, 0o700))
 	sshtest.WriteTo(t, p.Config, `roles: {gpu: {}}`, `nodes: {"n[1-4]": {}, gpu1: {role: gpu}}`, `monitor: {every: 1s, listen: none}`,
@@ -67,8 +67,9 @@ func newRig(t *testing.T) *rig {
 		Slurm: func() alarm.Drainer { return h.Slurm.Client() }}
 	check(t, h.Alarms.Open())
 	var running sync.WaitGroup
-	running.Go(func() { h.Monitor.Run(t.Context()) })
-	running.Go(func() { h.Alarms.Run(t.Context()) })
+	ctx := t.Context()
+	running.Go(func() { h.Monitor.Run(ctx) })
+	running.Go(func() { h.Alarms.Run(ctx) })
 	t.Cleanup(func() {
 		running.Wait()
 		check(t, h.Board.Close())
@@ -221,4 +222,19 @@ func TestAnAnswerIsPackedOnlyForThoseWhoAsk(t *testing.T) {
 			t.Errorf("asked for gzip: %v; got it: %v; answer %d", packed, reply.Uncompressed, count)
 		}
 	}
+}
+
+func FuzzQuery(f *testing.F) {
+	f.Add(uint8(0), "set=@*!n[2-3],gpu*&gauges=load,uptime")
+	f.Add(uint8(1), "node=n1&since=1y&points=2&gauges=load")
+	f.Add(uint8(2), "all=true")
+	r := newRig(f)
+	f.Fuzz(func(t *testing.T, route uint8, query string) {
+		w, request := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, []string{"/api/nodes", "/api/history", "/api/alarms"}[route%3], nil)
+		request.URL.RawQuery = query
+		r.mux.ServeHTTP(w, api.As(request, guest, nil))
+		if !slices.Contains([]int{http.StatusOK, http.StatusBadRequest, http.StatusNotFound}, w.Code) || !json.Valid(w.Body.Bytes()) {
+			t.Errorf("%d %s", w.Code, w.Body)
+		}
+	})
 }

@@ -153,9 +153,9 @@ func totalsOf(nodes []surveyed) []Total {
 	return totals
 }
 
-// value takes a place in gauges.Names.
+// value takes a place in gauges.Names. A node may send any number, and one that overflowed a sum would spoil all's JSON.
 func (n *surveyed) value(at int) (_ float64, has bool) {
-	if n.values == nil || math.IsNaN(n.values[at]) {
+	if n.values == nil || math.IsNaN(n.values[at]) || math.Abs(n.values[at]) > 1e30 {
 		return 0, false
 	}
 	return rounded(n.values[at]), true
