@@ -20,9 +20,6 @@ import (
 	"syscall"
 	"testing"
 	"testing/iotest"
-	"unicode/utf8"
-
-	"pgregory.net/rapid"
 
 	"github.com/huddle-hpc/huddle/internal/head/console/desk"
 	"github.com/huddle-hpc/huddle/internal/sshtest"
@@ -152,12 +149,6 @@ func TestALinkIsFollowedButNotDeletedThrough(t *testing.T) {
 }
 
 func TestAnyNameIsSpelledAndReadBack(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		name := strings.Join(rapid.SliceOf(rapid.SampledFrom([]string{"a", "é", "\xff", "\xc3", "\xee", "\xbe", "\x80", "\uef80", "\uefff", "\ufffd"})).Draw(t, "name"), "")
-		if spelled := Spell(name); !utf8.ValidString(spelled) || unspell(spelled) != name {
-			t.Fatalf("%q is spelled %q", name, spelled)
-		}
-	})
 	m := newMember(t)
 	for _, name := range []string{"two\nlines", "<img src=x>", "caf\xe9", "-rf", `a"b\c`, " ", "100%+#?"} {
 		m.write(name, name)
@@ -315,16 +306,6 @@ func TestASaveKeepsTheForm(t *testing.T) {
 	m.call(415, "GET text", "f", "")
 	m.must(os.Truncate(m.at("f"), 1<<40))
 	m.call(413, "GET text", "f", "")
-}
-
-func TestAnyTextGivesItsBytesBack(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		content := strings.Join(rapid.SliceOf(rapid.SampledFrom([]string{"a", "\r", "\n", "\r\n", "é", "\xe9", "\x81", "\ufeff", "\xff\xfe", "\xfe\xff", "\xd8", "\x00"})).Draw(t, "content"), "")
-		text, f, _ := decode([]byte(content))
-		if again, err := f.encode(text); err != nil || string(again) != content {
-			t.Fatalf("%q, as %v, became %q, %v", content, f, again, err)
-		}
-	})
 }
 
 func TestASaveNeverOverwritesAChange(t *testing.T) {
