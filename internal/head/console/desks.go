@@ -45,6 +45,7 @@ type runningDesk struct {
 	child   *child // nil while there is none
 	socket  string
 	user    systemUser
+	account string // that used it last
 	told    *config.Cluster
 	used    time.Time
 	checked time.Time
@@ -75,7 +76,7 @@ func (d *desks) open(a accounts.Account) (string, error) {
 	if a.UID != 0 && a.UID != int(r.user.ids.Uid) {
 		return "", api.Errorf(http.StatusForbidden, "the user %s has another uid than it had, and may be somebody else: an admin can name it again under Accounts", a.User)
 	}
-	r.used = time.Now()
+	r.used, r.account = time.Now(), a.Name
 	return r.socket, nil
 }
 
@@ -177,15 +178,18 @@ func (d *desks) tend() {
 		}
 		d.chores.Go(func() {
 			defer r.mu.Unlock()
-			if d.update(r); r.child != nil && (time.Since(r.used) > idleDesk || d.console.isOff() || !d.console.accounts.Any(worksAs(user))) {
+			if d.update(r); r.child != nil && (time.Since(r.used) > idleDesk || d.console.isOff() || !d.isNeeded(user, r.account)) {
 				d.stop(r)
 			}
 		})
 	}
 }
 
-func worksAs(user string) func(accounts.Account) bool {
-	return func(a accounts.Account) bool { return a.User == user && a.Role.Covers(api.Member) }
+// isNeeded tries the likeliest account first, since there may be tens of thousands.
+func (d *desks) isNeeded(user, likeliest string) bool {
+	needs := func(a accounts.Account) bool { return a.User == user && a.Role.Covers(api.Member) }
+	a, _ := d.console.accounts.Get(likeliest)
+	return needs(a) || d.console.accounts.Any(needs)
 }
 
 func (d *desks) stopAll() {

@@ -89,7 +89,11 @@ func (a *admin) removeUsers(ctx context.Context, in removeRequest) (*Plan, error
 	if err != nil {
 		return nil, err
 	}
-	a.noteJobs(ctx, p, "in its queues", func(j slurm.Listed) bool { return slices.Contains(in.Names, j.User) })
+	leaving := slices.Sorted(slices.Values(in.Names))
+	a.noteJobs(ctx, p, "in its queues", func(j slurm.Listed) bool {
+		_, found := slices.BinarySearch(leaving, j.User)
+		return found
+	})
 	c := a.Served()
 	found, err := users.Find(c, in.Names)
 	if p.Destroys = true; err != nil || !in.DeleteHomes {
@@ -146,7 +150,7 @@ func (a *admin) enact(ctx context.Context, t *progress, change *applied.Change, 
 		if r.Removed {
 			t.say(fmt.Sprintf("%s: %s; %s %s", r.Name, r.Outcome, r.Home, e.Homes))
 		} else if t.say(fmt.Sprintf("%s: %s, with the uid %d and %s", r.Name, r.Outcome, r.UID, r.Home)); onHead {
-			t.update(func(t *Task) { t.Users = append(slices.Clip(t.Users), r.Name) })
+			t.update(func(t *Task) { t.Users = append(t.Users, r.Name) })
 		}
 	}
 	if onHead {

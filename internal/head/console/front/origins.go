@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/klauspost/compress/gzhttp"
+
 	"github.com/huddle-hpc/huddle/internal/head/console/api"
 	"github.com/huddle-hpc/huddle/internal/head/console/page"
 )
@@ -33,11 +35,17 @@ func (p *passer) console() http.Handler {
 			return next(w, r)
 		}))
 	}
+	toHead := p.proxy(HeadSocket, nil, nil)
+	packed := gzhttp.GzipHandler(toHead)
 	mux.Handle("/api/", guarded(func(w http.ResponseWriter, r *http.Request) error {
 		if r.ContentLength != 0 { // only an upload may take long
 			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(time.Minute))
 		}
-		p.proxy(HeadSocket, nil, nil).ServeHTTP(w, r)
+		if r.Method == http.MethodGet && strings.HasPrefix(r.URL.Path, "/api/admin/") { // lists of nodes have megabytes, and are polled
+			packed.ServeHTTP(w, r)
+		} else {
+			toHead.ServeHTTP(w, r)
+		}
 		return nil
 	}))
 	mux.Handle("/api/my/", guarded(func(w http.ResponseWriter, r *http.Request) error { return p.toDesk(w, r, plainRequest, plainAnswer) }))
