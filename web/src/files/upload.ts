@@ -19,50 +19,74 @@ export interface Upload {
 }
 
 /** Those that are not done. They go on while the user looks at other pages. */
+const undone = new Set<Upload>();
+const waiting = new Set<Upload>();
+
+/** Follows them a few times a second, since a folder may have thousands of small files. */
 export const uploads = new Store<Upload[]>([]);
 
 const atOnce = 3;
-let arrived = 0;
+let [sending, arrived, timer] = [0, 0, 0];
 
-const isUnderWay = (each: Upload) => each.state === "waiting" || each.state === "sending";
+const isUnderWay = () => waiting.size + sending > 0;
+
+function show() {
+  clearTimeout(timer);
+  timer = 0;
+  uploads.set([...undone]);
+}
+
+function showSoon() {
+  timer ||= setTimeout(show, 250);
+}
 
 function advance() {
-  const all = uploads.value.filter((each) => each.account === signedIn.value?.name);
-  const room = atOnce - all.filter((each) => each.state === "sending").length;
-  uploads.set(all);
-  for (const each of all.filter((each) => each.state === "waiting").slice(0, room)) carry(each);
-  if (arrived > 0 && !all.some(isUnderWay)) {
-    if (all.length === 0) toast(`Uploaded ${plural(arrived, "file")}.`);
-    arrived = 0;
-    filesChanged();
+  for (const each of waiting) {
+    if (sending === atOnce) break;
+    waiting.delete(each);
+    if (each.account === signedIn.value?.name) carry(each);
+    else undone.delete(each);
   }
+  if (isUnderWay()) return showSoon();
+  show();
+  if (arrived === 0) return;
+  if (undone.size === 0) toast(`Uploaded ${plural(arrived, "file")}.`);
+  arrived = 0;
+  filesChanged();
+}
+
+function enqueue(some: Upload[]) {
+  for (const each of some) for (const set of [undone, waiting]) set.add(each);
+  advance();
+  show();
 }
 
 export function cancel(some: Upload[]) {
-  const gone = new Set(some);
-  uploads.value = uploads.value.filter((each) => !gone.has(each));
+  for (const each of some) for (const set of [undone, waiting]) set.delete(each);
   for (const each of some) each.abort?.();
-  advance();
+  show();
 }
 
 export function retry(some: Upload[]) {
-  for (const each of some) Object.assign(each, { replace: each.state === "taken", state: "waiting", sent: 0 });
-  advance();
+  enqueue(some.map((each) => Object.assign(each, { replace: each.state === "taken", state: "waiting", sent: 0 })));
 }
 
 async function carry(upload: Upload) {
   upload.state = "sending";
+  sending++;
   try {
     // A browser does not show a refusal that comes while it is still sending, so ask first.
     const there = !upload.replace && (await get<Entry>(about("entry", upload.path)).catch(() => undefined));
     if (there) throw new ApiError("taken", 409);
-    if (!uploads.value.includes(upload)) return;
+    if (!undone.has(upload)) return;
     await put(upload);
     arrived++;
-    cancel([upload]);
+    undone.delete(upload);
   } catch (error) {
     upload.state = error instanceof ApiError && error.status === 409 ? "taken" : "failed";
     upload.error = messageOf(error);
+  } finally {
+    sending--;
     advance();
   }
 }
@@ -75,7 +99,7 @@ function put(upload: Upload) {
     call.responseType = "json";
     call.upload.onprogress = (event) => {
       upload.sent = event.loaded;
-      uploads.set([...uploads.value]);
+      showSoon();
     };
     call.onloadend = () => {
       const why = call.response?.error ?? "The upload broke off. Check your connection and your disk quota.";
@@ -99,8 +123,7 @@ export async function upload(folder: string, files: [string, File][]) {
   const added = files
     .filter(([, file]) => file.size <= most)
     .map(([name, file]): Upload => ({ path: join(folder, name), file, account, state: "waiting", sent: 0 }));
-  uploads.value = uploads.value.concat(added);
-  advance();
+  enqueue(added);
 }
 
 /** Takes what was dropped, with all that its folders hold. */
@@ -125,4 +148,4 @@ export async function uploadDropped(folder: string, dropped: DataTransfer) {
   await upload(folder, files);
 }
 
-addEventListener("beforeunload", (event) => uploads.value.some(isUnderWay) && event.preventDefault());
+addEventListener("beforeunload", (event) => isUnderWay() && event.preventDefault());
