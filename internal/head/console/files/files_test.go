@@ -340,6 +340,13 @@ func TestASaveNeverOverwritesAChange(t *testing.T) {
 	m.has("f", <-won)
 }
 
+func TestASaveCannotOutgrowTheEditor(t *testing.T) {
+	m := newMember(t)
+	m.write("a", "old")
+	m.save(413, "a", strings.Repeat("a", mostText+1), versionOf([]byte("old")))
+	m.has("a", "old")
+}
+
 func TestASaveKeepsModeAndLinks(t *testing.T) {
 	m := newMember(t)
 	m.write("script", "a long first text")

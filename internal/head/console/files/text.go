@@ -48,9 +48,13 @@ func Read(place string) ([]byte, error) {
 	defer file.Close()
 	content, err := io.ReadAll(io.LimitReader(file, mostText+1))
 	if len(content) > mostText {
-		return nil, api.Errorf(http.StatusRequestEntityTooLarge, "%s is too large to edit here: the limit is %d MiB", Spell(filepath.Base(place)), mostText>>20)
+		return nil, tooLong(place)
 	}
 	return content, err
+}
+
+func tooLong(place string) error {
+	return api.Errorf(http.StatusRequestEntityTooLarge, "%s is too large to edit here: the limit is %d MiB", Spell(filepath.Base(place)), mostText>>20)
 }
 
 func (h *home) load(r *http.Request) (l loaded, _ error) {
@@ -101,6 +105,8 @@ func (h *home) save(r *http.Request, in revision) (s saved, _ error) {
 	content, err := form{cmp.Or(in.Encoding, was.Encoding), cmp.Or(in.LineEnd, was.LineEnd)}.encode(in.Text)
 	if err != nil {
 		return s, err
+	} else if len(content) > mostText { // it could be neither read nor saved again
+		return s, tooLong(place)
 	}
 	if in.Version == "" {
 		err = os.MkdirAll(filepath.Dir(place), 0o777)
