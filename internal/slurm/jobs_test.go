@@ -19,7 +19,7 @@ func standIn(t testing.TB, program, script string) Client {
 // queuedRow has queuedFields, each with a | after it.
 func queuedRow(exit, output, errors string) string {
 	return "9|job|ann|q|FAILED|NonZeroExitCode|n1|2|/w|2026-01-01T00:00:00|2026-01-01T00:00:01|N/A|9|(null)|1:00:00|cpu=2,mem=2G,node=1|" +
-		exit + "|/w/job.sh|" + output + "|" + errors + "|n1|1|0|"
+		exit + "|/w/job.sh|" + output + "|" + errors + "|n1|1|0|1000|"
 }
 
 func TestEachVersionOfSqueueMeansTheSame(t *testing.T) {

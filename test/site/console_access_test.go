@@ -174,6 +174,7 @@ func (c *console) checkSignOn() {
 	c.until("curl -s -o /dev/null -w '%{http_code}' -H 'X-Huddle-Secret: "+secret+"' -H 'X-Forwarded-User: cy' -H 'X-Forwarded-Groups: physics' "+c.url+"/api/me", "200")
 
 	anyone.gets(http.StatusOK, "GET /api/my/projects", nil, vouch(secret, "cy", "other, Domain Users")...)
+	anyone.gets(http.StatusOK, "GET /api/jobs/mine", nil, vouch(secret, "cy", "physics")...) // which takes a uid
 	anyone.gets(http.StatusForbidden, "GET /api/admin/accounts", nil, vouch(secret, "cy", "physics")...)
 	anyone.gets(http.StatusOK, "GET /api/admin/accounts", nil, vouch(secret, "cy", "physics,wheel")...)
 	anyone.gets(http.StatusUnauthorized, "GET /api/me", nil, vouch(secret+"x", "cy", "wheel")...)

@@ -54,7 +54,7 @@ func TestANodeThatSlurmCannotUseIsNotUp(t *testing.T) {
 func TestOneNodesAbsurdValueSpoilsNoTotal(t *testing.T) {
 	var nodes []surveyed
 	for _, load := range []float64{2, math.MaxFloat64, math.Inf(1)} {
-		nodes = append(nodes, surveyed{values: gauges.Summarize([]gauges.Gauge{{Name: "load", Value: load}})})
+		nodes = append(nodes, surveyed{values: gauges.Summarize(gauges.SetOf(gauges.Gauge{Name: "load", Value: load}))})
 	}
 	if got := fmt.Sprint(totalsOf(nodes)); got != "[{load  1 2 2 2}]" {
 		t.Error(got)
