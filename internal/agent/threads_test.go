@@ -8,13 +8,14 @@ import (
 
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/link"
+	"github.com/huddle-hpc/huddle/internal/tree"
 )
 
 func TestServicesAndRelaysHaveAllCores(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
 	threads := newThreads()
 	var seen []int
-	look := func(*link.Stream) error {
+	var look tree.Service = func(*link.Stream) error {
 		seen = append(seen, runtime.GOMAXPROCS(0))
 		return nil
 	}
