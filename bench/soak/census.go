@@ -15,8 +15,9 @@ const (
 	agent = "agent"
 	// idle is a little longer than Huddle's processes rest before they give back their garbage.
 	idle = 6 * time.Second
-	// Memory may be this much more than it was, for the runtime's own tables.
-	memorySlack = 2 << 20
+	// Memory may be this much more than it was: the runtime keeps the tables of its busiest
+	// moment, which makes a used agent 2 MB larger than a new one.
+	memorySlack = 3 << 20
 )
 
 type process struct {

@@ -12,7 +12,7 @@ import (
 
 // endless sleeps for longer than the soak waits for a process to go. Without an agent it
 // does not, since a command is then unwatched for its first moments, as docs/run.md says.
-const endless = `case $(cat /proc/$PPID/comm) in agent-*) sleep 3600;; *) sleep 30;; esac`
+const endless = `case $(cat /proc/$PPID/comm) in agent-*) sleep 3600;; *) sleep 10;; esac`
 
 // A script is a command, and what it must do on every node.
 type script struct {

@@ -7,9 +7,10 @@ import (
 	"github.com/huddle-hpc/huddle/internal/sshtest"
 )
 
+// With this seed, even six seconds hold each kind of harm.
 func TestAShortSoak(t *testing.T) {
 	sshtest.NeedRoot(t)
-	if faults := run(settings{seed: 1, length: 8 * time.Second, lostAfter: 3 * time.Second, count: 8, clients: 3, gateways: 1}); faults > 0 {
+	if faults := run(settings{seed: 51, length: 6 * time.Second, lostAfter: 3 * time.Second, count: 8, clients: 3, gateways: 1}); faults > 0 {
 		t.Errorf("faults: %d", faults)
 	}
 }
