@@ -69,12 +69,8 @@ type Delegator interface {
 // errWayLost says that the agent which was asked to do something is gone.
 var errWayLost = errors.New("lost the agent")
 
-// loginThrough has the agent at the end of parent make a login whose agent is preinstalled.
-func (t *Tree) loginThrough(ctx context.Context, parent *conn, by Delegator, target connect.Target) (*conn, error) {
-	return t.delegate(ctx, parent, by, target, nil)
-}
-
-// delegate has the agent at the end of parent log in to target.
+// delegate has the agent at the end of parent log in to target. peers is nil where
+// the agent is preinstalled.
 func (t *Tree) delegate(ctx context.Context, parent *conn, by Delegator, target connect.Target, peers deploy.Peers) (*conn, error) {
 	ticket, asker, err := by.Delegate(target)
 	if err != nil {

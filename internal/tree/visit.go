@@ -208,7 +208,7 @@ func (t *Tree) worker(ctx context.Context, h *holding) (_ *conn, err error) {
 		return nil, context.Cause(ctx)
 	}
 	if h.elevated == nil || h.elevated.ctx.Err() != nil {
-		h.elevated, err = t.loginThrough(ctx, h.conn, t.config.Elevate, h.member.Target)
+		h.elevated, err = t.delegate(ctx, h.conn, t.config.Elevate, h.member.Target, nil)
 	}
 	return h.elevated, err
 }
