@@ -19,6 +19,7 @@ var errDemo = api.Errorf(http.StatusForbidden, "a demo is for one user, and has 
 // demoUser is whoever has started the demo.
 func demoUser() systemUser {
 	u := systemUser{name: strconv.Itoa(os.Getuid()), home: os.Getenv("HOME"), shell: cmp.Or(os.Getenv("SHELL"), "/bin/sh")}
+	u.ids.Uid = uint32(os.Getuid())
 	if current, err := user.Current(); err == nil {
 		u.name = current.Username
 	}
