@@ -35,12 +35,17 @@ type shellRunner struct {
 	session *shell.Session
 	stream  bool
 	pending string // the lines so far of an unfinished command
+	until   string // it cannot end at a line that lacks this
 	ran     bool
 	advised bool // on what to do about held nodes, since they last were
 }
 
 // enter takes one line. Its error is a *cluster.Error if the line ran and has been reported.
 func (r *shellRunner) enter(ctx context.Context, line string) error {
+	if r.pending != "" && !strings.Contains(line, r.until) {
+		r.pending += line + "\n"
+		return nil
+	}
 	line, r.pending = r.pending+line, ""
 	stream, command := r.stream, line
 	word, rest := cutWord(line)
@@ -53,8 +58,8 @@ func (r *shellRunner) enter(ctx context.Context, line string) error {
 		return nil
 	}
 	err := shell.Check(command)
-	if errors.Is(err, shell.ErrUnfinished) {
-		r.pending = line + "\n"
+	if unfinished, is := errors.AsType[shell.Unfinished](err); is {
+		r.pending, r.until = line+"\n", unfinished.Until
 		return nil
 	} else if err != nil {
 		return err

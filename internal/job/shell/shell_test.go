@@ -38,11 +38,19 @@ func TestLinesThatAreSafeAnywhere(t *testing.T) {
 	}
 }
 
+func TestAHereDocumentSaysWhatEndsIt(t *testing.T) {
+	for line, want := range map[string]string{"cat <<'E O'\na": "E O", "if a; then cat <<-E\nb": "E", "cat <<E\nE\nif a": "", "cat <<A <<B\nA\nb": "B"} {
+		if got, is := errors.AsType[Unfinished](Check(line)); !is || got.Until != want {
+			t.Errorf("%q waits for %q: %v", line, got.Until, is)
+		}
+	}
+}
+
 func TestCheck(t *testing.T) {
 	for shell, path := range map[string]string{"bash": os.Getenv("PATH"), "sh": t.TempDir()} {
 		t.Setenv("PATH", path)
 		for _, line := range []string{"if a; then", "echo 'a", `echo "a`, `a \`, "a |", "a &&", "f() {", "echo $(a", "echo `a", "cat <<E\nb", "case a in"} {
-			if err := Check(line); !errors.Is(err, ErrUnfinished) {
+			if err := Check(line); !errors.As(err, new(Unfinished)) {
 				t.Errorf("%s: %q: %v", shell, line, err)
 			}
 		}
@@ -117,4 +125,21 @@ func TestHistory(t *testing.T) {
 		t.Errorf("%d lines: %v", h.Len(), err)
 	}
 	holds(future)
+}
+
+// A line that a held node may run starts no other command.
+func FuzzRead(f *testing.F) {
+	f.Add(`cd "/a $b"`)
+	f.Add("a=1; for b in ${c#x}; do cd $b; done")
+	f.Fuzz(func(t *testing.T, line string) {
+		got := read(line)
+		if got.safeAnywhere && strings.ContainsAny(strings.TrimSpace(line), ";&|<>(`\n") {
+			t.Errorf("%q is taken to be safe", line)
+		}
+		for _, name := range slices.Concat(got.sets, got.uses) {
+			if name == "" || !strings.Contains(line, name) {
+				t.Errorf("%q has no variable %q", line, name)
+			}
+		}
+	})
 }
