@@ -11,18 +11,19 @@ import (
 // BenchmarkManyProcesses has 50,000, in chains of 500, on a machine of 512 CPUs.
 func BenchmarkManyProcesses(b *testing.B) {
 	const count, depth, first = 50_000, 500, 1000
-	f := newFixture(b)
+	f, me := newFixture(b), max(os.Geteuid(), 1000)
 	own, err := os.ReadFile("/proc/self/status")
 	f.must(err)
 	status := regexp.MustCompile(`(?m)^Cpus_allowed_list:.*`).ReplaceAllString(string(own), "Cpus_allowed_list:\t0-511")
+	status = regexp.MustCompile(`(?m)^Uid:.*`).ReplaceAllString(status, fmt.Sprintf("Uid:\t0\t%d\t0\t0", me))
 	for pid := first; pid < first+count; pid++ {
-		if place := pid % depth; pid >= first+depth {
-			f.must(os.Symlink(fmt.Sprint(first+place), fmt.Sprint(f.Root, "/", pid)))
+		if pid >= first+depth {
+			f.must(os.Symlink(fmt.Sprint(first+pid%depth), fmt.Sprint(f.Root, "/", pid)))
 			continue
 		}
-		f.add(pid, pid-1, 54321, "solver", "./solver", "--case", strings.Repeat("x", 60))
+		f.add(pid, pid-1, me, "solver", "./solver", "--case", strings.Repeat("x", 60))
 		f.write(fmt.Sprint(pid, "/status"), status)
-		_ = os.Chown(fmt.Sprint(f.Root, "/", pid), 54321, -1) // any other user is a person already
+		f.must(os.Chown(fmt.Sprint(f.Root, "/", pid), me, -1))
 	}
 	for name, query := range map[string]Query{"ps": {}, "kill": {Filter: Filter{Names: []string{"solver"}}, Targets: true}} {
 		b.Run(name, func(b *testing.B) {

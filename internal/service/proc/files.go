@@ -1,14 +1,12 @@
 package proc
 
 import (
-	"bytes"
 	"errors"
-	"io"
-	"os"
 	"path"
 	"strconv"
 	"strings"
-	"sync"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -20,25 +18,25 @@ const (
 	largestFile = 1 << 20
 )
 
-var (
-	errMalformed = errors.New("the file is not as proc(5) has it")
-	buffers      = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-)
+var errMalformed = errors.New("the file is not as proc(5) has it")
 
-// parse reads a file of a process. Package procfs takes in every field, which costs several times as much.
+// parse reads a file of a process. Package procfs takes in every field, and os.File makes
+// twice the system calls, which counts where there are tens of thousands.
 func (t *Table) parse(pid int, name string, take func(text string) error) error {
-	file, err := os.Open(t.Root + "/" + strconv.Itoa(pid) + "/" + name)
+	fd, err := unix.Open(t.Root+"/"+strconv.Itoa(pid)+"/"+name, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	buffer := buffers.Get().(*bytes.Buffer)
-	defer buffers.Put(buffer)
-	buffer.Reset()
-	if _, err := buffer.ReadFrom(io.LimitReader(file, largestFile)); err != nil {
-		return err
+	defer unix.Close(fd)
+	var text strings.Builder
+	var piece [4096]byte
+	for n := len(piece); n == len(piece) && text.Len() < largestFile; { // these files fill each read that they can
+		if n, err = unix.Read(fd, piece[:]); err != nil {
+			return err
+		}
+		text.Write(piece[:n])
 	}
-	return take(buffer.String())
+	return take(text.String())
 }
 
 func (p *Process) takeStatus(text string) error {
