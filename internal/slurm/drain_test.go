@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"maps"
 	"os"
 	"testing"
 
@@ -30,4 +31,17 @@ case $1 in ping) echo "it is UP" ;; update) printf %s "${4#Reason=}" >"$SLURM_CO
 	if got := sshtest.Read(t, c.Config); err != nil || got != "huddle: check: y | late: x" {
 		t.Errorf("%q, %v", got, err)
 	}
+}
+
+// An owner's words change no other's hold, and a node gets back the reason that it had.
+func FuzzHolds(f *testing.F) {
+	f.Add("alarm a", "b | was: c: \"d\"\n", "cable | port 7")
+	f.Fuzz(func(t *testing.T, owner, why, earlier string) {
+		owner, why = "x"+plain(owner, `|":`), plain(why, `|"`)
+		want := map[string]string{"check": "full", owner: why}
+		holds, got := Node{Reason: reasonFor(want, earlier)}.parseReason()
+		if !maps.Equal(holds, want) || got != earlier {
+			t.Errorf("%q and %q", holds, got)
+		}
+	})
 }

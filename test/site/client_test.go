@@ -20,6 +20,7 @@ func testClient(t *testing.T) {
 	c := client{slurm.Client{Config: conf}, t}
 	c.checkHolds()
 	c.checkJobs()
+	c.checkListing()
 
 	queues, err := c.Queues(t.Context())
 	if got := fmt.Sprint(queues, err); !strings.Contains(got, "{batch true up 1:00:00 n[1-3]}") || len(queues) != 3 {
@@ -145,5 +146,30 @@ func (c client) checkJobs() {
 	}
 	if _, err := c.Submit(ctx, slurm.Submission{Script: "#!/bin/sh\n", Queue: "none"}); err == nil || !strings.Contains(err.Error(), "nvalid partition") {
 		c.t.Errorf("to no queue: %v", err)
+	}
+}
+
+// checkListing is about what differs between the versions of squeue.
+func (c client) checkListing() {
+	ctx := c.t.Context()
+	submit := func(options string, done func(slurm.Detailed) bool) (job slurm.Detailed) {
+		id, err := c.Submit(ctx, slurm.Submission{Script: "#!/bin/sh\n#SBATCH " + options + "\nexit 3\n", Folder: "/mnt"})
+		c.must(err)
+		c.until(func() bool {
+			jobs, err := c.Find(ctx, id)
+			c.must(err)
+			job = jobs[0]
+			return done(job)
+		})
+		return job
+	}
+	if job := submit("--error=%3j.err", slurm.Detailed.Ended); job.Code != 3 || job.Signal != 0 ||
+		job.Output != "/mnt/slurm-"+job.ID+".out" || job.Errors != fmt.Sprintf("/mnt/%03d.err", job.Number) {
+		c.t.Errorf("it ended as %+v", job)
+	}
+	const tasks = "2,5,7,11,13,17,19,23,29,31,37,41,43,47,53,59,61,67,71,73,79,83,89,97%2"
+	array := submit("--hold --array="+tasks, func(slurm.Detailed) bool { return true })
+	if err := c.Cancel(ctx, array.ID); err != nil || !strings.HasSuffix(array.ID, "_["+tasks+"]") {
+		c.t.Errorf("%s: %v", array.ID, err)
 	}
 }

@@ -1,6 +1,8 @@
 package history
 
 import (
+	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -259,5 +261,52 @@ func TestTheLegendKeepsItsFormat(t *testing.T) {
 	r.check(r.sheets[0].save())
 	if saved, _ := os.ReadFile(folder + "/0000.json"); !strings.HasPrefix(string(saved), legend) || len(r.nodes["n1"]) != 1 || len(r.nodes[Cluster]) != 1 {
 		t.Errorf("%.200s", saved)
+	}
+}
+
+// Whatever the files hold, the store refuses them, or goes on recording and answers in JSON.
+func FuzzFiles(f *testing.F) {
+	const legend = `{"Version":1,"Epoch":1,"Columns":[{"Node":"n1","Name":"load","Epoch":1}]}`
+	f.Add([]byte(legend), []byte{1, 0, 0, 0, 1}, start.Unix(), []byte{1, 0, 0, 0, 255, 0, 0x80, 0x3f, 0xf8, 3}, uint8(1))
+	f.Fuzz(func(t *testing.T, legend, numbers []byte, stamp int64, cells []byte, place uint8) {
+		folder, found := t.TempDir(), make(row, rowSize)
+		copy(found[4:16], numbers)
+		order.PutUint64(found[16:], uint64(stamp))
+		copy(found[24:], cells)
+		order.PutUint32(found, found.checksum())
+		if err := errors.Join(os.WriteFile(folder+"/0000.json", legend, 0o600),
+			os.WriteFile(folder+"/0000.rows", append(make([]byte, int(place%4)*rowSize), found...), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		store, err := Open(folder)
+		if err != nil {
+			return
+		}
+		r := &rig{store, t}
+		defer r.closeSheets()
+		r.load(0, 1)
+		all, err := r.Query(start, Query{Node: "n1", From: start.Add(-time.Hour), To: start, Points: 100})
+		r.check(err)
+		_, err = json.Marshal(all)
+		r.check(err)
+	})
+}
+
+// BenchmarkRecord has 1,000 nodes of 256 mounts, of which it keeps 32.
+func BenchmarkRecord(b *testing.B) {
+	var all []gauges.Gauge
+	for _, name := range []string{"disk_used", "inodes_used", "mount_hung"} {
+		for i := range 256 {
+			all = append(all, gauges.Gauge{Name: name, Item: fmt.Sprint("/home/", i)})
+		}
+	}
+	r, nodes := open(b, b.TempDir()), map[string]gauges.Set{}
+	defer r.closeSheets()
+	for i := range 1000 {
+		nodes[fmt.Sprint("n", i)] = gauges.SetOf(all...)
+	}
+	r.check(r.Record(start, nodes))
+	for b.Loop() {
+		r.check(r.Record(start, nodes))
 	}
 }

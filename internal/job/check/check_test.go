@@ -226,3 +226,21 @@ func TestASlowWayIsNoWrongClock(t *testing.T) {
 		})
 	}
 }
+
+// BenchmarkCompare has 10,000 nodes with 40 mounts, of which one is each node's own.
+func BenchmarkCompare(b *testing.B) {
+	for b.Loop() {
+		var nodes []*examination
+		for i := range 10_000 {
+			facts := inspect.Facts{Kernel: fmt.Sprint("6.", i%7/6), Cores: 64, Memory: uint64(256<<30 + i<<12), Mounts: []inspect.Mount{{Path: fmt.Sprint("/local", i)}}}
+			for mount := range 39 {
+				facts.Mounts = append(facts.Mounts, inspect.Mount{Path: fmt.Sprint("/data", mount), Type: "nfs"})
+			}
+			nodes = append(nodes, Options{}.examination(facts))
+			nodes[i].judge()
+		}
+		if compare(nodes); len(nodes[0].findings) != 1 {
+			b.Fatal(nodes[0].findings)
+		}
+	}
+}

@@ -111,3 +111,18 @@ func TestNetSaysWhatItCannotTell(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkJudgeNet has 10,000 nodes, of which a fifth send slowly.
+func BenchmarkJudgeNet(b *testing.B) {
+	for b.Loop() {
+		r := simulate(b, 10_000, func(f Flow) float64 {
+			if strings.ContainsAny(f.From[len(f.From)-1:], "05") {
+				return 1e8
+			}
+			return 1e9
+		})
+		if r.Compare(r); len(r.Findings) != 2000 || len(r.NodeTable().Rows) != 10_001 {
+			b.Fatal(len(r.Findings))
+		}
+	}
+}

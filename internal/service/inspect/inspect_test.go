@@ -2,6 +2,8 @@ package inspect
 
 import (
 	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"reflect"
@@ -89,5 +91,25 @@ func TestAHungMountIsNamedAndNothingPilesUp(t *testing.T) {
 		var stacks strings.Builder
 		_ = pprof.Lookup("goroutine").WriteTo(&stacks, 2)
 		return strings.Count(stacks.String(), "unix.Statfs(") == 1 && strings.Count(stacks.String(), "inspect.trusted(") == 1
+	})
+}
+
+// An error names the file, and what is accepted is within its limits and reaches a node as it is.
+func FuzzParse(f *testing.F) {
+	f.Add("cores: 8\nmemory: 1.5g\nmounts: [/a]\ndisks: {all: 90%}\nlinks:\n  eth0: 2.5G\nclock: 1s\nfailed_units: 0\nignore:\n- bios\n")
+	f.Add("%YAML 1.2\n---\n? a\n: &b !!str |\n  c\n<<: *b\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		e, err := Parse("f", text)
+		if err != nil {
+			if !strings.HasPrefix(err.Error(), "f:") {
+				t.Error(err)
+			}
+			return
+		}
+		var again Expect
+		sent, err := json.Marshal(e)
+		if err = errors.Join(err, json.Unmarshal(sent, &again)); err != nil || !reflect.DeepEqual(e, &again) || (Facts{Own: e}).tooLarge() || e.ScriptLimit > longestScriptLimit {
+			t.Errorf("%+v arrives as %+v: %v", e, again, err)
+		}
 	})
 }
