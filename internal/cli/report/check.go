@@ -1,6 +1,8 @@
 package report
 
 import (
+	"fmt"
+
 	"github.com/huddle-hpc/huddle/cluster"
 	"github.com/huddle-hpc/huddle/internal/job/check"
 	"github.com/huddle-hpc/huddle/nodeset"
@@ -51,16 +53,12 @@ func basis(r check.Report) string {
 
 func (c *Console) printCheckJSON(r check.Report) {
 	record := struct {
-		Node     string          `json:"node"`
-		State    cluster.State   `json:"state"`
-		Error    *string         `json:"error"`
+		Node string `json:"node"`
+		ending
 		Seconds  float64         `json:"seconds"`
 		Expected bool            `json:"expected"`
 		Compared bool            `json:"compared"`
 		Findings []check.Finding `json:"findings"`
-	}{r.Node, r.State, nil, seconds(r.Result), r.Expected, r.Compared, append([]check.Finding{}, r.Findings...)}
-	if r.Err != nil {
-		record.Error = new(r.Err.Error())
-	}
+	}{r.Node, endingOf(r.State, fmt.Sprint(r.Err)), seconds(r.Result), r.Expected, r.Compared, append([]check.Finding{}, r.Findings...)}
 	c.Out.PrintJSON(record)
 }

@@ -28,7 +28,7 @@ func NewDebugger(console *Console, asJSON bool, prompt *LivePrompt) *Debugger {
 func (d *Debugger) Answers(command string, answers []debug.Answer) {
 	for _, a := range answers {
 		if d.json {
-			d.console.printJSON(struct {
+			d.console.Out.PrintJSON(struct {
 				Command string `json:"command,omitempty"`
 				debug.Answer
 			}{command, a})
@@ -94,7 +94,7 @@ func describeRanks(a debug.Answer) string {
 // Stacks prints a merged tree.
 func (d *Debugger) Stacks(command string, tree *stacks.Tree, processes []debug.Process) {
 	if d.json {
-		d.console.printJSON(map[string]any{"command": command, "tree": tree.Calls})
+		d.console.Out.PrintJSON(map[string]any{"command": command, "tree": tree.Calls})
 		return
 	}
 	places := make([]stacks.Rank, len(processes))
@@ -107,7 +107,7 @@ func (d *Debugger) Stacks(command string, tree *stacks.Tree, processes []debug.P
 // Processes says where each rank is.
 func (d *Debugger) Processes(command string, processes []debug.Process) {
 	if d.json {
-		d.console.printJSON(map[string]any{"command": command, "processes": processes})
+		d.console.Out.PrintJSON(map[string]any{"command": command, "processes": processes})
 		return
 	}
 	for _, p := range processes {
@@ -130,9 +130,9 @@ func (d *Debugger) Output(rank int) (stdout, stderr io.Writer) {
 				case !d.json:
 					n, err = lines.Write(p)
 				case utf8.Valid(p):
-					d.console.printJSON(map[string]any{"rank": rank, name: string(p)})
+					d.console.Out.PrintJSON(map[string]any{"rank": rank, name: string(p)})
 				default:
-					d.console.printJSON(map[string]any{"rank": rank, name + "_base64": p})
+					d.console.Out.PrintJSON(map[string]any{"rank": rank, name + "_base64": p})
 				}
 			})
 			return n, err

@@ -104,5 +104,5 @@ func (c *Console) LoadJSON(node watch.Node) {
 	if r := node.Rates; r != nil {
 		record.CPU, record.Received, record.Sent = new(hundredths(r.CPU)), new(math.Round(r.Received)), new(math.Round(r.Sent))
 	}
-	c.printJSON(record)
+	c.Out.PrintJSON(record)
 }

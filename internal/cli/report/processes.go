@@ -1,10 +1,8 @@
 package report
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"math"
 	"unicode/utf8"
@@ -58,10 +56,6 @@ func endingOf(state cluster.State, cause string) ending {
 	return ending{state, &cause}
 }
 
-func (c *Console) printJSON(value any) {
-	c.Out.Print(func(out *bufio.Writer) error { return json.NewEncoder(out).Encode(value) })
-}
-
 func hundredths(value float64) float64 {
 	if value > 1e15 { // it has no fraction, and might overflow
 		return value
@@ -96,7 +90,7 @@ func (c *Console) ProcessesJSON(node ps.Node) {
 			processes[i].Command, processes[i].Binary = "", r.Command
 		}
 	}
-	c.printJSON(struct {
+	c.Out.PrintJSON(struct {
 		Node string `json:"node"`
 		ending
 		Processes []process `json:"processes"`
@@ -114,7 +108,7 @@ func (c *Console) SignalsJSON(signal string, report ps.Report) {
 	for i, fate := range report.Fates {
 		processes[i] = process{fate.ID.String(), fate.ID.PID, endingOf(fate.State, fate.Cause)}
 	}
-	c.printJSON(struct {
+	c.Out.PrintJSON(struct {
 		Node string `json:"node"`
 		ending
 		Signal    string    `json:"signal"`

@@ -91,13 +91,13 @@ func objectOf(j stacks.Job, untraced map[int]string) jobObject {
 // JobsJSON prints an object a job.
 func (c *Console) JobsJSON(jobs []stacks.Job) {
 	for _, job := range jobs {
-		c.printJSON(objectOf(job, nil))
+		c.Out.PrintJSON(objectOf(job, nil))
 	}
 }
 
 // PictureJSON prints a job and its tree as one object.
 func (c *Console) PictureJSON(p stacks.Picture) {
-	c.printJSON(struct {
+	c.Out.PrintJSON(struct {
 		jobObject
 		Tree []*stacks.Tree `json:"tree"`
 	}{objectOf(p.Job, p.Untraced), append([]*stacks.Tree{}, p.Tree.Calls...)})
@@ -106,7 +106,7 @@ func (c *Console) PictureJSON(p stacks.Picture) {
 // FailuresJSON prints an object for each node that gave no answer.
 func (c *Console) FailuresJSON(results []cluster.Result) {
 	for _, result := range results {
-		c.printJSON(struct {
+		c.Out.PrintJSON(struct {
 			Node string `json:"node"`
 			ending
 		}{result.Node, endingOf(result.State, result.Cause())})

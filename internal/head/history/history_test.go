@@ -1,6 +1,7 @@
 package history
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -153,6 +154,13 @@ func TestADamagedRowIsAGap(t *testing.T) {
 	for range 2 {
 		r.expect("5/5 - 5/5", "n1", 0, 0, 2*Finest)
 		r.restart()
+	}
+}
+
+func TestACellWithNoNumberIsAGap(t *testing.T) {
+	found := row(bytes.Repeat([]byte{0xff}, rowSize))
+	if got := found.tally(&column{}); got != (tally{}) {
+		t.Error(got)
 	}
 }
 

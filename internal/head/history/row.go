@@ -67,15 +67,16 @@ func (r row) fill(epoch uint32, m mark, ticks uint32, tallies *[width]tally) {
 	order.PutUint32(r, r.checksum())
 }
 
-// tally is empty if the column was another series' when the row was written.
+// tally is empty if the column was another series' when the row was written, or the cell holds no number.
 func (r row) tally(c *column) tally {
 	at := r[headSize+c.index*cellSize:]
 	cell := uint64(order.Uint32(at)) | uint64(order.Uint16(at[4:]))<<32
-	if r.epoch() < c.Epoch {
+	mean, most := float64(lengthen(cell>>28)), lengthen(cell>>8)
+	if isSound := math.Abs(mean) <= 2*largest && math.Abs(float64(most)) <= 2*largest; !isSound || r.epoch() < c.Epoch {
 		return tally{}
 	}
 	count := float32(cell&wholeShare) * float32(r.ticks()) / wholeShare
-	return tally{float64(lengthen(cell>>28)) * float64(count), lengthen(cell >> 8), count}
+	return tally{mean * float64(count), most, count}
 }
 
 func shorten(f float32) uint64 {
