@@ -3,11 +3,14 @@ package packages
 import (
 	"fmt"
 	"maps"
+	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/huddle-hpc/huddle/cluster"
 	"github.com/huddle-hpc/huddle/internal/head/board"
+	"github.com/huddle-hpc/huddle/internal/head/config"
 	"github.com/huddle-hpc/huddle/internal/head/image"
 	"github.com/huddle-hpc/huddle/internal/head/paths"
 	"github.com/huddle-hpc/huddle/internal/sshtest"
@@ -74,5 +77,32 @@ func TestANodeIsLevelOnlyIfARebootWouldBringNothing(t *testing.T) {
 	levels := ReadLevels(p, "x")
 	if !maps.Equal(levels, Levels{"1": {"first", 5}}) || levels.Version("1", board.Record{Key: "second", Version: 4}) != 4 {
 		t.Error(levels)
+	}
+}
+
+func TestSlurmsFilesAreAmongThoseThatStay(t *testing.T) {
+	c, err := config.Source{Main: "/c", Files: map[string][]byte{"c": []byte(`{head: {interface: a, address: 10.0.0.1/16},
+ images: {a: {debian: a}}, nodes: {n1: {address: 10.0.1.1}}, queues: {a: {nodes: n1}}}`)}}.Load()
+	if err != nil {
+		t.Fatal(err)
+	}
+	n := &node{Result: Result{Node: "n1"}}
+	if err := (&visit{nodes: []*node{n}}).noteGiven(paths.In(t.TempDir()), c, image.Debian); err != nil || !slices.Contains(n.given, "/etc/slurm/slurm.conf") {
+		t.Errorf("%v: %v", n.given, err)
+	}
+}
+
+func TestAStepKeepsMoreFilesThanTheEnvironmentHolds(t *testing.T) {
+	sshtest.Need(t, "apt-get")
+	folder := t.TempDir()
+	kept := folder + "/kept"
+	sshtest.WriteTo(t, kept, "ours")
+	given := append(slices.Repeat([]string{folder + strings.Repeat("/absent", 100)}, 200), kept)
+	sh := exec.Command("sh")
+	sh.Stdin = strings.NewReader(script(folder+"/work/a", given, "detached", "rm", kept))
+	if out, err := sh.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %.300s", err, out)
+	} else if got := sshtest.Read(t, kept); !strings.HasPrefix(got, "ours") {
+		t.Errorf("got %q", got)
 	}
 }
