@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -61,13 +60,12 @@ func (a *app) userAddCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		since := time.Now()
 		results, err := users.Add(cmd.Context(), a.store(), requests, options)
 		if err != nil {
 			return err
 		}
 		a.CatchSignals()
-		return a.spreadUsers(cmd.Context(), since, results, nil)
+		return a.spreadUsers(cmd.Context(), results, nil)
 	}
 	return cmd
 }
@@ -133,13 +131,12 @@ func (a *app) userRemoveCommand() *cobra.Command {
 				return err
 			}
 		}
-		since := time.Now()
 		results, err := users.Remove(a.store(), names)
 		if err != nil {
 			return err
 		}
 		a.CatchSignals()
-		return a.spreadUsers(cmd.Context(), since, results, doomed)
+		return a.spreadUsers(cmd.Context(), results, doomed)
 	}
 	return cmd
 }
@@ -163,14 +160,14 @@ func (a *app) confirmDeletion(ctx context.Context, names []string) error {
 }
 
 // spreadUsers puts an edit into effect, deletes the homes of the doomed, and says how it went.
-func (a *app) spreadUsers(ctx context.Context, since time.Time, results []users.Result, doomed []string) error {
+func (a *app) spreadUsers(ctx context.Context, results []users.Result, doomed []string) error {
 	p := a.paths()
 	c, err := a.store().Current()
 	if err != nil {
 		return err
 	}
 	// Nothing is printed first, since a reader that stalls or leaves must not keep an account alive.
-	e := users.Enact(ctx, p, since, c, results, doomed)
+	e := users.Enact(ctx, p, c, results, doomed)
 	nodes, served, failure, home, retry := e.Nodes, e.Unserved, errors.Join(e.Unsettled, e.Undeleted), e.Homes, "apply"
 	if e.Undeleted != nil {
 		retry = "the same command" // apply deletes no home

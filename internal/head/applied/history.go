@@ -77,11 +77,12 @@ func (s Store) open(write bool) (h *history, err error) {
 	if err == nil {
 		h.lock, err = os.Open(h.folder)
 	}
-	if errors.Is(err, fs.ErrNotExist) && !write {
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && !write:
 		return h, nil
-	} else if errors.Is(err, fs.ErrPermission) {
+	case errors.Is(err, fs.ErrPermission):
 		return nil, fmt.Errorf("%w; this takes root", err)
-	} else if err != nil {
+	case err != nil:
 		return nil, err
 	}
 	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {

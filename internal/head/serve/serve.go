@@ -194,11 +194,13 @@ func (s *server) reload(lifetime context.Context) error {
 }
 
 // catchUp takes up a change whose command was killed before it could ask for that.
+// One that is still at work asks by itself, once new users have their homes.
 func (s *server) catchUp(lifetime context.Context) {
 	s.refreshing.Lock()
-	missed := !s.stamp.Equal(s.store.Stamp())
+	stamp := s.store.Stamp()
+	missed := !s.stamp.Equal(stamp)
 	s.refreshing.Unlock()
-	if missed {
+	if missed && time.Since(stamp).Abs() > time.Second && !users.IsSettling(s.Paths) {
 		_ = s.reload(lifetime) // the next command that reads the store says why not
 	}
 }

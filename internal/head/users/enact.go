@@ -30,9 +30,8 @@ type Enactment struct {
 }
 
 // Enact follows Add or Remove, whose edit c has, on the head and the nodes. It deletes the homes of the doomed.
-// since is from before the edit, which serve may notice by itself.
-func Enact(ctx context.Context, p paths.Paths, since time.Time, c *config.Cluster, results []Result, doomed []string) Enactment {
-	e := Enactment{Homes: "is kept"}
+func Enact(ctx context.Context, p paths.Paths, c *config.Cluster, results []Result, doomed []string) Enactment {
+	e, since := Enactment{Homes: "is kept"}, time.Now()
 	reload := func() error { return control.Call[struct{}](ctx, p, control.Reload, nil, nil) }
 	if results[0].Removed { // logins end first; a new home comes before the logins to it
 		e.Unserved, e.Unsettled = reload(), Settle(ctx, p)

@@ -60,3 +60,16 @@ func TestWaitingForTheLockCanBeInterrupted(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestServeCanSeeThatACommandIsAtWork(t *testing.T) {
+	p := paths.In(t.TempDir())
+	sshtest.WriteTo(t, p.Config, "name: a")
+	_, held, err := hold(t.Context(), p)
+	if err != nil {
+		t.Fatal(err)
+	}
+	during := IsSettling(p)
+	if held.Close(); !during || IsSettling(p) {
+		t.Errorf("it is %t during the work, and %t after", during, IsSettling(p))
+	}
+}

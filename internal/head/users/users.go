@@ -8,6 +8,7 @@ package users
 
 import (
 	"context"
+	"errors"
 	"os"
 
 	"github.com/huddle-hpc/huddle/internal/head/applied"
@@ -17,7 +18,10 @@ import (
 	"github.com/huddle-hpc/huddle/internal/stored"
 )
 
-const ledgerName, ledgerFormat = "users.json", 1
+const (
+	ledgerName, ledgerFormat = "users.json", 1
+	lockName                 = "users.lock"
+)
 
 // A ledger is what the head remembers beside cluster.yaml.
 type ledger struct {
@@ -43,7 +47,7 @@ func hold(ctx context.Context, p paths.Paths) (*config.Cluster, *os.File, error)
 	if err := os.MkdirAll(p.State, 0o700); err != nil {
 		return nil, nil, err
 	}
-	file, err := stored.Lock(ctx, p.InState("users.lock"))
+	file, err := stored.Lock(ctx, p.InState(lockName))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -52,6 +56,15 @@ func hold(ctx context.Context, p paths.Paths) (*config.Cluster, *os.File, error)
 		file.Close()
 	}
 	return c, file, err
+}
+
+// IsSettling says that a command is at work on the head's accounts or the homes.
+func IsSettling(p paths.Paths) bool {
+	file, err := stored.TryLock(p.InState(lockName))
+	if err == nil {
+		file.Close()
+	}
+	return errors.Is(err, stored.ErrLocked)
 }
 
 // OnHead says whether the head's own accounts and the homes are Huddle's to change. With

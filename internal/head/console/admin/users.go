@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/huddle-hpc/huddle/cluster"
 	"github.com/huddle-hpc/huddle/internal/head/applied"
@@ -145,7 +144,7 @@ func (a *admin) planUsers(ctx context.Context, verb string, deletesHomes bool, e
 }
 
 func (a *admin) enact(ctx context.Context, t *progress, change *applied.Change, results []users.Result, doomed []string) error {
-	e, onHead := users.Enact(ctx, a.Paths, time.Now(), change.New, results, doomed), users.OnHead(a.Paths, change.New)
+	e, onHead := users.Enact(ctx, a.Paths, change.New, results, doomed), users.OnHead(a.Paths, change.New)
 	for _, r := range results {
 		if r.Removed {
 			t.say(fmt.Sprintf("%s: %s; %s %s", r.Name, r.Outcome, r.Home, e.Homes))
