@@ -27,9 +27,7 @@ type picture map[string]version
 func look(folder string) picture {
 	p := picture{}
 	_ = fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil || strings.Contains(name, ".huddle-"):
-		case !entry.IsDir():
+		if err == nil && !entry.IsDir() && !strings.Contains(name, ".huddle-") {
 			if v, err := versionOf(filepath.Join(folder, name), entry); err == nil {
 				p[name] = v
 			}
