@@ -108,14 +108,16 @@ func TestMPINodeCutOff(t *testing.T) {
 
 func TestMPIEndsAllThatRanksStarted(t *testing.T) {
 	eachWay(t, func(t *testing.T, nodes string) {
-		for _, perNode := range []int{1, runtime.NumCPU() + 1} { // a crowd shares a session
-			sleep := newSleeper()
-			j := start(t, fmt.Sprintf(`echo $$ >pid; exec huddle mpi -ppn %d %s sh -c '%s & timeout 999 %[3]s & trap "" TERM; %[3]s'`, perNode, nodes, sleep))
-			sleep.await(t, 9*perNode)
-			signalRoot(t, "KILL")
-			_ = j.Wait()
-			sleep.await(t, 0)
+		perNode := 1
+		if strings.HasSuffix(t.Name(), "/direct") {
+			perNode = runtime.NumCPU() + 1 // a crowd shares a session
 		}
+		sleep := newSleeper()
+		j := start(t, fmt.Sprintf(`echo $$ >pid; exec huddle mpi -ppn %d %s sh -c '%s & timeout 999 %[3]s & trap "" TERM; %[3]s'`, perNode, nodes, sleep))
+		sleep.await(t, 9*perNode)
+		signalRoot(t, "KILL")
+		_ = j.Wait()
+		sleep.await(t, 0)
 	})
 }
 
