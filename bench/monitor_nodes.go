@@ -93,8 +93,12 @@ func playNode(conn net.Conn, authority *keys.Keys, root string) {
 		}()
 		go func() {
 			in := bufio.NewReader(session)
-			if _, err := in.ReadString('\n'); err == nil { // the question for the shell, which the agent's greeting answers
-				_ = agent.Serve(context.Background(), in, session) // it ends with the head
+			// The question for the shell ends in the line with its marker. The agent's greeting answers it.
+			for line, err := in.ReadString('\n'); err == nil; line, err = in.ReadString('\n') {
+				if strings.Contains(line, "huddle-deploy") {
+					_ = agent.Serve(context.Background(), in, session) // it ends with the head
+					return
+				}
 			}
 		}()
 	}
