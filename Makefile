@@ -2,7 +2,7 @@
 # compiler for a build that links libc, ClusterShell to compare node sets with, and MPI
 # with its compilers, programs, debuggers and Slurm, and Prometheus to compare metrics with.
 TEST_PACKAGES = openssh-server openssh-client iproute2 util-linux procps clustershell \
-	tcsh zsh fish busybox-static sudo tmux curl git gcc libc6-dev \
+	tcsh zsh fish busybox-static sudo tmux curl jq git gcc libc6-dev \
 	g++ gfortran openmpi-bin libopenmpi-dev hpcc netpipe-openmpi netpipe-mpich2 gdb elfutils \
 	slurmctld slurmd slurm-client munge prometheus prometheus-node-exporter $(CONSOLE_PACKAGES) $(BOOT_PACKAGES)
 # What drives the page, and an application for it.
