@@ -15,7 +15,7 @@ import (
 var (
 	block = regexp.MustCompile("(?m)^```\\w*\n((?s:.*?))^```$|^\n((?:    .*\n)+)")
 	// Output, files and a synopsis are shown in blocks too, and are no commands.
-	command  = regexp.MustCompile(`^(\$ |(\w+=\S+ )*(huddle|huddle-head|go|make|sudo|curl|srun|sinfo|mpiexec|mpicc|wipefs|api|(\.|bin|internal)/\S+)( |$)|api\(\)|\w+=\$\(|[^#]* \| huddle )`)
+	command  = regexp.MustCompile(`^((\w+=\S+ )*(huddle|huddle-head|go|make|sudo|curl|srun|sinfo|mpiexec|mpicc|wipefs|api|(\.|bin|internal)/\S+)( |$)|api\(\)|\w+=\$\(|[^#]* \| huddle )`)
 	synopsis = regexp.MustCompile(`\[(FLAGS|OPTION)`)
 )
 
@@ -35,9 +35,9 @@ func extract(t *testing.T, folder string) (all []string) {
 			if strings.HasPrefix(text, "#!") {
 				continue
 			}
+			transcript := strings.HasPrefix(text, "$ ")
 			for line := range strings.Lines(text) {
-				if command.MatchString(line) && !synopsis.MatchString(line) {
-					line = strings.TrimPrefix(line, "$ ")
+				if line, typed := strings.CutPrefix(line, "$ "); typed || !transcript && command.MatchString(line) && !synopsis.MatchString(line) {
 					files["commands"] += line
 					all = append(all, page+": "+line)
 				}

@@ -74,7 +74,7 @@ func TestExamples(t *testing.T) {
 	play("head", "on", "head", "env", "-i", "HOME=/root", "PATH=/usr/local/bin:/usr/sbin:/usr/bin")
 
 	seen := sshtest.Read(t, shared+"/seen")
-	unseen = slices.DeleteFunc(unseen, func(line string) bool { return strings.Contains("\n"+seen, "\n"+line) })
+	unseen = slices.DeleteFunc(unseen, func(line string) bool { return strings.Contains("\n"+seen+"\n", "\n"+line) })
 	if slices.Sort(unseen); len(unseen) > 0 && !t.Failed() {
 		t.Errorf("no script in testdata takes these examples:\n%s", strings.Join(unseen, ""))
 	}
