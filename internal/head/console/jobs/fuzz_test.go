@@ -21,7 +21,8 @@ func FuzzScriptHeading(f *testing.F) {
 		for i, line := range before {
 			text := strings.TrimLeft(line, " \t")
 			inHeading = inHeading && (text == "" || text[0] == '#')
-			if after[i] != line && !(inHeading && strings.HasPrefix(line, "#SBATCH") && strings.HasPrefix(after[i], "#SBATCH")) {
+			mayChange := inHeading && strings.HasPrefix(line, "#SBATCH") && strings.HasPrefix(after[i], "#SBATCH")
+			if after[i] != line && !mayChange {
 				t.Fatalf("%q is now %q", line, after[i])
 			}
 		}

@@ -102,7 +102,8 @@ func (l *ledger) listing(r *http.Request, matches func(*entry) bool) (Listing, e
 	for _, e := range l.sorted(user) {
 		if !matches(e) {
 			continue
-		} else if len(out.Jobs) < limit {
+		}
+		if len(out.Jobs) < limit {
 			out.Jobs = append(out.Jobs, describe(e.Detailed, l.isLive(e)))
 		} else {
 			out.More++
