@@ -117,4 +117,3 @@ func (c Client) ReadConfig(ctx context.Context) error {
 	}
 	return nil
 }
-

@@ -121,7 +121,7 @@ func BenchmarkJudgeNet(b *testing.B) {
 			}
 			return 1e9
 		})
-		if r.Compare(r); len(r.Findings) != 2000 || len(r.NodeTable().Rows) != 10_001 {
+		if r.Compare(new(*r)); len(r.Findings) != 2000 || len(r.NodeTable().Rows) != 10_001 {
 			b.Fatal(len(r.Findings))
 		}
 	}
