@@ -15,9 +15,9 @@ import (
 // Read passes on the whole lines that are kept of a node's log, the oldest first. With
 // follow it then waits for more, until ctx ends.
 func Read(ctx context.Context, path string, follow bool, take func(line string)) error {
-	if older, err := os.Open(Older(path)); err == nil {
-		_, err = drain(older, "", take)
-		if older.Close(); err != nil {
+	if file, err := os.Open(older(path)); err == nil {
+		_, err = drain(file, "", take)
+		if file.Close(); err != nil {
 			return err
 		}
 	}

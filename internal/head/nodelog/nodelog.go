@@ -25,8 +25,8 @@ const (
 // Path returns a node's file.
 func Path(folder, node string) string { return filepath.Join(folder, node+".log") }
 
-// Older returns the file that came before the one at path.
-func Older(path string) string { return path + ".1" }
+// older returns the file that came before the one at path.
+func older(path string) string { return path + ".1" }
 
 // A Keeper writes the files.
 type Keeper struct {
@@ -85,7 +85,7 @@ func appendTo(path, lines string) error {
 	if err != nil {
 		err = os.MkdirAll(filepath.Dir(path), 0o750)
 	} else if info.Size()+int64(len(lines)) > largestFile {
-		err = os.Rename(path, Older(path))
+		err = os.Rename(path, older(path))
 	}
 	if err != nil {
 		return err
