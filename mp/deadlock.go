@@ -2,18 +2,20 @@ package mp
 
 import (
 	"fmt"
+	"log"
 	"runtime"
 	"slices"
 	"strings"
 )
 
 // While rank 0 is stuck, it calls the roll once a second, down the tree and up again. If all are
-// stuck in several calls, and have heard all the frames that they sent and no more since, none can ever go on.
+// stuck in several calls, and have heard all the frames that they sent and no more since, only a
+// time.AfterFunc could free them. Go does not tell of those, so the job is not ended.
 
 const (
 	// sameRolls is one more than the proof needs, which gives a timer of the program's some time.
 	sameRolls = 3
-	// maxWaitsNamed is how many ranks an error speaks of.
+	// maxWaitsNamed is how many ranks the report speaks of.
 	maxWaitsNamed = 4
 )
 
@@ -89,7 +91,7 @@ func (e *engine) present(frames count, stuck bool, waits []string) {
 	if r.repeats++; !r.stuck || r.sum.sent != r.sum.heard {
 		r.repeats = 0
 	} else if r.repeats == sameRolls {
-		e.fail(&RankError{0, "found a deadlock: " + strings.Join(r.waits, "; ")})
+		log.Print("mp: all ranks wait for each other: ", strings.Join(r.waits, "; "))
 	}
 }
 

@@ -73,10 +73,11 @@ func TestADeadlockIsNamedAndASlowRankIsNot(t *testing.T) {
 	var slow sync.WaitGroup
 	defer slow.Wait()
 	slow.Go(func() { prints(t, launch+"late", "freed", 1) })
-	_, err := cluster.Do("run", "sh", "-c", launch+"stuck")
-	for _, want := range []string{"found a deadlock: rank 0 waits in Barrier", "1 waits to send to rank 3", "2 waits to receive from any rank", "3 waits to receive from rank 2"} {
-		if err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
+	// The job runs on, so it is ended once it has spoken.
+	said, err := cluster.Do("run", "sh", "-c", launch+"stuck 2>stuck.log & for i in $(seq 600); do grep -s mp: stuck.log && break; sleep 0.1; done; kill $!")
+	for _, want := range []string{"wait for each other: rank 0 waits in Barrier", "1 waits to send to rank 3", "2 waits to receive from any rank", "3 waits to receive from rank 2"} {
+		if err != nil || !strings.Contains(said, want) {
+			t.Errorf("got %q and %v, want %q", said, err, want)
 		}
 	}
 }
