@@ -8,7 +8,7 @@ import (
 )
 
 // Protocol is the version of all that root and agent say to each other.
-const Protocol = 4
+const Protocol = 5
 
 // Greet is the agent's side of Start. It tells how many descriptors the agent can
 // spare for logins, and learns how long the link may be silent.
