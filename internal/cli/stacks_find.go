@@ -7,6 +7,7 @@ import (
 
 	"github.com/huddle-hpc/huddle/cluster"
 	"github.com/huddle-hpc/huddle/internal/cli/report"
+	"github.com/huddle-hpc/huddle/internal/hosts"
 	"github.com/huddle-hpc/huddle/internal/job/stacks"
 )
 
@@ -22,6 +23,9 @@ func (a *App) openFor(ctx context.Context, r *reachFlags, args []string) (*clust
 	}
 	r.lasting = true
 	c, err := r.open(ctx, a.console)
+	if errors.Is(err, hosts.ErrUnnamed) {
+		err = fmt.Errorf("%w; or give the id of a Slurm job", err)
+	}
 	return c, choice, err
 }
 
