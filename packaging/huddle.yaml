@@ -4,7 +4,7 @@ arch: ${ARCH}
 version: ${VERSION}
 version_schema: none
 section: admin
-maintainer: The Huddle authors <huddle-hpc@users.noreply.github.com>
+maintainer: The Huddle authors <authors@huddle.invalid>
 homepage: https://github.com/huddle-hpc/huddle
 license: Apache-2.0
 description: |-

@@ -86,6 +86,9 @@ func FindProgram(named string) (string, error) {
 
 func (f *Files) load(arch string) (openBinary, error) {
 	path, err := f.Path()
+	if err == nil {
+		path, err = filepath.EvalSymlinks(path) // the others lie beside the file, not beside a link to it
+	}
 	if err != nil {
 		return openBinary{}, err
 	}

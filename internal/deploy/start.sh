@@ -24,5 +24,5 @@ h_installed() {
 }
 
 for h_dir; do h_cached && h_start; done
-h_installed /usr/local/bin/huddle && h_start /usr/local/bin/huddle
+for h_file in /usr/local/bin/huddle /usr/lib/huddle/huddle; do h_installed $h_file && h_start $h_file; done
 echo "$h_say missing"
