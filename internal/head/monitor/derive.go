@@ -3,6 +3,7 @@ package monitor
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -262,12 +263,13 @@ func menuFor(r *metrics.Reading, physical []string) menu {
 		}
 	}
 	m := menu{[]Gauge{{Name: "uptime"}}, []recipe{{formula: uptime}}, named["huddle_filesystem_failed"]}
+	multipath := multipathDisks(r.Series)
 	for _, kind := range Names {
 		rule, items := rules[kind.Name], map[string]int{}
 		for input, names := range rule.inputs {
 			for name := range strings.FieldsSeq(names) {
 				for _, i := range named[name] {
-					item, counts := itemOf(kind.Item, r.Series[i], physical)
+					item, counts := itemOf(kind.Item, r.Series[i], physical, multipath)
 					at, known := items[item]
 					if !known && counts && len(items) < mostItems {
 						at, known, items[item] = len(m.gauges), true, len(m.gauges)
@@ -292,14 +294,30 @@ func isShared(s metrics.Series) bool {
 	return kind != "" && !slices.Contains(localTypes, kind)
 }
 
+var nvmePath = regexp.MustCompile(`^(nvme\d+)c\d+(n\d+)$`)
+
+// multipathDisks finds each such as nvme0n1 that has a path such as nvme0c1n1. Every kernel
+// counts the bytes at the path, and only newer ones at the disk too.
+func multipathDisks(series []metrics.Series) map[string]bool {
+	disks := map[string]bool{}
+	for _, s := range series {
+		if s.Name != "node_disk_read_bytes_total" {
+			continue
+		} else if parts := nvmePath.FindStringSubmatch(s.Label("device")); parts != nil {
+			disks[parts[1]+parts[2]] = true
+		}
+	}
+	return disks
+}
+
 // itemOf does not count the devices that are built on others, which have the same bytes again.
-func itemOf(sort string, s metrics.Series, physical []string) (item string, counts bool) {
+func itemOf(sort string, s metrics.Series, physical []string, multipath map[string]bool) (item string, counts bool) {
 	device := s.Label("device")
 	switch sort {
 	case "mount":
 		return s.Label("mountpoint"), true
 	case "device":
-		return device, !strings.HasPrefix(device, "dm-") && !strings.HasPrefix(device, "md")
+		return device, !strings.HasPrefix(device, "dm-") && !strings.HasPrefix(device, "md") && !multipath[device]
 	case "interface":
 		return device, slices.Contains(physical, device) || len(physical) == 0 && device != "lo"
 	case "port":

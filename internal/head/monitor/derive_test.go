@@ -117,6 +117,19 @@ func TestGauges(t *testing.T) {
 	}
 }
 
+func TestAMultipathDiskCountsOnce(t *testing.T) {
+	at := func(uptime float64) *metrics.Reading {
+		var text strings.Builder
+		for device := range strings.FieldsSeq("nvme0n1 nvme0c0n1 nvme0c1n1 nvme2n1") {
+			fmt.Fprintf(&text, "node_disk_read_bytes_total device=%s %v\n", device, uptime)
+		}
+		return reading("a", uptime, text.String())
+	}
+	if got := derived(at(1), at(6)); got != "disk_read:nvme0c0n1=1 disk_read:nvme0c1n1=1 disk_read:nvme2n1=1" {
+		t.Error(got)
+	}
+}
+
 func TestItemsAreBounded(t *testing.T) {
 	var text strings.Builder
 	for i := range metrics.MaxSeries {
