@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
-
-	"github.com/prometheus/procfs"
 )
 
 // settleLimit is how long a process may stay in the kernel, or with another tracer.
@@ -34,15 +33,14 @@ func (p process) read(file string) string {
 
 // state is a letter as in ps(1).
 func (p process) state() (string, error) {
-	files, err := procfs.NewProc(p.pid)
-	if err != nil {
+	const state, threads, start = 0, 17, 19 // counted from the end of the name, which may hold anything
+	stat := p.read("stat")
+	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
+	if len(fields) <= start || fields[start] != strconv.FormatUint(p.start, 10) ||
+		fields[state] == "Z" && (fields[threads] == "0" || fields[threads] == "1") {
 		return "", errGone
 	}
-	stat, err := files.Stat()
-	if err != nil || stat.Starttime != p.start || stat.State == "Z" && stat.NumThreads <= 1 {
-		return "", errGone
-	}
-	return stat.State, nil
+	return fields[state], nil
 }
 
 // program is displaced if it was rebuilt or deleted since it started, or is in a container.

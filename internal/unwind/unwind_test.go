@@ -1,9 +1,16 @@
 package unwind
 
 import (
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 )
 
 func TestPlainName(t *testing.T) {
@@ -58,4 +65,35 @@ func FuzzBacktraces(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAProcessIsKnownByItsStart(t *testing.T) {
+	check := func(err error) {
+		if t.Helper(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	named := filepath.Join(t.TempDir(), "a) Z (b")
+	check(os.Symlink("/bin/sh", named))
+	child := exec.CommandContext(t.Context(), named, "-c", "kill -STOP $$")
+	check(child.Start())
+	t.Cleanup(func() { _ = child.Wait() })
+	pid := child.Process.Pid
+	check(unix.Waitid(unix.P_PID, pid, new(unix.Siginfo), unix.WSTOPPED|unix.WNOWAIT, nil))
+	files, err := procfs.NewProc(pid)
+	check(err)
+	stat, err := files.Stat()
+	check(err)
+
+	if state, err := (process{pid, stat.Starttime}).state(); state != "T" {
+		t.Errorf("stopped: %q, %v", state, err)
+	}
+	if _, err := (process{pid, stat.Starttime + 1}).state(); !errors.Is(err, errGone) {
+		t.Errorf("another of that number: %v", err)
+	}
+	check(child.Process.Kill())
+	check(unix.Waitid(unix.P_PID, pid, new(unix.Siginfo), unix.WEXITED|unix.WNOWAIT, nil))
+	if _, err := (process{pid, stat.Starttime}).state(); !errors.Is(err, errGone) {
+		t.Errorf("a zombie: %v", err)
+	}
 }
