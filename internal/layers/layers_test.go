@@ -22,10 +22,10 @@ var layers = [][]string{
 	{"internal/service", "internal/hosts", "internal/sntp"},
 	{"internal/tree"},
 	{"internal/deploy", "internal/fileset", "internal/boot", "internal/tty"},
-	{"internal/link", "internal/connect", "internal/spool", "internal/swarm", "nodeset"},
+	{"internal/link", "internal/connect", "internal/spool", "internal/swarm"},
 	{"internal/bundle", "internal/kmod", "internal/private", "internal/stored", "internal/address", "internal/pmi", "internal/slurm", "internal/cores", "internal/unwind"},
 	{"internal/lab", "internal/browser", "internal/sshtest", "internal/layers"},
-	{"internal/await", "internal/passwd", "internal/words", "internal/yamlfile", "internal/textdiff"},
+	{"internal/await", "internal/passwd", "internal/words", "internal/yamlfile", "internal/textdiff", "nodeset"},
 }
 
 func place(t *testing.T, path string) (layer int, folder string) {
@@ -73,7 +73,7 @@ func TestImportsPointDown(t *testing.T) {
 }
 
 func TestTheAgentStaysLean(t *testing.T) {
-	banned := []string{module + "internal/head", module + "internal/lab", "testing"}
+	banned := []string{module + "internal/head", module + "internal/lab", "testing", "github.com/prometheus/procfs"}
 	for _, path := range list(t, "-deps", module+"cmd/huddle") {
 		if path+"/" == module || slices.ContainsFunc(banned, func(b string) bool { return strings.HasPrefix(path+"/", b+"/") }) {
 			t.Errorf("huddle imports %s, but is sent to every node and must stay small", path)

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/huddle-hpc/huddle/nodeset"
 )
 
 // A Job is an allocation, as seen from inside.
@@ -77,9 +79,10 @@ type Step struct {
 // Command returns the words and the environment that run argv once on each node, in the home folder.
 func (j Job) Command(step Step, argv ...string) (words, env []string) {
 	count := strconv.Itoa(len(step.Nodes))
+	hosts := HostList(nodeset.Of(step.Nodes...).String()) // Linux takes no argument over 128 KiB
 	words = []string{
 		"srun", "--jobid=" + j.ID, "--job-name=huddle", "--nodes=" + count, "--ntasks=" + count, "--ntasks-per-node=1",
-		"--nodelist=" + strings.Join(step.Nodes, ","), "--mem=0", "--cpu-bind=none", "--mpi=none",
+		"--nodelist=" + hosts, "--mem=0", "--cpu-bind=none", "--mpi=none",
 		"--kill-on-bad-exit=0", "--no-kill", "--wait=0", "--export=ALL", "--chdir=/",
 	}
 	words = append(words, step.gpuFlags()...)

@@ -35,3 +35,13 @@ func TestTheJobsRequestDoesNotShapeTheStep(t *testing.T) {
 		t.Errorf("%q\n%q", words, env)
 	}
 }
+
+func TestAStepsNodesAreFolded(t *testing.T) {
+	step := Step{Nodes: []string{"n2-ib", "n1-ib"}, GPUs: Inherited}
+	for i := range 20000 {
+		step.Nodes = append(step.Nodes, fmt.Sprintf("node%05d", i))
+	}
+	if words, _ := (Job{ID: "7"}).Command(step, "agent"); !slices.Contains(words, "--nodelist=n1-ib,n2-ib,node[00000-19999]") {
+		t.Errorf("%.100q", words)
+	}
+}
