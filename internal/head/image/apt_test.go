@@ -1,6 +1,7 @@
 package image
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,6 +67,17 @@ func TestOnlyWhatNoClusterHasIsDropped(t *testing.T) {
 	} {
 		if got := desktopModules.MatchString(path) || desktopFirmware.MatchString(path); got != dropped {
 			t.Errorf("%s: dropped is %t", path, got)
+		}
+	}
+}
+
+func TestOnlyImagesOfQueuesCanTakeStacks(t *testing.T) {
+	for _, family := range []Family{Debian, RedHat} {
+		for _, queued := range []bool{false, true} {
+			got := askedFor(&config.Image{Packages: []string{"vim"}, Slurm: queued}, family)
+			if !slices.Contains(got, "vim") || slices.Contains(got, "elfutils") != queued {
+				t.Errorf("%s, in a queue %t: %v", family, queued, got)
+			}
 		}
 	}
 }

@@ -21,8 +21,11 @@ var services = map[Family][]string{
 		"iproute", "iputils", "e2fsprogs", "procps-ng", "kmod"},
 }
 
-// slurmPackages are in EPEL for the family of Red Hat.
-var slurmPackages = map[Family][]string{Debian: {"munge", "slurmd", "slurm-client"}, RedHat: {"munge", "slurm", "slurm-slurmd"}}
+// slurmPackages are for nodes that run jobs, whose stacks elfutils takes. Red Hat's family has Slurm in EPEL.
+var slurmPackages = map[Family][]string{
+	Debian: {"munge", "slurmd", "slurm-client", "elfutils"},
+	RedHat: {"munge", "slurm", "slurm-slurmd", "elfutils"},
+}
 
 func askedFor(spec *config.Image, family Family) []string {
 	if spec.Slurm {
