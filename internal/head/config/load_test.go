@@ -263,3 +263,14 @@ func TestAClusterIsReusedOnlyForTheSameFiles(t *testing.T) {
 		}
 	}
 }
+
+func TestAFullNameThatTheFileWouldDropIsRefused(t *testing.T) {
+	for name, refused := range map[string]bool{"none": true, "None": false, "none other": false} {
+		if _, err := SpellUser("full_name", name); (err != nil) != refused {
+			t.Errorf("%q: %v", name, err)
+		}
+	}
+	if c := mustLoad(t, "users: {ann: {uid: 10000, full_name: none}}"); c.User("ann").FullName != "" {
+		t.Errorf("the file gives %q", c.User("ann").FullName)
+	}
+}

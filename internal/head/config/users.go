@@ -57,6 +57,8 @@ var (
 func fullName(text string) (string, error) {
 	if strings.Contains(text, ":") || strings.ContainsFunc(text, yamlfile.IsLineBreak) || utf8.RuneCountInString(text) > 200 {
 		return "", errors.New("must be one line of at most 200 characters, with no colon")
+	} else if text == "none" {
+		return "", errors.New("stands for no name in cluster.yaml: leave it out, or write None")
 	}
 	return prose(text)
 }
