@@ -1,6 +1,7 @@
 package board
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -63,5 +64,20 @@ func TestAFileThatCannotBeRead(t *testing.T) {
 		if _, err := Open(p); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%q: %v", text, err)
 		}
+	}
+}
+
+func TestAnErasedBoardHasLostNoNode(t *testing.T) {
+	p := paths.In(t.TempDir())
+	if err := Erase(p); err != nil {
+		t.Fatal(err)
+	}
+	b := open(t, p)
+	b.Update("n1", func(r *Record) { r.Stage = Ready })
+	if err := errors.Join(b.Close(), Erase(p)); err != nil {
+		t.Fatal(err)
+	}
+	if r := open(t, p).Get("n1"); r.Stage != Unseen {
+		t.Errorf("it is %+v", r)
 	}
 }

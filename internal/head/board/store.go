@@ -62,6 +62,9 @@ func Read(p paths.Paths) (map[string]Record, error) {
 	return last.Nodes, nil
 }
 
+// Erase makes every node one that was never seen. serve must not be running.
+func Erase(p paths.Paths) error { return os.RemoveAll(p.InState(fileName)) }
+
 // storeSoon needs the lock.
 func (b *Board) storeSoon() {
 	if b.soon != nil || b.closed {

@@ -60,6 +60,9 @@ func Start(ctx context.Context, o Options) (_ *Demo, err error) {
 	if err := WriteConfig(paths.In(o.Folder).Config, o.Guests); err != nil {
 		return nil, err
 	}
+	if err := board.Erase(paths.In(o.Folder)); err != nil { // or an earlier demo's nodes would count as down
+		return nil, err
+	}
 	d := &Demo{}
 	if d.Head, err = NewHead(o.Folder, filepath.Dir(program)); err != nil {
 		return nil, err
