@@ -56,14 +56,22 @@ func newService(bmc config.BMC, password string, known pins) service {
 					return nil
 				}},
 		},
-		CheckRedirect: func(next *http.Request, past []*http.Request) error {
-			if first := past[0]; len(past) > 3 || next.Method != first.Method || next.URL.Scheme != "https" ||
-				strings.TrimSuffix(next.URL.Host, ":443") != first.URL.Host {
-				return http.ErrUseLastResponse
-			}
-			return nil
-		},
+		CheckRedirect: follow,
 	}}
+}
+
+// follow repeats a request at another path of the same controller. After 301 or 302, Go would make a GET of it.
+func follow(next *http.Request, past []*http.Request) (err error) {
+	first := past[0]
+	if len(past) > 3 || next.URL.Scheme != "https" || strings.TrimSuffix(next.URL.Host, ":443") != first.URL.Host ||
+		next.Method != first.Method && next.Response.StatusCode == http.StatusSeeOther {
+		return http.ErrUseLastResponse
+	}
+	if first.Method != http.MethodGet {
+		next.Method, next.Header, next.ContentLength = first.Method, first.Header.Clone(), first.ContentLength
+		next.Body, err = first.GetBody()
+	}
+	return err
 }
 
 // splitAddress gives an empty port if there is none.

@@ -33,7 +33,7 @@ type quirks struct {
 	fixedMode    bool     // the mode is read-only
 	keepsMode    bool     // and a PATCH of it succeeds in part
 	ignoresBoot  bool
-	slash        bool // paths are redirected to end in a slash
+	slash        int  // the status with which paths are redirected to end in a slash
 	slow         int  // reads until a change is done
 	busy         int  // resets that it puts off
 	dropsAnswer  bool // it hangs up after a reset
@@ -163,8 +163,8 @@ func (s *simulator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch user, password, _ := r.BasicAuth(); {
 	case user != "admin" || password != secret:
 		refuse(w, http.StatusUnauthorized, "No valid session.")
-	case s.slash && !strings.HasSuffix(r.URL.Path, "/"):
-		http.Redirect(w, r, r.URL.Path+"/", http.StatusPermanentRedirect)
+	case s.slash != 0 && !strings.HasSuffix(r.URL.Path, "/"):
+		http.Redirect(w, r, r.URL.Path+"/", s.slash)
 	case known && name == "":
 		skip, _ := strconv.Atoi(r.URL.Query().Get("$skip"))
 		page := object{"Members": []object{{"@odata.id": systems + "/" + s.systems[skip]}}, "Members@odata.count": len(s.systems)}

@@ -21,9 +21,11 @@ func TestRedfishOfEveryMake(t *testing.T) {
 	makes := map[string]quirks{
 		"plain": {}, "weak ETag": {takesETag: `W/"7"`}, "strong ETag": {takesETag: `"7"`}, "bare ETag": {takesETag: "7"},
 		"any ETag": {takesETag: "*"}, "settings": {settings: true}, "forgets the mode": {forgetsMode: true},
-		"fixed mode": {fixedMode: true}, "slash": {slash: true}, "slow": {slow: 2}, "busy": {busy: 2}, "unlisted": {unlisted: true},
+		"fixed mode": {fixedMode: true}, "slow": {slow: 2}, "busy": {busy: 2}, "unlisted": {unlisted: true},
 		"ForceOn": {actionInfo: true, allowed: []string{"ForceOn", "ForceOff"}},
 		"button":  {allowed: []string{"PushPowerButton", "ForceOff"}, dropsAnswer: true},
+
+		"slash": {slash: http.StatusPermanentRedirect}, "moved": {slash: http.StatusMovedPermanently}, "found": {slash: http.StatusFound},
 
 		"no ETag": {refusesETags: true}, "forgets connections": {forgets: true}, "task": {task: 2},
 		"iDRAC": {hiccups: []hiccup{{"PATCH", false, 500, "IDRAC.2.8.SYS518"}, {"GET", true, 500, "Internal error."}}},
