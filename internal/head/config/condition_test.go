@@ -15,8 +15,8 @@ func FuzzCondition(f *testing.F) {
 		if again, err := parseCondition(c.String()); again != c || err != nil {
 			t.Errorf("%v is read as %v: %v", c, again, err)
 		}
-		if clear := c.usualClear(); !isLimitless(c.Gauge) && (c.checkLimit(clear) != nil || clear != c.Limit && c.Beyond(clear, c.Limit)) {
-			t.Errorf("%v would clear at %v", c, clear)
+		if back := c.usualClear(); !isLimitless(c.Gauge) && (c.checkLimit(back) != nil || back != c.Limit && c.Beyond(back, c.Limit)) {
+			t.Errorf("%v would clear at %v", c, back)
 		}
 	})
 }
