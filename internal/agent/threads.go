@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/link"
@@ -55,6 +56,9 @@ func (t *threads) forRelay(redeem connect.Redeemer) connect.Redeemer {
 func polled(file *os.File) *os.File {
 	info, err := file.Stat()
 	if err != nil || info.Mode()&(os.ModeNamedPipe|os.ModeSocket) == 0 {
+		return file
+	}
+	if file.SetDeadline(time.Time{}) == nil { // it came non-blocking, and the poller takes no descriptor twice
 		return file
 	}
 	fd := file.Fd()

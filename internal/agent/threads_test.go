@@ -2,9 +2,13 @@ package agent
 
 import (
 	"context"
+	"errors"
+	"os"
 	"runtime"
 	"slices"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/link"
@@ -32,5 +36,26 @@ func TestServicesAndRelaysHaveAllCores(t *testing.T) {
 	_ = look(nil)
 	if want := []int{1, 4, 4, 1, 4, 4, 4}; !slices.Equal(seen, want) {
 		t.Errorf("had %v cores; want %v", seen, want)
+	}
+}
+
+func TestALinkThatBeginsNonblockingIsWaitedFor(t *testing.T) {
+	for _, mode := range []int{0, syscall.SOCK_NONBLOCK} {
+		ends, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC|mode, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		inherited := os.NewFile(uintptr(ends[0]), "stdin")
+		in := polled(inherited)
+		err = in.SetReadDeadline(time.Now().Add(10 * time.Millisecond))
+		if err == nil {
+			_, err = in.Read(make([]byte, 1))
+		}
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
+			t.Errorf("with mode %#x, a read did not wait: %v", mode, err)
+		}
+		in.Close()
+		inherited.Close()
+		syscall.Close(ends[1])
 	}
 }
