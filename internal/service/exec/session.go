@@ -51,9 +51,10 @@ func liveGroups(sessions []int) map[int]bool {
 		}
 		stat, _ := os.ReadFile("/proc/" + entry.Name() + "/stat")
 		var state string
-		var parent, group int
-		_, err = fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &parent, &group)
-		if err == nil && state != "Z" && group > 1 && group != syscall.Getpgrp() {
+		var parent, group, session int
+		_, err = fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &parent, &group, &session)
+		// It may have left since, as each command that the agent starts leaves the agent's.
+		if err == nil && slices.Contains(sessions, session) && state != "Z" && group > 1 && group != syscall.Getpgrp() {
 			groups[group] = true
 		}
 	}
