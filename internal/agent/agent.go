@@ -67,7 +67,7 @@ func Run() error {
 	}
 	threads := newThreads()
 	for name, service := range agent.Services {
-		if name != exec.Name {
+		if needsCores(name) {
 			agent.Services[name] = threads.forService(service)
 		}
 	}

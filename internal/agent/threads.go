@@ -10,6 +10,7 @@ import (
 
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/link"
+	"github.com/huddle-hpc/huddle/internal/service/exec"
 	"github.com/huddle-hpc/huddle/internal/tree"
 )
 
@@ -32,6 +33,10 @@ func (t *threads) addUsers(n int) {
 		runtime.GOMAXPROCS(1)
 	}
 }
+
+// needsCores is true of commands too if their shell may be slow to load, which holds a core
+// that the keep-alives need.
+func needsCores(service string) bool { return service != exec.Name || !exec.StartsPromptly() }
 
 // forService returns a service that has all the cores.
 func (t *threads) forService(service tree.Service) tree.Service {

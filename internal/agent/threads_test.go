@@ -12,6 +12,7 @@ import (
 
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/link"
+	"github.com/huddle-hpc/huddle/internal/service/exec"
 	"github.com/huddle-hpc/huddle/internal/tree"
 )
 
@@ -36,6 +37,14 @@ func TestServicesAndRelaysHaveAllCores(t *testing.T) {
 	_ = look(nil)
 	if want := []int{1, 4, 4, 1, 4, 4, 4}; !slices.Equal(seen, want) {
 		t.Errorf("had %v cores; want %v", seen, want)
+	}
+}
+
+func TestAShellThatMayBeOnAFileServerHasAllCores(t *testing.T) {
+	for shell, want := range map[string]bool{"": false, "/bin/bash": false, "/home/ann/bin/zsh": true} {
+		if t.Setenv("SHELL", shell); needsCores(exec.Name) != want || !needsCores("other") {
+			t.Errorf("with SHELL=%s, commands have all cores: %v", shell, !want)
+		}
 	}
 }
 

@@ -20,6 +20,11 @@ var quietShells = []string{"sh", "dash", "ash"}
 // life while a program loads, and any other may be on a file server that is slow to answer.
 var systemFolders = []string{"/usr/bin", "/bin", "/usr/sbin", "/sbin"}
 
+// StartsPromptly reports whether Serve starts only programs of the system's own folders.
+func StartsPromptly() bool {
+	return slices.Contains(systemFolders, filepath.Dir(connect.Origin{}.Shell()))
+}
+
 // Serve is the node's side: it runs one command.
 func Serve(stream *link.Stream) error { return serve(stream, request.start) }
 
