@@ -10,8 +10,6 @@ import (
 	"sync/atomic"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/huddle-hpc/huddle/internal/connect"
 	"github.com/huddle-hpc/huddle/internal/link"
 	"github.com/huddle-hpc/huddle/internal/service/exec"
@@ -68,7 +66,6 @@ func (s *share) watch(r *rank) {
 	copying.Go(func() { outEnded = exec.CopyOutput(output{s.stream, kindStdout, r.id}, stdout) })
 	copying.Go(func() { errEnded = exec.CopyOutput(output{s.stream, kindStderr, r.id}, stderr) })
 
-	awaitExit(r.child.Pid())
 	exit := Exit{Rank: r.id}
 	var err error
 	if exit.Exit, err = r.child.Wait(); err != nil {
@@ -88,23 +85,6 @@ func (s *share) watch(r *rank) {
 		s.sweep(r)
 	}
 	_ = s.stream.Send(kindDone, numbered(r.id, nil))
-}
-
-// awaitExit spares the agent a thread for each rank, where the kernel allows. If it
-// does not, it returns at once.
-func awaitExit(pid int) {
-	fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK)
-	if err != nil {
-		return
-	}
-	process := os.NewFile(uintptr(fd), "pidfd")
-	defer process.Close()
-	if raw, err := process.SyscallConn(); err == nil {
-		_ = raw.Read(func(uintptr) bool {
-			ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
-			return ready != 0 || err != nil
-		})
-	}
 }
 
 type output struct {
