@@ -26,6 +26,7 @@ type mpiLine struct {
 	byThreads bool     // pe=N counts hardware threads
 	env       []string // for all programs
 	onlyNamed bool     // pass on no other variables
+	forOne    string   // an option that was given, and works only with one program
 	label     string   // as in report.Ranks
 	timeout   time.Duration
 	send      bool
@@ -141,6 +142,9 @@ func (m *mpiLine) check() error {
 		case m.hostsApart() && program.hosts == nil:
 			return fmt.Errorf("%.80s has no -hosts; give them before the first program only, or before each", program.Args[0])
 		}
+	}
+	if m.forOne != "" && len(m.programs) > 1 {
+		return fmt.Errorf("%s cannot be for one program of several; -g%s is for all", m.forOne, m.forOne[1:])
 	}
 	// Open MPI would pick from the file, where adding the two would use nodes that were not meant.
 	if m.options.Hosts != nil && m.options.Hostfiles != nil && !m.hostsApart() {

@@ -59,12 +59,8 @@ func mpiOptions() []mpiOption {
 		{"-x", "NAME[=VALUE]", "pass on a variable, or set it, for all programs", func(m line, v []string) error {
 			return m.export(v[0])
 		}},
-		{"-genvlist", "NAMES", "pass on only these variables, with commas between", func(m line, v []string) (err error) {
-			for name := range strings.SplitSeq(v[0], ",") {
-				err = errors.Join(err, m.export(name))
-			}
-			m.onlyNamed = true
-			return err
+		{"-genvlist", "NAMES", "pass on only these variables, with commas between", func(m line, v []string) error {
+			return m.exportOnly(v[0])
 		}},
 		{"-genvnone", "", "pass on no variables but those named", flag(func(m line) { m.onlyNamed = true })},
 		{"--mca --gmca", "NAME VALUE", "set a parameter of Open MPI", func(m line, v []string) error {
@@ -83,6 +79,11 @@ func mpiOptions() []mpiOption {
 			m.send, m.inputs = true, append(m.inputs, v[0])
 			return new(word).Set(v[0])
 		}},
+		{"-envlist", "NAMES", "", func(m line, v []string) error {
+			m.forOne = "-envlist"
+			return m.exportOnly(v[0])
+		}},
+		{"-envnone", "", "", flag(func(m line) { m.onlyNamed, m.forOne = true, "-envnone" })},
 		{"--pernode", "", "", func(m line, _ []string) error { return setOnce(&m.placing.PerNode, "1") }},
 		{"--npersocket", "N", "", func(m line, v []string) error { return m.mapBy("ppr:" + v[0] + ":socket") }},
 		{"--bynode", "", "", func(m line, _ []string) error { return m.mapBy("node") }},
@@ -134,6 +135,14 @@ func (m *mpiLine) export(text string) error {
 		return checkVariable(name)
 	}
 	return setVariable(&m.env, name, value)
+}
+
+func (m *mpiLine) exportOnly(names string) (err error) {
+	for name := range strings.SplitSeq(names, ",") {
+		err = errors.Join(err, m.export(name))
+	}
+	m.onlyNamed = true
+	return err
 }
 
 func parseLevel(text string) (level cores.Level, known bool) {
