@@ -65,10 +65,12 @@ func FuzzAStampHasAHashForEachPiece(f *testing.F) {
 	f.Add(sample.added)
 	f.Add(sample.added[:stampSize+len(zeros)])
 	f.Fuzz(func(t *testing.T, records []byte) {
-		var s stamps
-		s.index(records, 0)
-		for _, at := range s.byInode {
-			if each, _ := s.recordAt(at); len(s.find(each)) != pieceCount(int64(each.size))*len(zeros) {
+		s, byInode := stamps{old: records}, map[uint64][]stamp{}
+		for _, each := range s.from(0) {
+			byInode[each.inode] = append(byInode[each.inode], each)
+		}
+		for _, all := range byInode { // in any order
+			if each := all[0]; len(all) == 1 && len(s.find(each)) != pieceCount(int64(each.size))*len(zeros) {
 				t.Fatalf("%+v has %d bytes of hashes", each, len(s.find(each)))
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
+	"iter"
 	"os"
 	"path/filepath"
 	"strings"
@@ -58,7 +59,8 @@ type stamps struct {
 	path    string // empty if nothing is to be remembered
 	systems systems
 	old     []byte
-	byInode map[uint64]uint32 // where in old
+	next    uint32            // where in old the last one was found
+	byInode map[uint64]uint32 // where in old; made when first needed
 	found   []uint32
 	added   []byte
 }
@@ -84,20 +86,45 @@ func loadStamps(l *Listing, known systems, paths ...string) *stamps {
 	if !bytes.HasPrefix(data, []byte(stampsHeader)) || crc32.ChecksumIEEE(data[:end]) != binary.LittleEndian.Uint32(data[end:]) {
 		return s
 	}
-	s.index(data[len(stampsHeader):end], len(l.entries))
+	s.old = data[len(stampsHeader):end]
 	return s
 }
 
-// index takes the records that are whole, of which about so many are expected.
-func (s *stamps) index(records []byte, expected int) {
-	s.old, s.byInode = records, make(map[uint64]uint32, expected)
-	for at := 0; at+stampSize <= len(records); {
-		each, record := s.recordAt(uint32(at))
-		if record == nil {
-			return
+// nearby is how many records are passed over before an index is made.
+const nearby = 16
+
+// locate returns where the record of an inode is. Files mostly come in the order in which
+// they were saved, and then no index is needed.
+func (s *stamps) locate(inode uint64) (uint32, bool) {
+	if s.byInode == nil {
+		passed := 0
+		for at, each := range s.from(s.next) {
+			if each.inode == inode {
+				s.next = at
+				return at, true
+			} else if passed++; passed > nearby {
+				break
+			}
 		}
-		s.byInode[each.inode] = uint32(at)
-		at += len(record)
+		s.byInode = make(map[uint64]uint32, len(s.old)/(stampSize+len(zeros)))
+		for at, each := range s.from(0) {
+			s.byInode[each.inode] = at
+		}
+	}
+	at, known := s.byInode[inode]
+	return at, known
+}
+
+// from yields the records that are whole.
+func (s *stamps) from(at uint32) iter.Seq2[uint32, stamp] {
+	return func(yield func(uint32, stamp) bool) {
+		for int(at)+stampSize <= len(s.old) {
+			each, record := s.recordAt(at)
+			if record == nil || !yield(at, each) {
+				return
+			}
+			at += uint32(len(record))
+		}
 	}
 }
 
@@ -112,7 +139,7 @@ func (s *stamps) recordAt(at uint32) (stamp, []byte) {
 
 // find returns the hashes of a file, or nil.
 func (s *stamps) find(wanted stamp) []byte {
-	if at, known := s.byInode[wanted.inode]; known && s.systems[wanted.device].stampsWrites() {
+	if at, known := s.locate(wanted.inode); known && s.systems[wanted.device].stampsWrites() {
 		if each, record := s.recordAt(at); each == wanted {
 			s.found = append(s.found, at)
 			return record[stampSize:]
