@@ -57,7 +57,7 @@ func Listen(card Card, rank int, address netip.Addr) (p *Port, err error) {
 	if p.local, err = net.Listen("unix", "@mp-"+card.socket); err != nil || !address.IsValid() {
 		return p, err
 	}
-	var config net.ListenConfig
+	config := net.ListenConfig{Control: unpaced}
 	config.SetMultipathTCP(false)
 	if p.remote, err = config.Listen(context.Background(), "tcp", netip.AddrPortFrom(address, 0).String()); err != nil {
 		p.local.Close()
@@ -191,7 +191,7 @@ func (p *Port) call(ctx context.Context, card Card, as uint32) (net.Conn, int, e
 	} else if address == noAddress {
 		return nil, -1, errors.New("its node has no network")
 	}
-	dialer := net.Dialer{Timeout: silence, KeepAliveConfig: keepAlive}
+	dialer := net.Dialer{Timeout: silence, KeepAliveConfig: keepAlive, Control: unpaced}
 	for try := 1; ; try++ {
 		conn, err := dialer.DialContext(ctx, network, address)
 		if err != nil {
